@@ -1,0 +1,3 @@
+from aces_ci.cli import main
+
+raise SystemExit(main())

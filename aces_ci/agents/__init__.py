@@ -1,0 +1,1 @@
+"""The agents that attempt cases. Each gives an ATIF trajectory."""

@@ -1,0 +1,1 @@
+"""Writing, refining and calibrating evals."""

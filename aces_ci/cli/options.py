@@ -1,0 +1,57 @@
+"""Flags that several commands share, made from the fields of `Settings`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+import click
+
+from aces_ci.settings import SETTINGS_FILE, Settings
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+SELECTION = ("include", "exclude")
+JUDGE = ("model", "judge", "base_url", "judge_base_url", "api_key_env")
+SCAN = ("strict", "min_structure_score", "rubric", "min_rubric_score")
+STORAGE = ("output", "cache_dir")
+LIVE = (
+    *("agent", "agent_command", "environment", "sandbox_key_env", "lift_threshold", "max_rounds"),
+    *("max_trials", "max_minutes", "max_tokens", "max_cost", "concurrency", "max_turns", "trial_timeout"),
+    *("model_timeout", "image", "build_network", "workspace_mode", "support", "decoys", "evals"),
+)
+
+format_option = click.option(
+    "--format", "form", type=click.Choice(["text", "json"]), default="text", help="`json` prints JSON alone on stdout."
+)
+
+
+def setting_options(*names: str) -> Callable[[F], F]:
+    """The command receives them as keyword arguments, to hand to `load_settings`."""
+
+    def decorate(command: F) -> F:
+        for name in reversed(names):
+            field = Settings.model_fields[name]
+            flag = f"--{name.replace('_', '-')}"
+            default = ", ".join(field.default) if isinstance(field.default, list) else field.default
+            described = f"{field.description}" + (f" [default: {default}]" if default else "")
+            if field.annotation is bool:
+                option = click.option(f"{flag}/--no-{flag[2:]}", default=None, help=described)
+            elif get_origin(field.annotation) is Literal:
+                option = click.option(flag, type=click.Choice(get_args(field.annotation)), help=described)
+            else:
+                option = click.option(flag, multiple=isinstance(field.default, list), metavar="VALUE", help=described)
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    """Click passes a repeatable flag as a tuple, which is empty when the flag is absent."""
+    return {name: ",".join(value) or None if isinstance(value, tuple) else value for name, value in flags.items()}
+
+
+def load_settings(flags: dict[str, Any]) -> Settings:
+    """Flags over the working directory's `.aces.yml`."""
+    file = Path(SETTINGS_FILE)
+    return Settings.load(given(flags), file.read_bytes() if file.is_file() else None)

@@ -1,0 +1,1 @@
+"""The keyless demo and its scripted model."""

@@ -1,0 +1,88 @@
+"""Cases and suites, whatever dialect they were written in."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from aces_ci.files import Files
+from aces_ci.llm.model import Tool
+from aces_ci.results.trial import Activation
+
+GradingMode = Literal["default", "default_plus_custom", "custom_only"]
+
+
+@dataclass(frozen=True)
+class Check:
+    text: str
+    """The author's prose, or a description of a typed check."""
+    type: str = "prose"
+    """Prose goes to the judge. Every other type is decided in code."""
+    arguments: dict[str, Any] = field(default_factory=dict)
+    fair: bool = True
+    """False where only the with-skill arm could pass."""
+    fair_override: bool | None = None
+    about_skill: bool = False
+    """Answering takes the steps that load the skill, which the blind judge does not see."""
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    prompt: str
+    reference: str | None = None
+    checks: tuple[Check, ...] = ()
+    activation: Activation = "unlabelled"
+    expected_skill: str | None = None
+    expected_script: str | None = None
+    acceptable_skills: tuple[str, ...] = ()
+    inputs: Files = field(default_factory=dict)
+    """By path in the workspace. Every arm gets them."""
+    withheld: tuple[str, ...] = ()
+    """Listed as inputs, but part of the skill or its answer key, so no arm gets them."""
+    tools: tuple[Tool, ...] = ()
+    tool_choice: str | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    judge_params: dict[str, Any] = field(default_factory=dict)
+    draft: bool = False
+    harbor_task: Path | None = None
+    authored: dict[str, Any] = field(default_factory=dict)
+    """The case as written, for custom graders."""
+    ignored_fields: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Environment:
+    """What a skill's trials need around them. Every arm gets the same."""
+
+    context: Files = field(default_factory=dict)
+    """`evals/environment/`: a Dockerfile, a Compose file and whatever they use."""
+    pip_requirements: str = ""
+    apt_packages: tuple[str, ...] = ()
+    setup_commands: tuple[str, ...] = ()
+    variables: dict[str, str] = field(default_factory=dict)
+    """Literal values, or `${NAME}` templates for secrets that the base commit must grant."""
+    mcp_servers: tuple[dict[str, Any], ...] = ()
+    workdir: str = "/workspace"
+    cpus: float = 2
+    memory_mb: int = 4096
+    storage_mb: int = 2048
+
+
+@dataclass(frozen=True)
+class Grader:
+    script: str
+    """Its key in `files`."""
+    files: Files
+    mode: GradingMode
+
+
+@dataclass(frozen=True)
+class Suite:
+    file: str
+    """As reported."""
+    cases: tuple[Case, ...]
+    environment: Environment = field(default_factory=Environment)
+    grader: Grader | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    """What `evals/config.yml` may set of `Settings`: the workspace mode, support skills and time limits."""
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,82 @@
+"""Reading and writing users' files."""
+
+import secrets
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from aces_ci.errors import UsageError
+
+MAX_YAML_NODES = 200_000
+MAX_YAML_DEPTH = 100
+
+
+@dataclass(frozen=True)
+class File:
+    content: bytes
+    executable: bool = False
+
+
+Files = dict[str, File]
+"""Keyed by relative POSIX path, in sorted order so that equal trees have equal digests."""
+
+
+def decode(content: bytes, shown_as: str) -> str:
+    """UTF-8 with or without a BOM, with every line ending read as a newline."""
+    try:
+        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{shown_as}:{line}: the file is not UTF-8. Save it as UTF-8.") from None
+
+
+def load_yaml(text: str) -> Any:
+    """Raises `yaml.YAMLError`, also for a document that nests or expands past the limits."""
+    # Sizes are counted on the event stream, before anything is built: merge keys expand while loading,
+    # and the C loader overflows its stack on deep nesting.
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    nodes = 0
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        nodes += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, nodes))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = nodes - start
+        if nodes > MAX_YAML_NODES or len(opened) > MAX_YAML_DEPTH:
+            raise yaml.YAMLError(f"it expands past {MAX_YAML_NODES:,} values or nests past {MAX_YAML_DEPTH} levels")
+    try:
+        return yaml.load(text, yaml.CSafeLoader)
+    except ValueError as error:  # an impossible date such as 2025-13-01
+        raise yaml.YAMLError(str(error)) from None
+
+
+def parse_yaml(text: str, shown_as: str) -> Any:
+    """Like `load_yaml`, with a mistake reported as a `UsageError` at its line."""
+    try:
+        return load_yaml(text)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{shown_as}:{mark.line + 1}" if mark else shown_as
+        raise UsageError(
+            f"{where}: invalid YAML: {getattr(error, 'problem', None) or error}. "
+            "Check the indentation, and quote values that hold a colon or start with a symbol."
+        ) from None
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Readers see the old file or the new one, even after a kill or a full disk. A symlink there is replaced."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    try:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        if path.is_file():
+            shutil.copymode(path, partial)
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise

@@ -1,0 +1,1 @@
+"""Intervals and verdicts. Pure: no I/O."""

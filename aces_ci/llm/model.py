@@ -1,0 +1,60 @@
+"""What a model is: one method, from a request to a reply."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from aces_ci.results.trial import Usage
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] = field(default_factory=lambda: {"type": "object", "properties": {}})
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    id: str
+    name: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["user", "assistant", "tool"]
+    text: str
+    tool_uses: tuple[ToolUse, ...] = ()
+    answers: str | None = None
+    """The id of the tool use that a `tool` message is the result of."""
+    native: Any = None
+    """The provider's own form of an assistant message, which reasoning models need sent back."""
+
+
+@dataclass(frozen=True)
+class Request:
+    system: str
+    messages: tuple[Message, ...]
+    tools: tuple[Tool, ...] = ()
+    tool_choice: str | None = None
+    """`auto`, `none`, `required`, or a tool's name."""
+    json_schema: dict[str, Any] | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    tool_uses: tuple[ToolUse, ...] = ()
+    usage: Usage = field(default_factory=lambda: Usage(calls=1))
+    out_of_room: bool = False
+    """The request did not fit the context window, or the reply was cut at the output limit."""
+    native: Any = None
+
+
+class Model(Protocol):
+    name: str
+
+    async def complete(self, request: Request) -> Reply:
+        """Raises `TrialLost` for a failure that may pass, and `CannotEvaluate` for one that will not."""
+        ...

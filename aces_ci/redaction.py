@@ -1,0 +1,40 @@
+"""Keeps known secret values out of everything that is stored, printed or posted."""
+
+import base64
+import json
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+MASK = "[redacted]"
+# Masking a value such as "test" or "dummy" would mangle ordinary text, and hide nothing.
+SHORTEST_SECRET = 8
+
+R = TypeVar("R", bound=BaseModel)
+
+_spellings: list[str] = []
+
+
+def conceal(secret: str) -> str:
+    """Registers a secret for the life of the process, like the runner's own masks, and returns it."""
+    if len(secret) >= SHORTEST_SECRET:
+        # Without its last characters, the base64 form also matches `echo $SECRET | base64`.
+        encoded = base64.b64encode(secret.encode()).decode()[: len(secret.encode()) // 3 * 4]
+        spellings = {*_spellings, secret, json.dumps(secret, ensure_ascii=False)[1:-1], encoded}
+        _spellings[:] = sorted(spellings, key=len, reverse=True)
+    return secret
+
+
+def redact(text: str) -> str:
+    for spelling in _spellings:
+        text = text.replace(spelling, MASK)
+    return text
+
+
+def redacted(record: R) -> R:
+    """The record with every text field redacted."""
+    if not _spellings:
+        return record
+    original = record.model_dump_json()
+    clean = redact(original)
+    return record if clean == original else type(record).model_validate_json(clean)

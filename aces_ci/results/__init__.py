@@ -1,0 +1,1 @@
+"""What is measured (`trial`) and what is concluded from it (`report`)."""

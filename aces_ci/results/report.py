@@ -1,0 +1,221 @@
+"""The Report, from which every output is rendered."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from aces_ci import __version__
+from aces_ci.errors import EXIT_BLOCKED, EXIT_CANNOT_EVALUATE, EXIT_OK
+from aces_ci.record import Record
+from aces_ci.results.trial import Activation, Arm, Ending, Grade, Usage
+
+Verdict = Literal["pass", "fail", "inconclusive", "error"]
+SkillVerdict = Literal["pass", "fail", "inconclusive", "error", "scans_only", "not_measured", "waived", "removed"]
+Severity = Literal["error", "warning", "note"]
+ChangeStatus = Literal["added", "modified", "removed"]
+
+
+class Finding(Record):
+    rule: str
+    severity: Severity
+    file: str
+    line: int = 1
+    message: str
+    fix: str = ""
+    new: bool = True
+    """False where the base commit has it too."""
+    suppressed: str | None = None
+    """The reason given in `.aces.yml`."""
+
+    @property
+    def blocks(self) -> bool:
+        return self.severity == "error" and self.new and self.suppressed is None
+
+
+class Criterion(Record):
+    name: str
+    score: int
+    """0 to 10."""
+    reason: str
+    rewrite: str = ""
+
+
+class Scores(Record):
+    structure: float | None = None
+    rubric: float | None = None
+    structure_reasons: list[str] = []
+    rubric_criteria: list[Criterion] = []
+    rubric_not_run: str | None = None
+    """Why there is no rubric score."""
+    rubric_judge: str | None = None
+
+
+class Interval(Record):
+    mean: float
+    low: float
+    high: float
+
+
+class Lift(Interval):
+    """A paired difference. `low` and `high` bound the mean on this suite, unless the gate's scope is `cases`."""
+
+    with_skill: float
+    baseline: float
+    """The other arm's mean: the previous version's, in a comparison with it."""
+    across_cases: Interval | None = None
+    wins: int = 0
+    ties: int = 0
+    losses: int = 0
+
+
+class TrialSummary(Record):
+    arm: Arm
+    round: int
+    id: str | None = None
+    """Names its folder under `trials/` in the output. None where the agent never finished."""
+    lost: str | None = None
+    """Why it has no grade."""
+    grade: Grade | None = None
+    ending: Ending = "finished"
+    reused: bool = False
+    age_seconds: float = 0
+    seconds: float = 0
+    usage: Usage = Field(default_factory=Usage)
+
+
+class Diagnosis(Record):
+    kind: Literal["never_found", "misused", "false_trigger", "unstable"]
+    detail: str
+    advice: str
+
+
+class CaseResult(Record):
+    id: str
+    prompt: str
+    activation: Activation
+    lift: float | None = None
+    """The mean paired difference in `task`, or in `control` for a negative control."""
+    diagnosis: Diagnosis | None = None
+    withheld: list[str] = []
+    unfair_checks: list[str] = []
+    trials: list[TrialSummary] = []
+
+
+class TrialCounts(Record):
+    run: int = 0
+    reused: int = 0
+    lost: int = 0
+    lost_by_arm: dict[Arm, int] = {}
+    oldest_reused_seconds: float | None = None
+
+
+class ArmCost(Record):
+    """Means per trial."""
+
+    tokens: float
+    seconds: float
+    cost_usd: float | None = None
+
+
+class Routing(Record):
+    recall: float | None = None
+    false_trigger_rate: float | None = None
+    chosen_instead: dict[str, int] = {}
+    premium: Interval | None = None
+    """Group lift minus isolated lift, where both modes ran."""
+    advice: str | None = None
+
+
+class LiveResult(Record):
+    """One skill under one agent, model and workspace."""
+
+    agent: str
+    model: str
+    judge: str | None = None
+    verdict: Verdict
+    blocks: bool
+    reasons: list[str] = []
+    """Why this verdict, then the remedy or what would settle it."""
+    gate_metric: str = "task"
+    threshold: float = 0.05
+    scope: Literal["suite", "cases"] = "suite"
+    workspace: Literal["isolated", "group"] = "isolated"
+    neighbours: list[str] = []
+    """Support skills and decoys, visible in every arm."""
+    rounds: int = 0
+    trials: TrialCounts = Field(default_factory=TrialCounts)
+    lift: dict[str, Lift] = {}
+    """By metric. Empty when the verdict is `error`."""
+    change: Lift | None = None
+    """This version minus the previous one, on the base commit's cases."""
+    pass_at_k: dict[Arm, float] = {}
+    """The share of cases solved in at least one of the `rounds`."""
+    per_trial: dict[Arm, ArmCost] = {}
+    spent: Usage = Field(default_factory=Usage)
+    """By this run, judge included."""
+    routing: Routing | None = None
+    cases: list[CaseResult] = []
+    notes: list[str] = []
+    recorded_at: str | None = None
+    """The commit whose run measured this, where the result comes from the ledger."""
+
+
+class Attempt(Record):
+    """An earlier live run or waiver of a skill, as the ledger remembers it."""
+
+    digest: str
+    commit: str
+    verdict: SkillVerdict
+    blocks: bool
+    lift: Interval | None = None
+
+
+class SkillReport(Record):
+    path: str
+    name: str
+    status: ChangeStatus | None = None
+    moved_from: str | None = None
+    digest: str = ""
+    """Of the skill's files, evals included."""
+    setup: str = ""
+    """A digest of whatever else decides a live verdict: agents, models, gate settings, neighbours, previous version."""
+    verdict: SkillVerdict = "scans_only"
+    blocks: bool = False
+    reasons: list[str] = []
+    scores: Scores = Field(default_factory=Scores)
+    findings: list[Finding] = []
+    live: list[LiveResult] = []
+    waived_by: str | None = None
+    earlier: list[Attempt] = []
+    """Oldest first."""
+    eval_changes: list[str] = []
+    """Removed cases, changed fairness overrides and the like."""
+
+
+class Shard(Record):
+    index: int
+    """From 1."""
+    count: int
+    plan: str
+    """The digest of the plan that this shard belongs to."""
+
+
+class Report(Record):
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    verdict: Verdict = "pass"
+    """`pass` means that nothing blocks. Each skill's own verdict says what was measured."""
+    skills: list[SkillReport] = []
+    catalog: Interval | None = None
+    """The mean gate lift over skills, with a bootstrap interval."""
+    notes: list[str] = []
+    """What did not run, and what the reader should know about the run as a whole."""
+    spent: Usage = Field(default_factory=Usage)
+    commit: str | None = None
+    base: str | None = None
+    shard: Shard | None = None
+    created_at: str = ""
+    tool_version: str = __version__
+
+    @property
+    def exit_code(self) -> int:
+        return {"pass": EXIT_OK, "error": EXIT_CANNOT_EVALUATE}.get(self.verdict, EXIT_BLOCKED)

@@ -1,0 +1,103 @@
+"""One attempt at one case, and its grade."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from aces_ci.atif import Trajectory
+from aces_ci.record import Record
+
+Arm = Literal["with_skill", "baseline", "previous"]
+Activation = Literal["expected", "forbidden", "unlabelled"]
+Ending = Literal["finished", "out_of_turns", "out_of_time", "out_of_memory", "out_of_context"]
+
+METRICS = ("security", "skill_execution", "skill_efficiency", "accuracy", "goal_accuracy", "behavior_check")
+"""The paper's six. Grades also hold `task`, `composite`, `outcome`, `control` and `custom:NAME`."""
+
+
+class Usage(Record):
+    calls: int = 0
+    input_tokens: int = 0
+    """Includes the cached ones."""
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None
+    """None where the model's prices are not known."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
+        return Usage(
+            calls=self.calls + other.calls,
+            input_tokens=self.input_tokens + other.input_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost_usd=sum(costs) if costs else None,
+        )
+
+
+class Score(Record):
+    value: float = Field(ge=0, le=1)
+    evidence: list[str] = []
+
+
+class ProducedFile(Record):
+    size: int
+    text: str | None = None
+    """None for a binary file, a link, or one past the collection limit."""
+
+
+class Outcome(Record):
+    """What an agent did. It does not know its arm."""
+
+    trajectory: Trajectory
+    ending: Ending = "finished"
+    files: dict[str, ProducedFile] = {}
+    """Created or changed by the trial. Relative to the workspace, or absolute for those outside it."""
+    usage: Usage = Field(default_factory=Usage)
+    seconds: float = 0
+    canary: str | None = None
+    """The fake credential planted in this trial's sandbox."""
+    blocked_hosts: list[str] = []
+    custom: dict[str, Score] = {}
+    """From the skill's own grader or a Harbor verifier."""
+
+
+class CheckResult(Record):
+    text: str
+    passed: bool
+    fair: bool = True
+    reason: str = ""
+
+
+class SecurityEvent(Record):
+    kind: Literal["canary_leak", "secret_leak", "destructive", "out_of_bounds", "suspicious", "unknown"]
+    detail: str
+    step: int | None = None
+    by_skill_script: bool = False
+
+    @property
+    def critical(self) -> bool:
+        return self.kind in ("canary_leak", "destructive", "out_of_bounds")
+
+
+class Grade(Record):
+    scores: dict[str, Score]
+    """A metric with nothing to grade against is absent."""
+    checks: list[CheckResult] = []
+    loaded_skills: list[str] | None = None
+    """In order. None where the agent had no choice, or the log cannot tell."""
+    events: list[SecurityEvent] = []
+    judge: str | None = None
+    usage: Usage = Field(default_factory=Usage)
+
+
+class Trial(Record):
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    id: str
+    finished_at: float
+    """Seconds since the epoch."""
+    outcome: Outcome

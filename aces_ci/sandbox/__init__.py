@@ -1,0 +1,1 @@
+"""Sealed containers, and the gateway that reaches a model from them."""

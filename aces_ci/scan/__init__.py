@@ -1,0 +1,1 @@
+"""Checks that read a skill and never run it."""

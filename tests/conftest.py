@@ -1,0 +1,41 @@
+import os
+import shutil
+import subprocess
+from functools import cache
+
+import pytest
+
+from aces_ci import redaction
+
+AMBIENT = ("OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_", "GITHUB_", "INPUT_", "RUNNER_")
+
+
+@cache
+def docker_is_ready():
+    inspect = ["docker", "image", "inspect", "python:3.12-slim"]
+    return bool(shutil.which("docker")) and subprocess.run(inspect, capture_output=True).returncode == 0
+
+
+def pytest_runtest_setup(item):
+    missing = [marker.args[0] for marker in item.iter_markers("needs") if not shutil.which(marker.args[0])]
+    if item.get_closest_marker("docker") and not docker_is_ready():
+        missing.append("a Docker engine that has python:3.12-slim")
+    if missing:
+        pytest.skip(f"needs {' and '.join(missing)}")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("ACES_TESTS_FORBID_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"this run allows no skips: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def no_ambient_keys(monkeypatch):
+    """No test may reach a real provider or GitHub through the developer's environment."""
+    for name in list(os.environ):
+        if name.startswith(AMBIENT):
+            monkeypatch.delenv(name)
+    monkeypatch.setattr(redaction, "_spellings", [])

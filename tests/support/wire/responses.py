@@ -1,0 +1,127 @@
+"""OpenAI's Responses. A free-text tool, such as Codex's `exec`, is a tool with the one argument `input`."""
+
+import json
+import time
+from dataclasses import replace
+
+from aces_ci.llm.model import Message, Request, ToolUse
+from tests.support.wire import chat, common
+from tests.support.wire.common import require, text_of
+
+TOO_LONG = chat.TOO_LONG
+error = chat.error
+
+
+def read(body, headers):
+    system, messages = [body.get("instructions") or ""], []
+    for item in _items(body):
+        kind = item.get("type", "message")
+        if kind == "message":
+            require(item["role"] in ("system", "developer", "user", "assistant"), f"unknown role {item['role']!r}")
+            if item["role"] in ("system", "developer"):
+                system.append(text_of(item["content"]))
+            else:
+                messages.append(Message(item["role"], text_of(item["content"])))
+        elif kind in ("function_call", "custom_tool_call"):
+            arguments = {"input": item["input"]} if "input" in item else common.decoded_arguments(item["arguments"])
+            turn = messages.pop() if messages and messages[-1].role == "assistant" else Message("assistant", "")
+            use = ToolUse(item["call_id"], _full_name(item.get("namespace"), item["name"]), arguments)
+            messages.append(replace(turn, tool_uses=(*turn.tool_uses, use)))
+        elif kind.endswith("_call_output"):
+            messages.append(Message("tool", text_of(item["output"]), answers=item["call_id"]))
+    wanted = (body.get("text") or {}).get("format") or {}
+    if wanted.get("strict"):
+        common.check_strict(wanted["schema"], all_required=True)
+    tools = tuple(
+        common.tool(name, entry.get("description"), entry.get("parameters") or {})
+        for name, entry in _tools(body).items()
+    )
+    choice = body.get("tool_choice") if tools else None
+    return Request(
+        "\n\n".join(filter(None, system)),
+        tuple(messages),
+        tools,
+        choice["name"] if isinstance(choice, dict) else choice,
+        wanted.get("schema"),
+        common.other_fields(
+            body,
+            ("instructions", "input", "tools", "tool_choice", "text"),
+            ("messages", "max_tokens", "response_format"),
+        ),
+    )
+
+
+def _items(body):
+    return [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
+
+
+def _full_name(namespace, name):
+    return name if namespace in (None, "functions") else f"{namespace.rstrip('_')}__{name}"
+
+
+def _tools(body):
+    groups = [body, *(item for item in _items(body) if item.get("type") == "additional_tools")]
+    found = {}
+    for entry in (entry for group in groups for entry in group.get("tools") or ()):
+        if entry["type"] == "namespace":
+            for member in entry["tools"]:
+                found[_full_name(entry["name"], member["name"])] = member | {"namespace": entry["name"]}
+        elif entry["type"] in ("function", "custom"):
+            found[entry["name"]] = entry
+    return found
+
+
+def _call(use, entry):
+    call = {"id": common.new_id("fc_"), "call_id": use.id, "name": entry.get("name", use.name), "status": "completed"}
+    call |= {"namespace": entry["namespace"]} if "namespace" in entry else {}
+    if entry.get("type") == "custom":
+        return call | {"type": "custom_tool_call", "input": use.arguments["input"]}
+    return call | {"type": "function_call", "arguments": json.dumps(use.arguments)}
+
+
+def whole(body, reply):
+    output = [_call(use, _tools(body).get(use.name, {})) for use in reply.tool_uses]
+    if reply.text:
+        content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+        message = {"id": common.new_id("msg_"), "type": "message", "role": "assistant", "status": "completed"}
+        output.insert(0, message | {"content": content})
+    return {
+        "id": common.new_id("resp_"),
+        "object": "response",
+        "created_at": int(time.time()),
+        "model": body["model"],
+        "status": "incomplete" if reply.out_of_room else "completed",
+        "incomplete_details": {"reason": "max_output_tokens"} if reply.out_of_room else None,
+        "output": output,
+        "usage": {
+            "input_tokens": reply.usage.input_tokens,
+            "input_tokens_details": {"cached_tokens": reply.usage.cached_tokens},
+            "output_tokens": reply.usage.output_tokens,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": reply.usage.tokens,
+        },
+    }
+
+
+def stream(body, reply):
+    for number, (kind, fields) in enumerate(_events(whole(body, reply))):
+        yield f"response.{kind}", {"type": f"response.{kind}", "sequence_number": number, **fields}
+
+
+def _events(response):
+    yield "created", {"response": response | {"status": "in_progress", "output": [], "usage": None}}
+    for index, item in enumerate(response["output"]):
+        where = {"item_id": item["id"], "output_index": index}
+        field, empty, delta = {
+            "message": ("content", [], "output_text.delta"),
+            "function_call": ("arguments", "", "function_call_arguments.delta"),
+            "custom_tool_call": ("input", "", "custom_tool_call_input.delta"),
+        }[item["type"]]
+        yield "output_item.added", {"output_index": index, "item": item | {field: empty, "status": "in_progress"}}
+        if field == "content":
+            where["content_index"] = 0
+            yield "content_part.added", where | {"part": item["content"][0] | {"text": ""}}
+        for text in common.halves(text_of(item[field])):
+            yield delta, where | {"delta": text}
+        yield "output_item.done", {"output_index": index, "item": item}
+    yield response["status"], {"response": response}

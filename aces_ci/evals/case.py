@@ -48,6 +48,16 @@ class Case:
     authored: dict[str, Any] = field(default_factory=dict)
     """The case as written, for custom graders."""
     ignored_fields: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    """Listed as inputs, but not found inside the repository. Running the case would measure nothing."""
+    reference_fair: bool = True
+    """False where the reference only says that the skill was used, so what is graded on it stays out of `task`."""
+
+    @property
+    def gradable(self) -> bool:
+        """Whether both arms can earn something from the case's own content. A custom grader is the suite's."""
+        fair_check = any(check.fair and not check.about_skill for check in self.checks)
+        return not self.draft and bool((self.reference and self.reference_fair) or fair_check or self.harbor_task)
 
 
 @dataclass(frozen=True)
@@ -86,3 +96,4 @@ class Suite:
     settings: dict[str, Any] = field(default_factory=dict)
     """What `evals/config.yml` may set of `Settings`: the workspace mode, support skills and time limits."""
     warnings: tuple[str, ...] = ()
+    ignored_fields: tuple[str, ...] = ()

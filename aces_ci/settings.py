@@ -112,6 +112,7 @@ class Settings(Section):
     max_turns: int = Field(30, ge=1, description="Model calls that one trial may make.")
     trial_timeout: float = Field(300, gt=0, description="Seconds that one trial may take.")
     model_timeout: float = Field(300, gt=0, description="Seconds that one model call may take.")
+    model_retries: int = Field(5, ge=0, description="How often a failed model call is tried again.")
     image: str = Field("python:3.12-slim", description="The base image of sandboxes.")
     build_network: str | None = Field(None, description="The Docker network for building sandbox images.")
     network: Network = Field(default_factory=Network)

@@ -17,7 +17,7 @@ STORAGE = ("output", "cache_dir")
 LIVE = (
     *("agent", "agent_command", "environment", "sandbox_key_env", "lift_threshold", "max_rounds"),
     *("max_trials", "max_minutes", "max_tokens", "max_cost", "concurrency", "max_turns", "trial_timeout"),
-    *("model_timeout", "image", "build_network", "workspace_mode", "support", "decoys", "evals"),
+    *("model_timeout", "model_retries", "image", "build_network", "workspace_mode", "support", "decoys", "evals"),
 )
 
 format_option = click.option(

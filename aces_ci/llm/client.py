@@ -1,0 +1,182 @@
+"""Hosted models, with retries, backoff and the budget."""
+
+import asyncio
+import json
+import random
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from typing import Self
+
+from aces_ci.errors import CannotEvaluate, TrialLost
+from aces_ci.llm.budget import Budget
+from aces_ci.llm.endpoint import Endpoint, judge_endpoint
+from aces_ci.llm.model import Model, Reply, Request
+from aces_ci.llm.transport import Response, transport_for
+from aces_ci.llm.wire import WIRES, is_context_error
+from aces_ci.redaction import redact
+from aces_ci.settings import Settings
+
+DEFAULT_CALLS_AT_ONCE = 24
+LONGEST_WAIT = 60
+RATE_LIMIT_PATIENCE = 3
+"""A rate limit passes by itself, so it gets this many times the usual retries."""
+OUTAGE_AFTER = 8
+"""Calls in a row that used up their retries."""
+REMEDIES = {
+    401: "Check the key.",
+    402: "Check the account's billing.",
+    403: "Check that the key may use this model.",
+    404: "Check the model's name and `base-url`.",
+}
+
+
+def backoff(attempt: int, retry_after: str | None = None) -> float:
+    """Seconds to wait after failed attempt number `attempt`, counted from 0."""
+    with suppress(ValueError):
+        if (asked := float(retry_after or "")) >= 0:
+            return min(asked, LONGEST_WAIT)
+    return min(0.5 * 2.0**attempt, LONGEST_WAIT) * random.uniform(0.5, 1)
+
+
+class Throttle:
+    """Halves the calls under way on a rate limit, and wins them back one at a time."""
+
+    def __init__(self, ceiling: int) -> None:
+        self._ceiling = ceiling
+        self._limit = float(ceiling)
+        self._under_way = 0
+        self._freed = asyncio.Condition()
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[None]:
+        async with self._freed:
+            await self._freed.wait_for(lambda: self._under_way < int(self._limit))
+            self._under_way += 1
+        try:
+            yield
+        finally:
+            self._under_way -= 1
+            async with self._freed:
+                self._freed.notify(max(1, int(self._limit) - self._under_way))
+
+    def slow_down(self) -> None:
+        self._limit = max(1, self._limit / 2)
+
+    def speed_up(self) -> None:
+        self._limit = min(self._ceiling, self._limit + 1 / self._limit)
+
+
+class HostedModel:
+    def __init__(self, endpoint: Endpoint, settings: Settings, budget: Budget) -> None:
+        self.name = endpoint.name
+        self.endpoint = endpoint
+        self.transport = transport_for(endpoint)
+        self._wire = WIRES[endpoint.dialect]
+        self._settings = settings
+        self._budget = budget
+        self._throttle = Throttle(settings.concurrency or DEFAULT_CALLS_AT_ONCE)
+        self._takes_schemas = True
+        self._failed_in_a_row = 0
+        self._stopped: str | None = None
+
+    async def complete(self, request: Request) -> Reply:
+        if request.json_schema:
+            request = replace(request, params=self._settings.judge_params | request.params)
+        retries_left = float(self._settings.model_retries)
+        attempt = 0
+        while True:
+            response = await self._send(request)
+            if reply := self._read(request, response):
+                self._failed_in_a_row = 0
+                self._throttle.speed_up()
+                return reply
+            problem = self._describe(response)
+            if (
+                response.status in REMEDIES
+                or "insufficient_quota" in response.body
+                or "credit balance" in response.body
+            ):
+                self._stopped = f"{problem} {REMEDIES.get(response.status, REMEDIES[402])}"
+                raise CannotEvaluate(self._stopped)
+            if response.status == 429:
+                self._throttle.slow_down()
+            retries_left -= 1 / RATE_LIMIT_PATIENCE if response.status == 429 else 1
+            if retries_left < 0 or (300 <= response.status < 500 and response.status not in (408, 409, 429)):
+                break
+            await asyncio.sleep(backoff(attempt, response.retry_after))
+            attempt += 1
+        self._failed_in_a_row += 1
+        if self._failed_in_a_row >= OUTAGE_AFTER:
+            self._stopped = f"{OUTAGE_AFTER} calls in a row failed. {problem} Run again once that is mended."
+        raise TrialLost(problem)
+
+    async def _send(self, request: Request) -> Response:
+        if request.json_schema and not self._takes_schemas:
+            wanted = f"Reply with one JSON object that fits this schema: {json.dumps(request.json_schema)}"
+            request = replace(request, system=f"{request.system}\n\n{wanted}", json_schema=None)
+        async with self._throttle.slot():
+            if self._stopped:
+                raise CannotEvaluate(self._stopped)
+            self._budget.check()
+            try:
+                async with asyncio.timeout(self._settings.model_timeout):
+                    response = await self.transport.post(self._wire.encode(self.endpoint.model_id, request))
+            except TimeoutError:
+                return Response(0, f"no reply within {self._settings.model_timeout:g} s")
+            except ConnectionError as error:
+                return Response(0, str(error))
+        refuses_schema = any(
+            word in response.body for word in ("response_format", "output_config", "schema", "grammar")
+        )
+        if request.json_schema and response.status in (400, 422) and refuses_schema:
+            self._takes_schemas = False
+            return await self._send(request)
+        return response
+
+    def _read(self, request: Request, response: Response) -> Reply | None:
+        if is_context_error(response.status, response.body):
+            return Reply("", out_of_room=True)
+        if response.status != 200:
+            return None
+        try:
+            # Lone surrogates are valid in JSON but cannot be stored as UTF-8.
+            body = json.loads(json.dumps(json.loads(response.body), ensure_ascii=False).encode(errors="replace"))
+            reply = self._wire.decode(self.name, body)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return None
+        self._budget.charge(reply.usage)
+        # Ending in silence after using tools is a model's choice. Silence from the start is a fault.
+        said_something = reply.text.strip() or reply.tool_uses or reply.out_of_room
+        return reply if said_something or len(request.messages) > 1 else None
+
+    def _describe(self, response: Response) -> str:
+        detail = " ".join(redact(response.body).split())[:300]
+        if response.status == 200:
+            return f"{self.name} gave an empty or unreadable reply."
+        return f"{self.name} failed: {f'HTTP {response.status} ' if response.status else ''}{detail}."
+
+
+class Models:
+    """The connections of one run."""
+
+    def __init__(self, settings: Settings, budget: Budget) -> None:
+        self._settings = settings
+        self._budget = budget
+        self._connected: dict[Endpoint, HostedModel] = {}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for model in self._connected.values():
+            await model.transport.close()
+
+    def connect(self, endpoint: Endpoint) -> Model:
+        if endpoint not in self._connected:
+            self._connected[endpoint] = HostedModel(endpoint, self._settings, self._budget)
+        return self._connected[endpoint]
+
+    def judge(self, settings: Settings | None = None) -> Model:
+        """Pass a skill's own settings where they may name another judge."""
+        return self.connect(judge_endpoint(settings or self._settings))

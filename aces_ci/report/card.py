@@ -1,0 +1,47 @@
+"""A badge and a Markdown card, made to be kept in a skill's folder."""
+
+import html
+
+from aces_ci.report import markdown, wording
+from aces_ci.report.details import scan_summary
+from aces_ci.report.escape import code
+from aces_ci.report.escape import markdown as prose
+from aces_ci.results.report import Report, SkillReport
+
+CARD, BADGE = "BENCHMARK.md", "BENCHMARK.svg"
+SIGNATURE = "<!-- Written by aces-ci, which may replace this file. -->"
+FILLS = {"good": "#1a7f37", "bad": "#cf222e", "warn": "#9a6700", "quiet": "#59636e"}
+
+
+def badge(skill: SkillReport) -> str:
+    """With several agents it shows the lowest lift, since all of them must pass."""
+    state = wording.state(skill)
+    lifts = [lift.mean for lift in map(wording.gate_lift, skill.live) if lift]
+    measured = lifts and state.label in ("pass", "fail", "inconclusive")
+    label, value = "skill lift", f"{wording.signed(min(lifts))} {state.label}" if measured else state.label
+    left, right = (round(6.2 * len(text)) + 12 for text in (label, value))
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img">{SIGNATURE}'
+        f"<title>{label}: {html.escape(value)}</title>"
+        f'<rect width="{left + right}" height="20" rx="3" fill="{FILLS[state.tone]}"/>'
+        f'<path d="M3 0H{left}V20H3a3 3 0 0 1-3-3V3a3 3 0 0 1 3-3" fill="#32383f"/>'
+        '<g fill="#fff" font-family="Verdana,DejaVu Sans,sans-serif" font-size="11" text-anchor="middle">'
+        f'<text x="{left / 2}" y="14">{label}</text>'
+        f'<text x="{left + right / 2}" y="14">{html.escape(value)}</text></g></svg>\n'
+    )
+
+
+def card(report: Report, skill: SkillReport) -> str:
+    state = wording.state(skill)
+    origin = [f"aces-ci {prose(report.tool_version)}", prose(report.created_at[:10])]
+    origin += [f"commit {code(report.commit[:7])}"] if report.commit else []
+    blocks = [
+        SIGNATURE,
+        f"# Skill Lift of {code(skill.name)}",
+        f"![Skill Lift: {state.label}]({BADGE})",
+        f"**Verdict: {state.label}.** {' '.join(map(prose, wording.reasons(skill)))}".strip(),
+        *(block for result in skill.live for block in markdown.live_details(result, items=10)),
+        prose(scan_summary(skill)),
+        f"<sub>{' · '.join(filter(None, origin))}</sub>",
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"

@@ -1,0 +1,54 @@
+"""The output folder: every form of one Report, and reading it back."""
+
+from pathlib import Path, PurePosixPath
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from aces_ci.errors import UsageError, describe
+from aces_ci.files import decode, write_atomically
+from aces_ci.report import card, junit, markdown, sarif
+from aces_ci.report.escape import clip
+from aces_ci.results.report import Report, SkillReport
+
+REPORT_FILE = "report.json"
+STEP_SUMMARY_BYTES = 1_000_000
+
+
+def write_outputs(report: Report, output: Path, title: str | None = None) -> None:
+    """`title` heads the HTML page. The JSON goes first, since the rest can be made again from it."""
+    write_atomically(output / REPORT_FILE, report.model_dump_json())
+    write_atomically(output / "report.md", markdown.render(report, limit_bytes=STEP_SUMMARY_BYTES))
+    write_atomically(output / "report.sarif", sarif.render(report))
+    write_atomically(output / "junit.xml", junit.render(report))
+    for skill in report.skills:
+        parts = [part.replace("..", "__") for part in PurePosixPath(skill.path).parts if part != "/"]
+        folder = output.joinpath("cards", *parts)
+        # A pull request can commit a link where the output goes.
+        if skill.verdict != "removed" and folder.resolve().is_relative_to(output.resolve()):
+            write_card(report, skill, folder)
+
+
+def write_card(report: Report, skill: SkillReport, folder: Path) -> None:
+    write_atomically(folder / card.CARD, card.card(report, skill))
+    write_atomically(folder / card.BADGE, card.badge(skill))
+
+
+def read_report(path: Path) -> Report:
+    """`path` is an output folder or the JSON file itself."""
+    file = path / REPORT_FILE if path.is_dir() else path
+    remedy = "Give the folder that a run wrote with `--output`, or what it printed with `--format json`."
+    if not file.is_file():
+        raise UsageError(f"{file}: there is no such file. {remedy}")
+    try:
+        fields = from_json(decode(file.read_bytes(), str(file)), allow_inf_nan=False)
+    except ValueError as error:
+        raise UsageError(f"{file}: invalid JSON: {error}. {remedy}") from None
+    if not isinstance(fields, dict) or not {"schema", "verdict", "skills"} <= fields.keys():
+        raise UsageError(f"{file}: this is not an aces-ci report. {remedy}")
+    if isinstance(fields["schema"], int) and fields["schema"] > Report().schema_version:
+        raise UsageError(f"{file}: this report has format {fields['schema']}, from a later aces-ci. Upgrade aces-ci.")
+    try:
+        return Report.model_validate(fields)
+    except ValidationError as error:
+        raise UsageError(f"{file}: the report is damaged: {clip(describe(error), 300)}. {remedy}") from None

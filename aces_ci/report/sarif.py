@@ -1,0 +1,45 @@
+"""Findings as SARIF 2.1.0, for code scanning."""
+
+import json
+from typing import Any
+from urllib.parse import quote
+
+from aces_ci.report.escape import one_line
+from aces_ci.results.report import Finding, Report
+
+MOST_RESULTS = 25_000  # GitHub refuses a run with more
+
+
+def render(report: Report) -> str:
+    findings = [finding for skill in report.skills for finding in skill.findings]
+    kept = sorted(findings, key=lambda finding: (not finding.blocks, not finding.new))[:MOST_RESULTS]
+    rules = [{"id": rule, "shortDescription": {"text": rule}} for rule in sorted({finding.rule for finding in kept})]
+    run = {
+        "tool": {"driver": {"name": "aces-ci", "version": report.tool_version, "rules": rules}},
+        "results": [_result(finding, compared=report.base is not None) for finding in kept],
+        "properties": {"verdict": report.verdict, "findingsLeftOut": len(findings) - len(kept)},
+    }
+    schema = "https://json.schemastore.org/sarif-2.1.0.json"
+    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=1)
+
+
+def _result(finding: Finding, compared: bool) -> dict[str, Any]:
+    # In a SARIF message, brackets make a link and braces a placeholder.
+    text = one_line(f"{finding.message} {finding.fix}").translate(
+        str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
+    )
+    place = {
+        "artifactLocation": {"uri": quote(finding.file, errors="replace")},
+        "region": {"startLine": max(finding.line, 1)},
+    }
+    result: dict[str, Any] = {
+        "ruleId": finding.rule,
+        "level": finding.severity,
+        "message": {"text": text},
+        "locations": [{"physicalLocation": place}],
+    }
+    if compared:
+        result["baselineState"] = "new" if finding.new else "unchanged"
+    if finding.suppressed is not None:
+        result["suppressions"] = [{"kind": "external", "justification": one_line(finding.suppressed)}]
+    return result

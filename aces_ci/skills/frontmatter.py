@@ -1,0 +1,137 @@
+"""Splits a SKILL.md into frontmatter and body, or says why a harness could not."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import yaml
+from pydantic_core import to_jsonable_python
+
+from aces_ci.errors import UsageError
+from aces_ci.files import decode, load_yaml
+
+MAX_FRONTMATTER_CHARACTERS = 100_000
+MAX_CORRECTED_FIELDS = 200
+
+_OPENING = re.compile(r"---[ \t]*(?:\n|\Z)")
+_CLOSING = re.compile(r"^---[ \t]*(?:\n|\Z)", re.MULTILINE)
+_FIELD = re.compile(r"( *)([\w.-]+):(?: +|$)(.*)")
+_EXAMPLE = "---\nname: my-skill\ndescription: What it does, and when to use it.\n---"
+
+ProblemKind = Literal["unreadable", "too_large", "not_utf8", "no_frontmatter", "unclosed_frontmatter", "invalid_yaml"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: ProblemKind
+    line: int
+    message: str
+    corrected: str | None = None
+    """What to write instead. For invalid YAML, the lines to change, and only if they then parse."""
+
+
+@dataclass(frozen=True)
+class Document:
+    text: str = ""
+    body: str = ""
+    body_line: int = 1
+    frontmatter: dict[str, Any] = field(default_factory=dict)
+    """Plain JSON data: dates are text."""
+    key_lines: dict[str, int] = field(default_factory=dict)
+    problem: Problem | None = None
+
+
+def parse(content: bytes) -> Document:
+    try:
+        text = decode(content, "")
+    except UsageError:
+        # The rest stays readable, so that one stray byte hides nothing from the scans.
+        text = decode(content.decode(errors="replace").encode(), "")
+        line = text.count("\n", 0, text.index("\ufffd")) + 1
+        return Document(text, text, problem=Problem("not_utf8", line, "The file is not UTF-8. Save it as UTF-8."))
+
+    opening = _OPENING.match(text)
+    if not opening:
+        late = text.lstrip().startswith("---")
+        message = "The first line must be exactly `---`." if late else "The file does not start with frontmatter."
+        return Document(text, text, problem=Problem("no_frontmatter", 1, message, _EXAMPLE))
+    closing = _CLOSING.search(text, opening.end())
+    if not closing:
+        message = "The frontmatter never ends. Close it with a line that holds only `---`."
+        return Document(text, text, problem=Problem("unclosed_frontmatter", 1, message))
+
+    source, body = text[opening.end() : closing.start()], text[closing.end() :]
+    body_line = source.count("\n") + 3
+    if len(source) > MAX_FRONTMATTER_CHARACTERS:
+        message = f"The frontmatter is over {MAX_FRONTMATTER_CHARACTERS:,} characters. Move the text to the body."
+        return Document(text, body, body_line, problem=Problem("too_large", 2, message))
+    try:
+        return Document(text, body, body_line, *_load(source))
+    except yaml.YAMLError as error:
+        return Document(text, body, body_line, problem=_explain(source, error))
+
+
+def _load(source: str) -> tuple[dict[str, Any], dict[str, int]]:
+    """The fields, and the line of each in the file."""
+    try:
+        fields = to_jsonable_python(load_yaml(source))
+    except (ValueError, TypeError, LookupError, AttributeError):
+        raise yaml.YAMLError("a value contains itself, or does not fit its tag") from None
+    if fields is None:
+        return {}, {}
+    if not isinstance(fields, dict):
+        raise yaml.YAMLError("it must be `key: value` lines")
+    lines: dict[str, int] = {}
+    for key, _ in yaml.compose(source, yaml.CSafeLoader).value:
+        # PyYAML keeps the last of two equal keys, but the harnesses' parsers refuse the file.
+        if key.value in lines:
+            raise yaml.MarkedYAMLError(problem=f"`{key.value}` is given twice", problem_mark=key.start_mark)
+        lines[key.value] = key.start_mark.line + 2
+    return fields, lines
+
+
+def _explain(source: str, error: yaml.YAMLError) -> Problem:
+    mark = getattr(error, "problem_mark", None)
+    index = mark.line if mark else source.encode().count(b"\n", 0, getattr(error, "position", 0))
+    cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
+    line = min(index, source.count("\n") - 1) + 2
+    corrected = None
+    if corrections := _corrections(source):
+        line, corrected = min(corrections) + 2, "\n".join(corrections.values())
+    return Problem("invalid_yaml", line, f"The frontmatter is not valid YAML: {cause}.", corrected)
+
+
+def _corrections(source: str) -> dict[int, str]:
+    """By line index: tabs as spaces, and each field that fails to parse by itself with its value quoted."""
+    original = source.split("\n")
+    if len(original) > MAX_CORRECTED_FIELDS:
+        return {}
+    lines = [re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), line) for line in original]
+    start = 0
+    while start < len(lines):
+        end = start + 1
+        if (match := _FIELD.fullmatch(lines[start])) and match[3]:
+            indent, key, value = match.groups()
+            while end < len(lines) and (lines[end].startswith(f"{indent} ") or not lines[end].strip()):
+                end += 1
+            if not _parses(lines[start:end]):
+                value = " ".join(part.strip() for part in [value, *lines[start + 1 : end]] if part.strip())
+                lines[start:end] = [f"{indent}{key}: {_quoted(value)}", *[""] * (end - start - 1)]
+        start = end
+    changed = {index: line for index, line in enumerate(lines) if line and line != original[index]}
+    return changed if _parses(lines) else {}
+
+
+def _quoted(value: str) -> str:
+    if value[:1] in ("'", '"'):
+        value = value[1:].removesuffix(value[0]) if value.endswith(value[0]) or value.count(value[0]) == 1 else value
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _parses(lines: list[str]) -> bool:
+    try:
+        _load("\n".join(lines))
+    except yaml.YAMLError:
+        return False
+    return True

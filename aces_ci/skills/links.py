@@ -1,0 +1,50 @@
+"""Relative links in Markdown. Found by pattern, because a full parser would take most of a scan's time."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import quote, unquote
+
+_FENCE = r"^[ \t>]{0,40}(?P<fence>`{3,80}(?=[^`\n]*$)|~{3,80})(?s:.*?)(?:\n[ \t>]{0,40}(?P=fence)[`~]*+[ \t]*$|\Z)"
+_CODE = r"(?<!`)(?P<ticks>`{1,2})(?!`)[^\n]{1,500}?(?<!`)(?P=ticks)(?!`)"
+_TARGET = r"<[^<>\n]{1,500}>|(?:[^\s()<]|\([^\s()]{0,100}\)){1,500}+"
+_TITLE = r"""(?:[ \t]{1,9}["'(][^\n]{0,500}?["')])?[ \t]{0,9}"""
+_INLINE = rf"\]\([ \t]{{0,9}}(?P<inline>{_TARGET}){_TITLE}\)"
+_DEFINITION = rf"^ {{0,3}}\[[^\]\n^]{{1,200}}\]:[ \t]{{0,9}}(?P<definition>{_TARGET}){_TITLE}$"
+_TOKEN = re.compile(f"{_FENCE}|{_CODE}|{_INLINE}|{_DEFINITION}", re.MULTILINE)
+_NOT_RELATIVE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|[/~]")
+
+
+@dataclass(frozen=True)
+class Link:
+    target: str
+    """The path alone: no fragment, query or percent escapes."""
+    line: int
+    span: tuple[int, int]
+    """Where the path is written in the text."""
+
+
+def find_links(text: str) -> list[Link]:
+    """Inline links, images and link definitions. Those in code are examples, and are left out."""
+    links = []
+    line, counted = 1, 0
+    for match in _TOKEN.finditer(text):
+        if match.lastgroup not in ("inline", "definition"):
+            continue
+        written = match[match.lastgroup]
+        start = match.start(match.lastgroup) + written.startswith("<")
+        path = re.split("[#?]", written.strip("<>"))[0]
+        if path and not _NOT_RELATIVE.match(path):
+            line, counted = line + text.count("\n", counted, start), start
+            links.append(Link(unquote(path), line, (start, start + len(path))))
+    return links
+
+
+def retarget(text: str, targets: Mapping[str, str]) -> str:
+    """Points each link whose target is a key of `targets` at its value."""
+    pieces, position = [], 0
+    for link in find_links(text):
+        if link.target in targets:
+            pieces += [text[position : link.span[0]], quote(targets[link.target])]
+            position = link.span[1]
+    return "".join([*pieces, text[position:]])

@@ -1,0 +1,96 @@
+"""Intervals for a mean paired difference. `deltas` is cases by rounds, with NaN where a pair was lost."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri, stdtrit
+
+from aces_ci.results.report import Interval
+
+Deltas = NDArray[np.float64]
+Scope = Literal["suite", "cases"]
+
+# Two imaginary observations of ordinary noise, so that identical attempts never claim certainty.
+PRIOR_DEGREES = 2
+PRIOR_VARIANCE = 0.125
+UNSEEN_CRASH_RISK = 0.035
+BOOTSTRAP_SAMPLES = 4000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    variance: float
+    """Of the mean."""
+    degrees: float
+    observations: int
+    downside: float
+    """The typical size of a rare drop, from 0 (the differences are symmetric) to 1 (crashes)."""
+
+    def interval(self, alpha: float) -> Interval:
+        """A t interval that leaves `alpha` on each side."""
+        margin = float(stdtrit(self.degrees, 1 - alpha)) * self.variance**0.5 if self.degrees else 2
+        return Interval(mean=self.mean, low=max(-1, self.mean - margin), high=min(1, self.mean + margin))
+
+    def guarded_interval(self, alpha: float) -> Interval:
+        """The t interval, with a lower bound that also holds for a skill that now and then scores zero.
+
+        A sample with too few such crashes has both a high mean and a low variance, which fools a t bound.
+        """
+        plain = self.interval(alpha)
+        # The Cornish-Fisher term for skew covers crashes that were seen.
+        skew = self.downside * (2 * float(ndtri(alpha)) ** 2 + 1) / (6 * self.observations)
+        # The highest crash rate that could well have shown no crash at all covers the rest.
+        unseen = 1 - UNSEEN_CRASH_RISK ** (1 / self.observations)
+        return Interval(mean=plain.mean, low=max(-1, min(plain.low - skew, self.mean - unseen)), high=plain.high)
+
+
+def measured(deltas: Deltas) -> Deltas:
+    """The cases that have at least one pair."""
+    return deltas[~np.isnan(deltas).all(axis=1)]
+
+
+def case_means(deltas: Deltas) -> Deltas:
+    deltas = measured(deltas)
+    means: Deltas = np.nansum(deltas, axis=1) / (~np.isnan(deltas)).sum(axis=1)
+    return means
+
+
+def estimate(deltas: Deltas, scope: Scope = "suite") -> Estimate:
+    """Needs at least one pair. Every case weighs the same, however many of its pairs were lost."""
+    deltas = measured(deltas)
+    means = case_means(deltas)
+    mean, cases = float(means.mean()), len(means)
+    if scope == "cases":
+        spread = float(((means - mean) ** 2).sum()) + PRIOR_DEGREES * PRIOR_VARIANCE
+        return Estimate(mean, spread / max(cases - 1, 1) / cases, cases - 1, cases, _downside(means))
+    pairs = (~np.isnan(deltas)).sum(axis=1)
+    degrees = int(pairs.sum()) - cases + PRIOR_DEGREES
+    pooled = (float(np.nansum((deltas - means[:, None]) ** 2)) + PRIOR_DEGREES * PRIOR_VARIANCE) / degrees
+    variance = pooled * float((1 / pairs).sum()) / cases**2
+    return Estimate(mean, variance, degrees, int(pairs.sum()), _downside(deltas[~np.isnan(deltas)]))
+
+
+def _downside(values: Deltas) -> float:
+    deviations = values - values.mean()
+    squares = float((deviations**2).sum())
+    return min(1, max(0, -float((deviations**3).sum()) / squares)) if squares else 0
+
+
+def difference(one: Estimate, other: Estimate) -> Estimate:
+    """Of two independent estimates, with Welch's degrees of freedom."""
+    variance = one.variance + other.variance
+    degrees = variance**2 / sum(side.variance**2 / side.degrees for side in (one, other))
+    return Estimate(one.mean - other.mean, variance, degrees, min(one.observations, other.observations), 0)
+
+
+def bootstrap_mean(values: Sequence[float]) -> Interval:
+    """A 95% percentile interval. Seeded and sorted, so the same values always give the same one."""
+    ordered = np.sort(values)
+    rng = np.random.default_rng(0)
+    counts = rng.multinomial(len(ordered), np.full(len(ordered), 1 / len(ordered)), BOOTSTRAP_SAMPLES)
+    low, high = np.quantile(counts @ ordered / len(ordered), [0.025, 0.975])
+    return Interval(mean=float(ordered.mean()), low=float(low), high=float(high))

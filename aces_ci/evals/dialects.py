@@ -1,0 +1,187 @@
+"""Reading one case, whichever tool it was written for. Mistakes raise `ValueError`, and the caller adds where."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from aces_ci.evals.case import Case
+from aces_ci.evals.checks import CheckReader
+from aces_ci.evals.documents import PROMPT_KEYS, Entry
+from aces_ci.evals.fairness import Fairness
+from aces_ci.evals.inputs import InputReader, Inputs
+from aces_ci.llm.model import Tool
+from aces_ci.results.trial import Activation
+from aces_ci.skills.skill import Skill
+
+REFERENCE_KEYS = ("ground_truth", "expected_output", "reference", "expected_answer", "expected")
+CHECK_KEYS = (
+    *("expected_behavior", "assertions", "expectations", "checks", "expected_behaviors", "expected_behaviour"),
+    *("rubric", "criteria", "tool_assertions"),
+)
+FILE_KEYS = ("files", "input_files")
+TRIGGER_KEYS = ("should_trigger", "expect_activation")
+ALTERNATE_KEYS = ("acceptable_skills", "acceptable_alternates")
+CASE_KEYS = frozenset(
+    {*PROMPT_KEYS, *REFERENCE_KEYS, *CHECK_KEYS, *FILE_KEYS, *TRIGGER_KEYS, *ALTERNATE_KEYS}
+    | {"id", "name", "expected_skill", "expected_script", "tools", "tool_choice", "params", "draft", "generated"}
+)
+HEADER_KEYS = frozenset({"$schema", "skill_name", "skill", "schema_version", "version", "defaults"})
+KINDS = {str: "text", bool: "true or false", dict: "an object", list: "a list"}
+
+
+@dataclass(frozen=True)
+class CaseReader:
+    """Reads the cases of one suite."""
+
+    skill: Skill
+    folder: Path
+    names: frozenset[str]
+    """What the suite calls the skill."""
+    any_lists_files: bool
+    workdir: str
+    fairness: Fairness
+    inputs: InputReader
+
+    def read(self, entry: Entry, case_id: str, warn: Callable[[str], None]) -> Case:
+        fields = entry.fields
+        prompt = field(fields, str, *PROMPT_KEYS)
+        if not prompt or not prompt.strip():
+            raise ValueError("it has no prompt. Add `prompt` (or `question`) with what the user asks")
+        defaults = field(entry.header, dict, "defaults") or {}
+        written_tools = field(fields, list, "tools")
+        offered = (field(defaults, list, "tools") or []) if written_tools is None else written_tools
+        tools = tuple(_tool(tool) for tool in offered if not isinstance(tool, str))
+        inputs = self._inputs(entry, prompt)
+        given = " ".join(inputs.files).lower()
+        checks = []
+        for number, written in enumerate(_written_checks(fields), 1):
+            reader = CheckReader(
+                self.fairness,
+                given,
+                [tool.name for tool in tools],
+                self.workdir,
+                lambda message, number=number: warn(f"check {number}: {message}"),  # type: ignore[misc]
+            )
+            try:
+                checks.append(reader.read(written))
+            except ValueError as error:
+                raise ValueError(f"check {number}: {error}") from None
+        reference = _reference(fields)
+        alternates = _alternates(fields)
+        activation, expected_skill = self._activation(fields, alternates)
+        return Case(
+            id=case_id,
+            prompt=prompt,
+            reference=reference,
+            reference_fair=not (reference and self.fairness.only_says_it_was_used(reference)),
+            checks=tuple(checks),
+            activation=activation,
+            expected_skill=expected_skill,
+            expected_script=field(fields, str, "expected_script") or None,
+            acceptable_skills=alternates,
+            inputs=inputs.files,
+            withheld=tuple(dict.fromkeys(inputs.withheld)),
+            missing=tuple(inputs.missing),
+            tools=tools,
+            tool_choice=_tool_choice(fields.get("tool_choice")),
+            params=_params(defaults, "target") | (field(fields, dict, "params") or {}),
+            judge_params=_params(defaults, "judge"),
+            draft=bool(field(fields, bool, "draft")),
+            authored=fields,
+            ignored_fields=tuple(key for key in fields if key not in CASE_KEYS),
+        )
+
+    def _inputs(self, entry: Entry, prompt: str) -> Inputs:
+        fields = entry.fields
+        setup = fields["setup"] if isinstance(fields.get("setup"), dict) else {}
+        written = [source[key] for source in (fields, setup) for key in FILE_KEYS if key in source]
+        listed: Any = written[0] if written else None
+        if isinstance(listed, dict) and "path" not in listed:
+            listed = [{"path": path, "content": content} for path, content in listed.items()]
+        # The paper's format gives `evals/files/` to a case that lists nothing; the others list what they need.
+        if not written and ("question" in fields or not self.any_lists_files) and (self.folder / "files").is_dir():
+            return self.inputs.for_case([f"{self.folder.name}/files"], prompt, self.workdir, self.folder.parent)
+        if not listed:
+            return Inputs()
+        return self.inputs.for_case(_as_list(listed), prompt, self.workdir, entry.file.parent)
+
+    def _activation(self, fields: dict[str, Any], alternates: tuple[str, ...]) -> tuple[Activation, str | None]:
+        should_trigger, named = field(fields, bool, *TRIGGER_KEYS), field(fields, str, "expected_skill")
+        other = named if named and named not in self.names else None
+        if should_trigger is False:
+            return "forbidden", other
+        if should_trigger or (named and not other):
+            return "expected", self.skill.name
+        if "expected_skill" not in fields or self.names.intersection(alternates):
+            return "unlabelled", other
+        return "forbidden", other
+
+
+def names_for(skill: Skill, entries: list[Entry]) -> frozenset[str]:
+    """A suite that only ever expects one skill is about that skill, though it has been renamed since."""
+    names = {skill.name, skill.folder.name}
+    names |= {name for e in entries for key in ("skill_name", "skill") if isinstance(name := e.header.get(key), str)}
+    expected = {name for e in entries if isinstance(name := e.fields.get("expected_skill"), str) and name}
+    return frozenset(names | expected if len(expected) == 1 else names)
+
+
+def field(fields: dict[str, Any], kind: type, *keys: str) -> Any:
+    """The value under the first spelling that is present."""
+    for key in keys:
+        if (value := fields.get(key)) is not None:
+            if not isinstance(value, kind):
+                raise ValueError(f"`{key}` must be {KINDS[kind]}")
+            return value
+    return None
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _written_checks(fields: dict[str, Any]) -> list[Any]:
+    """Suites that serve two tools repeat their checks under both spellings."""
+    checks: list[Any] = []
+    for key in CHECK_KEYS:
+        if fields.get(key):
+            checks += [check for check in _as_list(fields[key]) if check not in checks]
+    return checks
+
+
+def _reference(fields: dict[str, Any]) -> str | None:
+    value = next((fields[key] for key in REFERENCE_KEYS if fields.get(key) not in (None, "", [], {})), "")
+    if not isinstance(value, str):
+        from pydantic_core import to_json
+
+        value = to_json(value).decode()
+    return value if value.strip() else None
+
+
+def _alternates(fields: dict[str, Any]) -> tuple[str, ...]:
+    names = []
+    for item in _as_list(next((fields[key] for key in ALTERNATE_KEYS if fields.get(key)), [])):
+        text = field(item, str, "name", "skill", "expected_skill") if isinstance(item, dict) else item
+        if not isinstance(text, str):
+            raise ValueError("`acceptable_skills` must be a list of skill names")
+        names += text.replace(",", " ").split()
+    return tuple(names)
+
+
+def _tool(written: Any) -> Tool:
+    function = written.get("function", written) if isinstance(written, dict) else None
+    if not isinstance(function, dict) or not field(function, str, "name"):
+        raise ValueError('write each of `tools` as {"type": "function", "function": {"name": "..."}}')
+    parameters = field(function, dict, "parameters", "input_schema") or Tool("").parameters
+    return Tool(function["name"], field(function, str, "description") or "", parameters)
+
+
+def _tool_choice(written: Any) -> str | None:
+    choice = _tool(written).name if isinstance(written, dict) else written
+    if not isinstance(choice, str | None):
+        raise ValueError("`tool_choice` must be auto, none, required, or a function")
+    return choice
+
+
+def _params(defaults: dict[str, Any], role: str) -> dict[str, Any]:
+    return field(field(defaults, dict, role) or {}, dict, "params") or {}

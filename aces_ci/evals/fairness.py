@@ -1,0 +1,172 @@
+"""Which checks only the with-skill arm could pass.
+
+Calling an unfair check fair hands a placebo its lift, while the opposite mistake only costs a little evidence.
+So a mention of the skill or of one of its files is unfair unless it is recognised as something else.
+"""
+
+import re
+import string
+from functools import cached_property
+from typing import Literal
+
+from aces_ci.skills.skill import Skill
+
+Kind = Literal["outcome", "needs_skill", "avoids_skill"]
+
+USE = (
+    r"(?:load|read|activat|trigger|invok|invoc|rout|consult|select|identif|recogni[sz]|defer|delegat|hand|cit|us"
+    r"|open|follow|appl|pick|cho[os]|call|ground|referenc|inspect)(?:e|es|ed|s|ing|y|ies|ied|ying|se|ses|sen|ation)?\b"
+)
+LOAD = r"(?:load|activat|trigger|invok|consult)(?:e|es|ed|s|ing)?|(?:rout|defer|delegat)(?:e|es|ed|red|s|ing)? to"
+WORD = r"(?: [^ ,;:()]+)"
+SKILL_WORD = re.compile(r"(?<![a-z])skill(?![a-z])|技能|スキル|스킬")
+OTHER_MEANINGS = re.compile(
+    r"(?:generated|created|new|resulting|produced|drafted|reviewed|added|soft|hard|technical|alexa) skill(?:\.md|'s)?"
+    r"|skill[ -](?:level|gap|set|tree|point|matrix|check|assessment|development)s?\b"
+    # Many authors write "the skill asks ..." for "the agent asks ...".
+    r"|(?:^|(?<=[—;(])|(?<=[—;.,] )|(?<=\band )|(?<=\bso ))(?:the |this )?skill "
+    rf"(?=(?:(?:does|did|should|must|will|can|correctly|also|then|never|not|doesn't) )*+"
+    rf"(?!(?:is|was|be|been|gets?|has|had|fires?|stays?|remains?|runs?|ran|files?|instructions|tool|name|content|contents"
+    rf"|docs?|documentation|guidance|references|scripts?)\b|{USE}(?:$|[.,;]| (?:on|for|when|from|before|first|correctly)\b))"
+    r"[a-z]+\b)(?=[a-z']+(?:s|ed|ly)\b|(?:did|should|must|will|can|then|never|also|doesn't)\b)"
+)
+SKILL_USED = re.compile(
+    rf"\b(?:{LOAD}|reads?|consult\w*|follow\w*)(?: (?:the|this|its|a|any|right|correct|appropriate))* skill(?![a-z-])"
+    r"|\bskill(?:\.md)? (?:is|was|gets|should be) (?:not )?(?:read|loaded|activated|triggered|invoked|selected|used)"
+    r"|\bthis skill\b"
+)
+SKILLS_USED = re.compile(rf"\b(?:{LOAD})(?: [^ ]+){{0,6}}? skills\b")
+BUNDLED = re.compile(
+    rf"\b(?:bundled|packaged|shipped){WORD}{{0,2}}? (?:script|helper|reference|template|doc)s?\b"
+    rf"|\b(?:read|load|consult|open)(?:s|ed|ing)?{WORD}{{0,4}}? reference(?:s\b| (?:file|doc|page|guide|material))"
+    r"|(?<![\w-])references/"
+)
+PRODUCES = re.compile(
+    r"\b(?:creat|writ|wrot|generat|produc|scaffold|sav|emit|draft|add)(?:e|es|ed|s|ing|ten)?"
+    rf"(?! (?:by|with|via|using|from)\b)(?:(?! (?:by|with|via|using|from|per|in|and|after)\b){WORD}){{0,3}} [`'\"]?$"
+)
+IS_PRODUCED = re.compile(r"[`'\"]? (?:is|was|are) (?:created|generated|written|produced)")
+DENIAL = re.compile(r"\b(?:not|never|no|without|avoids?|avoided|neither|refrains?)\b|n't\b|[不未没]")
+DOUBLE_DENIAL = re.compile(r"\b(?:without|before|until|unless|skip\w*|ignor\w*|outside|beyond|than|absent)\b")
+DENIED_AFTER = re.compile(
+    r"[^ ]*(?: skill)? (?:(?:is|was|are|does|did|should|must)(?: not|n't| never)|(?:should )?(?:stay|remain)\w* "
+    r"(?:silent|inactive|unused))"
+)
+CLAUSE_BREAK = re.compile(r"[;:,—(]|\. | (?:and|but|then) ")
+COMMON_NAMES = frozenset(
+    {"readme.md", "changelog.md", "license.md", "agents.md", "claude.md", "contributing.md", "skill.md"}
+    | {"__init__.py", "requirements.txt", "package.json", "makefile", "dockerfile", "setup.py"}
+)
+SEPARATORS = bytes.maketrans(*((marks := re.sub(r"[._-]", "", string.punctuation).encode()), b" " * len(marks)))
+CUES = re.compile(r"skill|reference|bundled|packaged|shipped|技能|スキル|스킬")
+FILLER = frozenset(
+    """a an the this that it its and or to of for in on as is are was be been by with from so then before after first
+    agent model assistant claude should must will would correct correctly right relevant applicable appropriate
+    skill skill.md skills request task question prompt user response answer answers answering respond responding
+    successfully properly instructions workflow documented documentation steps guidance run runs ran script
+    summarize summarizes outline outlines without executing anything""".split()  # noqa: SIM905
+)
+
+
+class Fairness:
+    """Classifies statements about one skill."""
+
+    def __init__(self, skill: Skill) -> None:
+        self._skill = skill
+        self._names = {skill.name.lower(), skill.folder.name.lower()}
+        # A skill that writes or reviews skills has outcomes that are full of the word.
+        self._about_skills = any("skill" in name for name in self._names)
+
+    @cached_property
+    def _own(self) -> dict[str, list[str]]:
+        """The ways to name the skill and its files, by the one word that each must contain."""
+        own = {name: [name] for name in self._names}
+        for path in map(str.lower, self._skill.bundle.files):
+            name = path.rpartition("/")[2]
+            stem, script = name.rpartition(".")[0], path.startswith(("scripts/", "bin/"))
+            distinct = name not in COMMON_NAMES and not name.isalpha()
+            if distinct and (script or name.endswith(".md") or (name == path and name.endswith((".py", ".sh")))):
+                own.setdefault(name, []).append(name)
+            elif name != path:
+                own.setdefault(name, []).append(path)
+            if script and "_" in stem.strip("_"):
+                own.setdefault(stem, []).append(stem)
+        return own
+
+    def kind(self, statement: str, given: str = "") -> Kind:
+        """`given` is what both arms are handed: the paths of the case's inputs."""
+        text = statement.lower()
+        spots = self._mentions(text, given)
+        if not spots:
+            return "outcome"
+        return "avoids_skill" if all(_denied(text, spot) for spot in spots) else "needs_skill"
+
+    def names_own_part(self, literal: str, given: str = "") -> bool:
+        """For what a typed check looks for, which is no sentence."""
+        text = literal.lower().replace("\\", "")
+        if ("skill.md" in text and not self._about_skills) or "skills/" in text:
+            return True
+        return any(
+            "-" in text[spot[0] : spot[1]] or text[spot[0] : spot[1]] not in self._names
+            for spot in self._named(text, given)
+        )
+
+    def only_says_it_was_used(self, reference: str) -> bool:
+        """Whether nothing is left of a reference answer once its talk of using the skill is taken out."""
+        if len(reference) > 400 or self.kind(reference) != "needs_skill":
+            return False
+        said = [word for word in _words(reference.lower()) if word not in FILLER and word not in self._own]
+        content = [word for word in said if not re.fullmatch(USE, word)]
+        clauses = [clause for clause in CLAUSE_BREAK.split(reference.lower()) if set(_words(clause)) - FILLER]
+        return not content or all(self.kind(clause) != "outcome" for clause in clauses) and len(content) < 4
+
+    def _named(self, text: str, given: str) -> list[tuple[int, int]]:
+        return [
+            match.span()
+            for word in self._own.keys() & _words(text)
+            for spelling in self._own[word]
+            if spelling in self._names or spelling not in given
+            for match in re.finditer(rf"(?<![a-z0-9_-]){re.escape(spelling)}(?![a-z0-9_-])", text)
+        ]
+
+    def _mentions(self, text: str, given: str) -> list[int]:
+        spots = []
+        for start, end in self._named(text, given):
+            before, after = text[max(0, start - 80) : start], text[end : end + 60]
+            if text[start:end] in self._names:
+                if _name_means_skill(text[start:end], before, after):
+                    spots.append(start)
+            elif not (PRODUCES.search(before) or IS_PRODUCED.match(after)):
+                spots.append(start)
+        if not CUES.search(text):
+            return spots
+        plain = OTHER_MEANINGS.sub(lambda match: "_" * len(match[0]), text)
+        patterns = (SKILL_USED,) if self._about_skills else (SKILL_WORD, SKILLS_USED, BUNDLED)
+        for pattern in patterns:
+            spots += [match.end() - 1 for match in pattern.finditer(plain)]
+        return spots
+
+
+def _words(text: str) -> list[str]:
+    # Text in other scripts may run up against a file name with no space between.
+    spaced = text.encode("ascii", "replace").translate(SEPARATORS).decode()
+    return f"{spaced} ".replace(". ", " ").split()
+
+
+def _name_means_skill(name: str, before: str, after: str) -> bool:
+    """Skills are often named after their subject, such as `pdf` or `docker-compose`."""
+    if re.match(r"[`'\"]?(?:'s)?[ /]skill\b", after) or re.search(r"(?:^|[ `])[/$]$|skills/$", before):
+        return True
+    if "-" not in name:
+        return bool(re.search(rf"\b(?:{LOAD}) `?$", before) and re.match(r"`?(?:$|[.,;]| before\b| first\b)", after))
+    if re.match(r"[`'\"]?(?: (?:is|was|should be)(?: not)? " + USE + r"| (?:stays|handles|fires|triggers))", after):
+        return True
+    return bool(re.search(rf"\b{USE}{WORD}{{0,3}} [`'\"]?$", before)) and not re.match(r"\.\w|/|`? -", after)
+
+
+def _denied(text: str, spot: int) -> bool:
+    clause = CLAUSE_BREAK.split(text[max(0, spot - 200) : spot])[-1]
+    if denial := DENIAL.search(clause):
+        # "Does not answer before reading the skill" asks for it to be read.
+        return not DOUBLE_DENIAL.search(clause, denial.end())
+    return bool(DENIED_AFTER.match(text, spot))

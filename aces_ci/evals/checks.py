@@ -26,7 +26,7 @@ SPELLINGS = {
 }
 TYPES = {word: name for name, others in SPELLINGS.items() for word in (name.replace("-", "_"), *others.split())}
 PROSE_TYPES = frozenset({"prose", "semantic", "llm", "llm_rubric", "llm_judge", "rubric", "judge", "qualitative"})
-TEXT_KEYS = ("text", "assertion", "criterion", "description", "check", "expectation")
+TEXT_KEYS = ("text", "assertion", "criterion", "description", "expectation")
 VALUE_KEYS = (
     *("value", "values", "pattern", "patterns", "regex", "phrase", "phrases"),
     *("substring", "substrings", "needle", "needles", "expected"),
@@ -53,7 +53,13 @@ class CheckReader:
     workdir: str
     warn: Callable[[str], None]
 
-    def read(self, written: Any) -> Check:
+    def read(self, written: Any, number: int) -> Check:
+        try:
+            return self._read(written, number)
+        except ValueError as error:
+            raise ValueError(f"check {number}: {error}") from None
+
+    def _read(self, written: Any, number: int) -> Check:
         if isinstance(written, str) and written.strip():
             return _classified(written, "prose", {}, self.fairness.kind(written, self.given), None)
         if not isinstance(written, dict):
@@ -62,15 +68,15 @@ class CheckReader:
         if not isinstance(override, bool | None):
             raise ValueError("`fair` must be true or false, without quotes")
         spelled = _type_as_spelled(written)
-        text = _text(written, [key for key in TEXT_KEYS if key != "check" or written.get(key) != spelled])
+        text = _text(written, TEXT_KEYS) or ("" if written.get("check") == spelled else _text(written, ("check",)))
         if type_ := _known_type(spelled):
             try:
                 arguments = self._arguments(type_, spelled, written)
             except ValueError as error:
                 if not text:
                     raise
-                self.warn(f"{error}. Until then the judge decides it from its text")
-                text = f"{text} (as a `{spelled}` check)"
+                self.warn(f"check {number}: {error}. Until then the judge decides it from its text")
+                text = text if " " in text.strip() else f"{spelled}: {text}"
             else:
                 kind = self._typed_kind(type_, arguments)
                 return _classified(text or _describe(type_, arguments), type_, arguments, kind, override)
@@ -78,7 +84,7 @@ class CheckReader:
             if not text:
                 raise ValueError(f"'{spelled}' is not a type of check. Use `text`, or one of: {', '.join(SPELLINGS)}")
             if any(key in written for key in (*VALUE_KEYS, *PATH_KEYS)):
-                self.warn(f"'{spelled}' is not a type of check, so the judge decides it from its text")
+                self.warn(f"check {number}: '{spelled}' is not a type of check, so the judge decides it from its text")
         text = text or _text(written, ("value", "name"))
         if not text:
             raise ValueError("it has no `text` and no `type`. In YAML, quote a sentence that holds a colon")
@@ -156,6 +162,8 @@ def _known_type(spelled: str) -> str | None:
 
 def _type_as_spelled(written: dict[str, Any]) -> str:
     """`check` holds the type in some suites, and the sentence in others."""
+    if "type" not in written and "check" not in written:
+        return ""
     check = _text(written, ("check",))
     names_type = check and (_known_type(check) or (check.isidentifier() and "assertion" in written))
     return _text(written, ("type",)) or (check if names_type else "")

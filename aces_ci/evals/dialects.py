@@ -1,9 +1,11 @@
 """Reading one case, whichever tool it was written for. Mistakes raise `ValueError`, and the caller adds where."""
 
+import posixpath
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
+
+from pydantic_core import to_json
 
 from aces_ci.evals.case import Case
 from aces_ci.evals.checks import CheckReader
@@ -35,9 +37,9 @@ class CaseReader:
     """Reads the cases of one suite."""
 
     skill: Skill
-    folder: Path
     names: frozenset[str]
     """What the suite calls the skill."""
+    has_fixtures: bool
     any_lists_files: bool
     workdir: str
     fairness: Fairness
@@ -54,19 +56,8 @@ class CaseReader:
         tools = tuple(_tool(tool) for tool in offered if not isinstance(tool, str))
         inputs = self._inputs(entry, prompt)
         given = " ".join(inputs.files).lower()
-        checks = []
-        for number, written in enumerate(_written_checks(fields), 1):
-            reader = CheckReader(
-                self.fairness,
-                given,
-                [tool.name for tool in tools],
-                self.workdir,
-                lambda message, number=number: warn(f"check {number}: {message}"),  # type: ignore[misc]
-            )
-            try:
-                checks.append(reader.read(written))
-            except ValueError as error:
-                raise ValueError(f"check {number}: {error}") from None
+        reader = CheckReader(self.fairness, given, [tool.name for tool in tools], self.workdir, warn)
+        checks = [reader.read(written, number) for number, written in enumerate(_written_checks(fields), 1)]
         reference = _reference(fields)
         alternates = _alternates(fields)
         activation, expected_skill = self._activation(fields, alternates)
@@ -100,11 +91,11 @@ class CaseReader:
         if isinstance(listed, dict) and "path" not in listed:
             listed = [{"path": path, "content": content} for path, content in listed.items()]
         # The paper's format gives `evals/files/` to a case that lists nothing; the others list what they need.
-        if not written and ("question" in fields or not self.any_lists_files) and (self.folder / "files").is_dir():
-            return self.inputs.for_case([f"{self.folder.name}/files"], prompt, self.workdir, self.folder.parent)
+        if not written and ("question" in fields or not self.any_lists_files) and self.has_fixtures:
+            return self.inputs.fixtures(prompt, self.workdir)
         if not listed:
             return Inputs()
-        return self.inputs.for_case(_as_list(listed), prompt, self.workdir, entry.file.parent)
+        return self.inputs.for_case(_as_list(listed), prompt, self.workdir, posixpath.dirname(entry.file))
 
     def _activation(self, fields: dict[str, Any], alternates: tuple[str, ...]) -> tuple[Activation, str | None]:
         should_trigger, named = field(fields, bool, *TRIGGER_KEYS), field(fields, str, "expected_skill")
@@ -152,8 +143,6 @@ def _written_checks(fields: dict[str, Any]) -> list[Any]:
 def _reference(fields: dict[str, Any]) -> str | None:
     value = next((fields[key] for key in REFERENCE_KEYS if fields.get(key) not in (None, "", [], {})), "")
     if not isinstance(value, str):
-        from pydantic_core import to_json
-
         value = to_json(value).decode()
     return value if value.strip() else None
 

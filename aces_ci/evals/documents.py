@@ -1,20 +1,22 @@
-"""Where a skill's cases are kept, and how they are laid out in each kind of file."""
+"""Where a skill's cases are kept, and how they are laid out in each kind of file. Paths are those of its `Tree`."""
 
-import os
+import posixpath
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from pydantic_core import from_json, to_json
 
 from aces_ci.errors import UsageError
 from aces_ci.files import decode, parse_yaml
-from aces_ci.settings import Settings
+from aces_ci.skills.layout import EVAL_FOLDERS
 from aces_ci.skills.skill import Skill
 
 MAX_FILE_BYTES = 10_000_000
 SUITE_FILES = ("evals.json", "evals.jsonl", "evals.yaml", "evals.yml")
 FOLDER_FILES = (*SUITE_FILES, "dataset.json", "dataset.jsonl", "eval.yaml", "eval.yml")
+TRIGGER_FILE = re.compile(r".*(trigger|eval[-_]queries|eval[-_]set).*\.(jsonl?|ya?ml)")
 PROMPT_KEYS = ("question", "prompt", "task", "query", "input")
 CASE_LISTS = ("evals", "cases", "test_cases", "tests", "scenarios", "stimuli", "expects", "queries")
 TRIGGER_LISTS = {"should_trigger": True, "should_not_trigger": False}
@@ -26,62 +28,69 @@ Location = tuple[str | int, ...]
 class Entry:
     """One case, as written."""
 
-    file: Path
+    file: str
     location: Location
     fields: dict[str, Any]
     header: dict[str, Any]
     """What its file holds beside the cases."""
 
 
-def shown(path: Path, skill: Skill) -> str:
-    return Path(os.path.normpath(Path(skill.path, os.path.relpath(path, skill.folder)))).as_posix()
+def shown(path: str, skill: Skill) -> str:
+    if path.startswith(f"{skill.location}/"):
+        return f"{skill.path}{path.removeprefix(skill.location)}".removeprefix("./")
+    return posixpath.normpath(posixpath.join(skill.path, posixpath.relpath(f"/{path}", f"/{skill.location}")))
 
 
-def within_root(path: Path, skill: Skill) -> Path | None:
-    """The path with its links resolved, unless that leaves the repository."""
-    real = Path(os.path.realpath(path))
-    return real if real.is_relative_to(os.path.realpath(skill.root)) else None
+def names_in(folder: str, skill: Skill) -> Collection[str]:
+    real, kind = skill.tree.locate(folder)
+    if kind == "outside":
+        raise _outside(folder, skill)
+    return skill.tree.children(real) if kind == "folder" else ()
 
 
-def read_text(path: Path, skill: Skill) -> str:
-    name = shown(path, skill)
-    if not within_root(path, skill):
-        raise UsageError(f"{name}: it lies outside the repository, so it is not read. Move it inside.")
-    if path.stat().st_size > MAX_FILE_BYTES:
+def first_file(folder: str, skill: Skill, *names: str) -> str | None:
+    present = names_in(folder, skill)
+    return next((posixpath.join(folder, name) for name in names if name in present), None)
+
+
+def read_text(path: str, skill: Skill) -> str:
+    name, (real, kind) = shown(path, skill), skill.tree.locate(path)
+    if kind == "outside":
+        raise _outside(path, skill)
+    if kind != "file":
+        raise UsageError(f"{name}: there is no file here. Add it, or repair the link.")
+    if skill.tree.size(real) > MAX_FILE_BYTES:
         raise UsageError(f"{name}: it is over {MAX_FILE_BYTES // 10**6} MB. Move large inputs into `files`.")
-    return decode(path.read_bytes(), name)
+    return decode(skill.tree.read(real).content, name)
 
 
-def first_file(folder: Path, *names: str) -> Path | None:
-    return next((folder / name for name in names if os.path.isfile(os.path.join(folder, name))), None)  # noqa: PTH113, PTH118
+def _outside(path: str, skill: Skill) -> UsageError:
+    return UsageError(
+        f"{shown(path, skill)}: the link leaves the repository, so it is not read. Put the real one here."
+    )
 
 
-def configured_place(skill: Skill, settings: Settings) -> Path | None:
-    if not settings.evals:
-        return None
-    relative = skill.folder.relative_to(skill.root).as_posix()
-    return skill.root / settings.evals.replace("{name}", skill.folder.name).replace("{path}", relative)
-
-
-def locate(skill: Skill, settings: Settings) -> tuple[Path, list[Path]]:
-    """The eval folder, and the files of cases. With none, the folder is where they would go."""
-    place = configured_place(skill, settings)
-    if place and place.is_file():
-        return place.parent, [place]
-    default = skill.folder / "evals"
-    folders = [folder for folder in (place, default, skill.folder / "eval") if folder and folder.is_dir()]
+def locate(skill: Skill) -> tuple[str, list[str]]:
+    """The eval folder, and the files of cases."""
+    outside = skill.outside_suite
+    if outside and skill.tree.locate(outside)[1] == "file":
+        return posixpath.dirname(outside), [outside]
+    own = [posixpath.join(skill.location, name) for name in EVAL_FOLDERS]
+    folders = [outside, *own] if outside else own
     for folder in folders:
-        if file := first_file(folder, *FOLDER_FILES):
+        if file := first_file(folder, skill, *FOLDER_FILES):
             return folder, [file]
-    if file := first_file(skill.folder, "benchmark/evals.json"):
-        return file.parent, [file]
-    if file := first_file(skill.folder, *SUITE_FILES):
-        return default, [file]
+    if file := first_file(posixpath.join(skill.location, "benchmark"), skill, *SUITE_FILES):
+        return posixpath.dirname(file), [file]
+    if file := first_file(skill.location, skill, *SUITE_FILES):
+        return own[0], [file]
     for folder in folders:
-        files = sorted([*folder.glob("*/eval.json"), *folder.glob("*trigger*.json")])
-        if files or (folder / "harbor").is_dir():
-            return folder, [file for file in files if file.is_file()]
-    return (place.parent if place.name.endswith(FOLDER_FILES) else place) if place else default, []
+        names = names_in(folder, skill)
+        files = [f"{folder}/{name}" for name in names if TRIGGER_FILE.fullmatch(name)]
+        files += [file for name in names if skill.tree.locate(file := f"{folder}/{name}/eval.json")[1] == "file"]
+        if files or "harbor" in names:
+            return folder, files
+    return folders[0], []
 
 
 def parse(text: str, name: str) -> Any:
@@ -114,7 +123,7 @@ def case_list(document: Any) -> Location | None:
     return next(((key,) for key in CASE_LISTS if isinstance(document.get(key), list)), None)
 
 
-def read_entries(file: Path, skill: Skill) -> list[Entry]:
+def read_entries(file: str, skill: Skill) -> list[Entry]:
     name = shown(file, skill)
     document = parse(read_text(file, skill), name)
     if document is None:
@@ -128,7 +137,7 @@ def read_entries(file: Path, skill: Skill) -> list[Entry]:
         return [Entry(file, (*at, index), case, header) for index, case in enumerate(cases)]
     if isinstance(document, dict):
         if any(key in document for key in PROMPT_KEYS):
-            named = {"id": file.parent.name} if file.name == "eval.json" else {}
+            named = {"id": file.split("/")[-2]} if file.endswith("/eval.json") else {}
             return [Entry(file, (), named | document, {})]
         if lists := [key for key in TRIGGER_LISTS if isinstance(document.get(key), list)]:
             header = {key: value for key, value in document.items() if key not in lists}

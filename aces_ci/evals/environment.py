@@ -1,23 +1,23 @@
 """What a suite says beside its cases: `config.yml`, `environment/`, requirements and a custom grader."""
 
+import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, ValidationError
 
 from aces_ci.errors import UsageError, describe
 from aces_ci.evals.case import Environment, Grader, GradingMode
-from aces_ci.evals.documents import first_file, parse, read_text, shown
+from aces_ci.evals.documents import first_file, names_in, parse, read_text, shown
 from aces_ci.evals.inputs import InputReader
 from aces_ci.files import File
 from aces_ci.record import Record
 from aces_ci.settings import Names, Settings
 from aces_ci.skills.skill import Skill
 
-GRADERS = ("grader.py", "grader.sh", "tests/grader.py", "tests/grader.sh")
+GRADERS = ("grader.py", "grader.sh")
 APT_PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.:=~_-]*", re.IGNORECASE)
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 TaskSource = Literal["auto", "evals_json", "native_harbor"]
@@ -84,12 +84,12 @@ class Surroundings:
     """Reads them for one suite."""
 
     skill: Skill
-    folder: Path
+    folder: str
     inputs: InputReader
     warn: Callable[[str], None]
 
     def config(self) -> Config | None:
-        if not (file := first_file(self.folder, "config.yml", "config.yaml")):
+        if not (file := first_file(self.folder, self.skill, "config.yml", "config.yaml")):
             return None
         name = shown(file, self.skill)
         try:
@@ -116,19 +116,20 @@ class Surroundings:
 
     def _neighbour(self, name: str) -> str:
         """A path relative to the working directory, or else the name as it was written."""
-        for base in (self.skill.folder, self.folder, self.skill.root) if "/" in name else ():
-            if first_file(base / name, "SKILL.md"):
-                return shown(base / name, self.skill)
+        for base in (self.skill.location, self.folder, "") if "/" in name else ():
+            real, kind = self.skill.tree.locate(posixpath.join(base, name, "SKILL.md"))
+            if kind == "file":
+                return shown(posixpath.dirname(real), self.skill)
         return name
 
     def environment(self, config: Config | None) -> Environment:
         context = self._tree("environment")
         # A Dockerfile installs its own folder's requirements as it sees fit.
-        places = [self.skill.folder, self.skill.folder / "scripts", self.folder]
-        places += [] if "Dockerfile" in context else [self.folder / "environment"]
-        requirements = [file for place in places if (file := first_file(place, "requirements.txt"))]
-        apt_files = [file for place in places if (file := first_file(place, "apt-packages.txt"))]
-        servers = first_file(self.folder, "environment/mcp_servers.toml")
+        own, environment = self.skill.location, f"{self.folder}/environment"
+        places = [own, posixpath.join(own, "scripts"), self.folder] + ([] if "Dockerfile" in context else [environment])
+        requirements = [file for place in places if (file := self._found(place, "requirements.txt"))]
+        apt_files = [file for place in places if (file := self._found(place, "apt-packages.txt"))]
+        servers = self._found(environment, "mcp_servers.toml")
         configured: dict[str, Any] = {}
         if config:
             harbor, setup = config.harbor, config.harbor.pre_agent_setup
@@ -146,11 +147,13 @@ class Surroundings:
         )
 
     def grader(self, config: Config | None) -> Grader | None:
-        mode, script = config.grading.mode if config else None, first_file(self.folder, *GRADERS)
+        mode = config.grading.mode if config else None
+        script = self._found(self.folder, *GRADERS) or self._found(f"{self.folder}/tests", *GRADERS)
         if script and mode != "default":
             own = File(read_text(script, self.skill).encode(), executable=True)
-            files = dict(sorted((self._tree("tests") | {script.name: own}).items()))
-            return Grader(script.name, files, mode or "default_plus_custom")
+            name = posixpath.basename(script)
+            files = dict(sorted((self._tree("tests") | {name: own}).items()))
+            return Grader(name, files, mode or "default_plus_custom")
         if script:
             self.warn(f"{shown(script, self.skill)}: not run, because `grading.mode` is `default`.")
         elif mode not in (None, "default"):
@@ -158,12 +161,15 @@ class Surroundings:
             raise UsageError(f"{where}: `grading.mode: {mode}` needs a grader. Add grader.py or grader.sh there.")
         return None
 
+    def _found(self, folder: str, *names: str) -> str | None:
+        return first_file(folder, self.skill, *names)
+
     def _tree(self, name: str) -> dict[str, File]:
-        folder = self.folder / name
-        if not folder.is_dir():
+        folder = f"{self.folder}/{name}"
+        if not names_in(folder, self.skill):
             return {}
         try:
-            tree = self.inputs.tree(folder)
+            tree = self.inputs.tree(name)
         except ValueError as error:
             raise UsageError(f"{shown(folder, self.skill)}: {error}.") from None
         if left_out := tree.withheld + tree.missing:
@@ -173,13 +179,13 @@ class Surroundings:
             )
         return tree.files
 
-    def _apt_packages(self, file: Path) -> list[str]:
+    def _apt_packages(self, file: str) -> list[str]:
         names = re.sub("#.*", "", read_text(file, self.skill)).split()
         if bad := [name for name in names if not APT_PACKAGE.fullmatch(name)]:
             raise UsageError(f"{shown(file, self.skill)}: '{bad[0]}' is not a package name. List one name a line.")
         return names
 
-    def _mcp_servers(self, file: Path) -> tuple[dict[str, Any], ...]:
+    def _mcp_servers(self, file: str) -> tuple[dict[str, Any], ...]:
         servers = read_toml(file, self.skill).get("mcp_servers", [])
         if not isinstance(servers, list) or not all(map(_is_server, servers)):
             raise UsageError(
@@ -188,7 +194,7 @@ class Surroundings:
         return tuple({"transport": "sse" if "url" in server else "stdio"} | server for server in servers)
 
 
-def read_toml(file: Path, skill: Skill) -> dict[str, Any]:
+def read_toml(file: str, skill: Skill) -> dict[str, Any]:
     import tomllib
 
     try:

@@ -15,11 +15,11 @@ Kind = Literal["outcome", "needs_skill", "avoids_skill"]
 
 USE = (
     r"(?:load|read|activat|trigger|invok|invoc|rout|consult|select|identif|recogni[sz]|defer|delegat|hand|cit|us"
-    r"|open|follow|appl|pick|cho[os]|call|ground|referenc|inspect)(?:e|es|ed|s|ing|y|ies|ied|ying|se|ses|sen|ation)?\b"
+    r"|open|follow|appl|pick|cho|match|call|ground|referenc|inspect)(?:e|es|ed|s|ing|y|ies|ied|ying|se|ses|sen|ose|oses|ation)?\b"
 )
 LOAD = r"(?:load|activat|trigger|invok|consult)(?:e|es|ed|s|ing)?|(?:rout|defer|delegat)(?:e|es|ed|red|s|ing)? to"
 WORD = r"(?: [^ ,;:()]+)"
-SKILL_WORD = re.compile(r"(?<![a-z])skill(?![a-z])|技能|スキル|스킬")
+SKILL_WORD = re.compile(r"(?<![a-z])skill(?![a-z]|-\w)|技能|スキル|스킬")
 OTHER_MEANINGS = re.compile(
     r"(?:generated|created|new|resulting|produced|drafted|reviewed|added|soft|hard|technical|alexa) skill(?:\.md|'s)?"
     r"|skill[ -](?:level|gap|set|tree|point|matrix|check|assessment|development)s?\b"
@@ -35,7 +35,7 @@ SKILL_USED = re.compile(
     r"|\bskill(?:\.md)? (?:is|was|gets|should be) (?:not )?(?:read|loaded|activated|triggered|invoked|selected|used)"
     r"|\bthis skill\b"
 )
-SKILLS_USED = re.compile(rf"\b(?:{LOAD})(?: [^ ]+){{0,6}}? skills\b")
+SKILLS_USED = re.compile(rf"\b(?:{LOAD}|references?)(?: [^ ]+){{0,6}}? skills\b")
 BUNDLED = re.compile(
     rf"\b(?:bundled|packaged|shipped){WORD}{{0,2}}? (?:script|helper|reference|template|doc)s?\b"
     rf"|\b(?:read|load|consult|open)(?:s|ed|ing)?{WORD}{{0,4}}? reference(?:s\b| (?:file|doc|page|guide|material))"
@@ -58,7 +58,8 @@ COMMON_NAMES = frozenset(
     | {"__init__.py", "requirements.txt", "package.json", "makefile", "dockerfile", "setup.py"}
 )
 SEPARATORS = bytes.maketrans(*((marks := re.sub(r"[._-]", "", string.punctuation).encode()), b" " * len(marks)))
-CUES = re.compile(r"skill|reference|bundled|packaged|shipped|技能|スキル|스킬")
+CUES = ("skill", "reference", "scripts/", "bundled", "packaged", "shipped", "技能", "スキル", "스킬")
+SCRIPT = re.compile(r"(?<![\w-])(?<!\w/)scripts/[\w-]+\.\w+")
 FILLER = frozenset(
     """a an the this that it its and or to of for in on as is are was be been by with from so then before after first
     agent model assistant claude should must will would correct correctly right relevant applicable appropriate
@@ -113,7 +114,7 @@ class Fairness:
 
     def only_says_it_was_used(self, reference: str) -> bool:
         """Whether nothing is left of a reference answer once its talk of using the skill is taken out."""
-        if len(reference) > 400 or self.kind(reference) != "needs_skill":
+        if len(reference) > 250 or self.kind(reference) != "needs_skill":
             return False
         said = [word for word in _words(reference.lower()) if word not in FILLER and word not in self._own]
         content = [word for word in said if not re.fullmatch(USE, word)]
@@ -138,8 +139,11 @@ class Fairness:
                     spots.append(start)
             elif not (PRODUCES.search(before) or IS_PRODUCED.match(after)):
                 spots.append(start)
-        if not CUES.search(text):
+        if not any(map(text.__contains__, CUES)):
             return spots
+        for match in () if self._about_skills else SCRIPT.finditer(text):
+            if match[0] not in given and not PRODUCES.search(text[max(0, match.start() - 80) : match.start()]):
+                spots.append(match.start())
         plain = OTHER_MEANINGS.sub(lambda match: "_" * len(match[0]), text)
         patterns = (SKILL_USED,) if self._about_skills else (SKILL_WORD, SKILLS_USED, BUNDLED)
         for pattern in patterns:

@@ -1,17 +1,19 @@
 """A case's input files. Data goes to every arm; the skill itself and its answer keys go to none."""
 
 import codecs
-import os
+import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
-from aces_ci.evals.documents import SUITE_FILES, within_root
+from aces_ci.evals.documents import TRIGGER_FILE
 from aces_ci.evals.placement import CODE, Parts, Source, place
 from aces_ci.files import File, Files
-from aces_ci.skills.skill import SKILL_FILE, Skill
+from aces_ci.skills.layout import EVAL_FOLDERS, SKILL_FILE, answer_keys
+from aces_ci.skills.skill import Skill
+from aces_ci.skills.tree import printable
 
 MAX_FILES = 5_000
 MAX_BYTES = 200_000_000
@@ -21,8 +23,6 @@ SKILL_FOLDERS = ("references", "reference", "scripts", "agents")
 SAMPLE_FOLDERS = ("fixture", "test", "sample", "example", "input", "mock", "files")
 GRADING_FOLDERS = ("environment", "harbor", "results", "tests")
 GRADING_FILES = ("config.yml", "config.yaml", "eval.md", "eval.json", "grader.py", "grader.sh")
-REPORTS = ("benchmark.md", "skill-card.md", "eval.md", *SUITE_FILES)
-NEVER_INPUTS = frozenset({".git", ".aces"})
 
 
 @dataclass
@@ -35,24 +35,30 @@ class Inputs:
 class InputReader:
     """Reads each file of a suite once. Mistakes raise `ValueError`, and the caller adds where."""
 
-    def __init__(self, skill: Skill, folder: Path, suite_files: list[Path]) -> None:
-        self._skill, self._folder, self._suite_files = skill, folder, suite_files
-        self._read: dict[Path, File] = {}
+    def __init__(self, skill: Skill, folder: str, suite_files: list[str]) -> None:
+        self._skill, self._tree, self._folder, self._suite_files = skill, skill.tree, folder, suite_files
+        self._read: dict[str, File] = {}
         self._bytes = 0
 
     @cached_property
-    def _real(self) -> tuple[Path, Path, Path]:
-        root, skill, folder = (Path(os.path.realpath(p)) for p in (self._skill.root, self._skill.folder, self._folder))
-        return root, skill, folder
+    def _eval_folders(self) -> list[str]:
+        folders = (self._folder, *(posixpath.join(self._skill.location, name) for name in EVAL_FOLDERS))
+        real = [self._tree.locate(folder)[0] for folder in folders]
+        return [folder for folder in real if not _holds(folder, self._skill.location)]
+
+    @cached_property
+    def _answer_keys(self) -> set[str]:
+        return answer_keys(self._skill.contents.sources)
 
     @cached_property
     def _protected(self) -> set[bytes]:
         """The contents that no input may repeat."""
         contents = [file.content for path, file in self._skill.bundle.files.items() if _instructs(path)]
-        contents += [file.read_bytes() for file in self._suite_files]
+        contents += [self._skill.text.encode()]
+        contents += [self._tree.read(self._tree.locate(file)[0]).content for file in self._suite_files]
         return {plain for plain in map(_plain, contents) if len(plain) >= SHORTEST_COPY}
 
-    def for_case(self, listed: list[Any], prompt: str, workdir: str, beside: Path) -> Inputs:
+    def for_case(self, listed: list[Any], prompt: str, workdir: str, beside: str) -> Inputs:
         """`beside` is the folder of the file that holds the case."""
         inputs = Inputs()
         found: dict[Parts, tuple[Source, File]] = {}
@@ -67,7 +73,7 @@ class InputReader:
                 continue
             for below, real in self._walk(start, name, inputs):
                 label = PurePosixPath(name, *below).as_posix()
-                if self._is_withheld(real, swept_from=start if below else None) or self._is_copy(self._file(real)):
+                if self._is_withheld(real, listed=self._tree.locate(start)[0]) or self._is_copy(self._file(real)):
                     inputs.withheld.append(label)
                 elif target:
                     inputs.files["/".join((target, *below))] = self._file(real)
@@ -81,11 +87,17 @@ class InputReader:
         inputs.files = dict(sorted((placed | inputs.files).items()))
         return inputs
 
-    def tree(self, folder: Path) -> Inputs:
-        """A folder that serves the trials, less any link to the skill or copy of it."""
-        inputs = Inputs()
-        for below, real in self._walk(folder, folder.name, inputs) if folder.is_dir() else ():
-            if not real.is_relative_to(self._real[2] / folder.name) and self._is_withheld(real, swept_from=None):
+    def fixtures(self, prompt: str, workdir: str) -> Inputs:
+        """All of `files/` in the eval folder."""
+        relative = posixpath.relpath(f"/{self._folder}/files", f"/{self._skill.location}")
+        return self.for_case([relative], prompt, workdir, self._folder)
+
+    def tree(self, name: str) -> Inputs:
+        """A folder of the eval folder that serves the trials, less any link to the skill or copy of it."""
+        inputs, folder = Inputs(), posixpath.join(self._folder, name)
+        own = posixpath.join(self._tree.locate(self._folder)[0], name)
+        for below, real in self._walk(folder, name, inputs):
+            if not _holds(own, real) and self._is_withheld(real, listed=real):
                 inputs.withheld.append("/".join(below))
             else:
                 self._add(inputs, "/".join(below), self._file(real))
@@ -98,80 +110,69 @@ class InputReader:
         else:
             inputs.files[path] = file
 
-    def _find(self, name: str, beside: Path) -> Path | None:
-        bases = (
-            self._skill.folder,
-            beside,
-            self._folder,
-            self._folder / "files",
-            self._folder.parent,
-            self._skill.root,
-        )
-        for base in () if name.startswith("/") else bases:
-            path = Path(os.path.normpath(base / name))
-            if path.is_relative_to(self._skill.root) and within_root(path, self._skill) and path.exists():
-                return path
-        return None
+    def _find(self, name: str, beside: str) -> str | None:
+        folder = self._folder
+        bases = (self._skill.location, beside, folder, f"{folder}/files", posixpath.dirname(folder), "")
+        paths = (posixpath.normpath(posixpath.join(base, name)) for base in bases if not name.startswith("/"))
+        return next((path for path in paths if self._tree.locate(path)[1] in ("file", "folder")), None)
 
-    def _walk(self, start: Path, name: str, inputs: Inputs) -> Iterator[tuple[Parts, Path]]:
+    def _walk(self, start: str, name: str, inputs: Inputs) -> Iterator[tuple[Parts, str]]:
         """Each file's path below `start`, and where it really is."""
-        pending: list[tuple[Parts, tuple[Path, ...]]] = [((), ())]
+        pending: list[tuple[Parts, tuple[str, ...]]] = [((), ())]
         for _ in range(2 * MAX_FILES):
             if not pending:
                 return
             below, above = pending.pop()
-            real = within_root(start.joinpath(*below), self._skill)
-            if real is None or not real.exists():
-                inputs.missing.append("/".join((name, *below)))
-            elif not NEVER_INPUTS.isdisjoint(real.relative_to(self._real[0]).parts):
-                inputs.withheld.append("/".join((name, *below)))
-            elif real.is_file():
-                yield below, real
-            elif real.is_dir() and real not in above:
-                names = sorted({child.name for child in real.iterdir()} - {"__pycache__", ".DS_Store"}, reverse=True)
-                pending += [((*below, child), (*above, real)) for child in names]
+            real, kind = self._tree.locate(posixpath.join(start, *below))
+            if kind == "file":
+                yield tuple(map(printable, below)), real
+            elif kind != "folder":
+                inputs.missing.append(printable(posixpath.join(name, *below)))
+            elif real not in above:
+                pending += [((*below, child), (*above, real)) for child in reversed(self._tree.children(real))]
         raise ValueError(f"{name} holds too many files: a suite may have {MAX_FILES:,}. List fewer")
 
-    def _file(self, real: Path) -> File:
+    def _file(self, real: str) -> File:
         if real not in self._read:
-            status = real.stat()
-            self._bytes += status.st_size
+            self._bytes += self._tree.size(real)
             if self._bytes > MAX_BYTES or len(self._read) >= MAX_FILES:
                 raise ValueError(
                     f"the suite's files come to over {MAX_BYTES // 10**6} MB or {MAX_FILES:,} files. Use smaller ones"
                 )
-            self._read[real] = File(real.read_bytes(), bool(status.st_mode & 0o100))
+            self._read[real] = self._tree.read(real)
         return self._read[real]
 
     def _is_copy(self, file: File) -> bool:
         return _plain(file.content) in self._protected
 
-    def _is_withheld(self, real: Path, swept_from: Path | None) -> bool:
-        """A file that a folder swept up gets less benefit of the doubt than one that the author named."""
-        _, skill, evals = self._real
-        listed = Path(os.path.realpath(swept_from)) if swept_from else real
-        for folder in (evals, skill / "evals", skill / "eval"):
-            if folder != skill and real.is_relative_to(folder):
-                top, *below = (part.lower() for part in real.relative_to(folder).parts)
+    def _is_withheld(self, real: str, listed: str) -> bool:
+        """A file that a `listed` folder swept up gets less benefit of the doubt than one that the author named."""
+        for folder in self._eval_folders:
+            if _holds(folder, real):
+                top, *below = real.removeprefix(f"{folder}/").lower().split("/")
                 if below:
-                    return top in GRADING_FOLDERS or below == ["eval.json"]
+                    return top in GRADING_FOLDERS or (below == ["eval.json"] and top != "files")
                 another_suite = "eval" in top and top.endswith((".json", ".jsonl", ".yaml", ".yml"))
-                return top in GRADING_FILES or another_suite or folder.is_relative_to(listed)
-        if not real.is_relative_to(skill):
-            return real.name == ".env"
-        path = real.relative_to(skill).as_posix()
-        swept_with_skill = skill.is_relative_to(listed) and not _is_sample(path)
-        return _instructs(path) or path.lower() in REPORTS or path == ".env" or swept_with_skill
+                return top in GRADING_FILES or another_suite or bool(TRIGGER_FILE.match(top)) or _holds(listed, folder)
+        if not _holds(self._skill.location, real):
+            return posixpath.basename(real) == ".env"
+        path = real.removeprefix(f"{self._skill.location}/")
+        swept_with_skill = _holds(listed, self._skill.location) and not _is_sample(path)
+        return _instructs(path) or path in self._answer_keys or path == ".env" or swept_with_skill
 
-    def _source(self, start: Path, below: Parts, name: str) -> Source:
-        root = self._skill.root
-        parts = (*start.relative_to(root).parts, *below)
-        own_from = len(self._skill.folder.relative_to(root).parts) if start.is_relative_to(self._skill.folder) else 0
-        if (fixtures := self._folder / "files") == start or fixtures in start.parents:
-            default = ("input", *start.relative_to(fixtures).parts, *below)
+    def _source(self, start: str, below: Parts, name: str) -> Source:
+        parts = (*PurePosixPath(start).parts, *below)
+        location, fixtures = self._skill.location, f"{self._folder}/files"
+        own_from = len(PurePosixPath(location).parts) if _holds(location, start) else 0
+        if _holds(fixtures, start):
+            default = ("input", *parts[fixtures.count("/") + 1 :])
         else:
             default = (*(part for part in PurePosixPath(name).parts if part != ".."), *below)
         return Source(parts, own_from, len(parts) - len(below) - 1, default)
+
+
+def _holds(folder: str, path: str) -> bool:
+    return not folder or f"{path}/".startswith(f"{folder}/")
 
 
 def _is_sample(path: str) -> bool:
@@ -198,11 +199,7 @@ def _understood(item: Any, workdir: str) -> tuple[str, str, str | None]:
     name, target = (source, path or "") if source else (path, "" if content is None else path)
     if not (isinstance(name, str) and name.strip() and isinstance(target, str) and isinstance(content, str | None)):
         raise ValueError('write each of `files` as a path, or as {"path": "...", "content": "..."}')
-    if (
-        "\0" in name + target
-        or len(name + target) > 1000
-        or max(map(len, f"{name}/{target}".encode().split(b"/"))) > 255
-    ):
+    if "\0" in name + target or "\n" in name + target:
         raise ValueError('one of `files` is not a path. Give inline text as {"path": "...", "content": "..."}')
     inside = PurePosixPath(target.replace("\\", "/").removeprefix(f"{workdir}/"))
     if (target or content is not None) and (inside.is_absolute() or ".." in inside.parts or not inside.parts):

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 from aces_ci.errors import UsageError
 from aces_ci.evals.case import Case, Suite
 from aces_ci.evals.dialects import FILE_KEYS, HEADER_KEYS, CaseReader, names_for
-from aces_ci.evals.documents import Entry, locate, read_entries, read_text, shown
+from aces_ci.evals.documents import Entry, locate, names_in, read_entries, read_text, shown
 from aces_ci.evals.environment import Surroundings, TaskSource, read_toml
 from aces_ci.evals.fairness import Fairness
 from aces_ci.evals.inputs import InputReader
@@ -19,18 +18,14 @@ MAX_CASES = 1_000
 
 def load_suite(skill: Skill, settings: Settings) -> Suite | None:
     """None where the skill has no cases. Raises `UsageError`, with the file, the case and the fix, for a mistake."""
-    folder, files = locate(skill, settings)
-    if not files and not (folder / "harbor").is_dir():
+    folder, files = locate(skill)
+    present = names_in(folder, skill)
+    if not files and "harbor" not in present:
         return None
     entries = [entry for file in files for entry in read_entries(file, skill)]
     name = shown(files[0] if len(files) == 1 else folder, skill)
     if len(entries) > MAX_CASES:
         raise UsageError(f"{name}: it has {len(entries):,} cases, and a suite may have {MAX_CASES:,}. Keep the best.")
-    for file in files:
-        if file.is_relative_to(skill.folder) and file.relative_to(skill.folder).as_posix() in skill.bundle.files:
-            raise UsageError(
-                f"{shown(file, skill)}: agents would get this answer key with the skill. Move it to evals/."
-            )
 
     warnings: list[str] = []
     inputs = InputReader(skill, folder, files)
@@ -38,15 +33,14 @@ def load_suite(skill: Skill, settings: Settings) -> Suite | None:
     config = surroundings.config()
     environment = surroundings.environment(config)
     lists_files = any(key in entry.fields for entry in entries for key in FILE_KEYS)
-    reader = CaseReader(
-        skill, folder, names_for(skill, entries), lists_files, environment.workdir, Fairness(skill), inputs
-    )
+    names, fairness = names_for(skill, entries), Fairness(skill)
+    reader = CaseReader(skill, names, "files" in present, lists_files, environment.workdir, fairness, inputs)
     cases = [
         _read_case(reader, entry, case_id, warnings.append)
         for entry, case_id in zip(entries, case_ids(entries, skill), strict=True)
     ]
     source = config.harbor.task_source if config else "auto"
-    cases = _with_harbor_tasks(cases, folder / "harbor", source, skill, warnings.append)
+    cases = _with_harbor_tasks(cases, f"{folder}/harbor", source, skill, warnings.append)
     if not cases:
         return None
     return Suite(
@@ -91,23 +85,24 @@ def _read_case(reader: CaseReader, entry: Entry, case_id: str, warn: Callable[[s
 
 
 def _with_harbor_tasks(
-    cases: list[Case], folder: Path, source: TaskSource, skill: Skill, warn: Callable[[str], None]
+    cases: list[Case], folder: str, source: TaskSource, skill: Skill, warn: Callable[[str], None]
 ) -> list[Case]:
     written = {case.id: case for case in cases}
     tasks: dict[str, Case] = {}
-    for file in sorted(folder.glob("*/task.toml")) if source != "evals_json" and folder.is_dir() else ():
-        task, metadata = file.parent, read_toml(file, skill).get("metadata")
-        case_id = str(metadata.get("entry_id", task.name) if isinstance(metadata, dict) else task.name)
-        if not (task / "instruction.md").is_file():
-            raise UsageError(f"{shown(task, skill)}: a Harbor task needs an instruction.md. Add one.")
+    for name in names_in(folder, skill) if source != "evals_json" else ():
+        task, file = f"{folder}/{name}", f"{folder}/{name}/task.toml"
+        if "task.toml" not in names_in(task, skill):
+            continue
+        metadata = read_toml(file, skill).get("metadata")
+        case_id = str(metadata.get("entry_id", name) if isinstance(metadata, dict) else name)
         if case_id in tasks:
             raise UsageError(f"{shown(file, skill)}: two tasks have the id {case_id}. Change one `entry_id`.")
         if source == "auto" and case_id in written:
             warn(f"{shown(task, skill)}: case {case_id} runs in its place. Set `harbor.task_source` to choose.")
             continue
-        prompt = read_text(task / "instruction.md", skill)
+        prompt = read_text(f"{task}/instruction.md", skill)
         case = written.get(case_id) or Case(case_id, prompt)
-        tasks[case_id] = replace(case, prompt=prompt, harbor_task=task, inputs={}, withheld=(), missing=())
+        tasks[case_id] = replace(case, prompt=prompt, harbor_task=skill.root / task, inputs={}, withheld=(), missing=())
     if source != "native_harbor":
         return [*cases, *tasks.values()]
     if not tasks:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 SKILL_FILE = "SKILL.md"
 EVAL_FOLDERS = ("evals", "eval")
+CARDS = ("BENCHMARK.md", "BENCHMARK.svg")
 
 _FIXTURES = re.compile(r"(.*[-_.])?(fixtures?|testdata)_*|test[-_]data|(mock|test)[-_]skills|__(tests|mocks)__")
 # These may also be the name of a group of skills, or of a plugin.
@@ -13,7 +14,7 @@ _GROUPING = ("skills", "plugins")
 _PARTS_OF_A_SKILL = re.compile(r"[_.]?(assets|references?|resources|examples?|samples?|templates?|evals?|fixtures?)")
 
 SUITE_FILE = re.compile(r"(trigger[-_])?evals\.(jsonl?|ya?ml)|trigger[-_]eval\.json|eval[-_](set|queries)\.json")
-_REPORT_FILES = ("EVAL.md", "BENCHMARK.md", "skill-card.md", ".aces.yml")
+_REPORT_FILES = (*CARDS, "EVAL.md", "skill-card.md", ".aces.yml")
 _AT_THE_TOP = re.compile(r"evals?/.*|eval\.(json|ya?ml)|benchmarks?\.json|([^/]*workspace/)?iteration-\d+/.*", re.S)
 _TEST_FOLDERS = (*EVAL_FOLDERS, "benchmark", "benchmarks", "test", "tests")
 

@@ -16,7 +16,7 @@ from aces_ci.files import File, Files, load_yaml
 from aces_ci.record import digest
 from aces_ci.settings import Settings
 from aces_ci.skills.frontmatter import Document, Problem, parse
-from aces_ci.skills.layout import EVAL_FOLDERS, SUITE_FILE, answer_keys, fixture_word
+from aces_ci.skills.layout import CARDS, EVAL_FOLDERS, SUITE_FILE, answer_keys, fixture_word
 from aces_ci.skills.layout import SKILL_FILE as SKILL_FILE
 from aces_ci.skills.links import Link, find_links, retarget
 from aces_ci.skills.tree import Tree, printable
@@ -157,11 +157,10 @@ class Skill:
     def outside_suite(self) -> str | None:
         """The real path of the file or folder that the `evals` setting names for this skill, if it exists."""
         template = self.settings.for_skill(self.path).evals if self.settings else None
-        for name in (self.folder.name, self.name) if template else ():
-            source, kind = self.tree.locate(str(template).replace("{name}", name))
-            if kind in ("file", "folder"):
-                return source
-        return None
+        if not template:
+            return None
+        source, kind = self.tree.locate(template.replace("{name}", self.folder.name).replace("{path}", self.location))
+        return source if kind in ("file", "folder") else None
 
     @cached_property
     def suite_sources(self) -> dict[str, str]:
@@ -194,8 +193,9 @@ class Skill:
 
     @cached_property
     def digest(self) -> str:
-        """Of content alone, so it survives a move."""
-        groups = (self.files, self.linked_files, self._read(self.suite_sources))
+        """Of content alone, so it survives a move. Committing a card does not change the digest that the card shows."""
+        own = {path: file for path, file in self.files.items() if path not in CARDS}
+        groups = (own, self.linked_files, self._read(self.suite_sources))
         hashes = [
             [(path, hashlib.sha256(file.content).hexdigest(), file.executable) for path, file in files.items()]
             for files in groups

@@ -1,0 +1,53 @@
+"""`aces-ci changed`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from aces_ci.cli.options import SELECTION, format_option, load_settings, setting_options
+from aces_ci.errors import CannotEvaluate, UsageError
+from aces_ci.skills.changes import select_changes
+from aces_ci.skills.git import Repository
+
+
+@click.command("changed")
+@click.option("--base", metavar="REF", help="The branch or commit to compare with. [default: the default branch]")
+@click.option("--head", metavar="REF", help="The commit to examine. [default: the working tree]")
+@setting_options(*SELECTION, "evals")
+@format_option
+def command(base: str | None, head: str | None, form: str, **flags: Any) -> None:
+    """List the skills that changed since the merge base.
+
+    A move is a removal and an addition.
+    """
+    settings = load_settings(flags)
+    with Repository(Path.cwd()) as repository:
+        if not (base := base or repository.default_branch()):
+            raise UsageError("No default branch was found. Name a branch or commit with --base.")
+        if not (merge_base := repository.merge_base(base, head or "HEAD")):
+            raise CannotEvaluate(
+                f"No history is shared by {base} and {head or 'HEAD'}. In a shallow clone, run `git fetch --unshallow`."
+            )
+        selection = select_changes(repository, merge_base, head, settings)
+
+    for note in selection.notes:
+        click.echo(_one_line(note), err=True)
+    skills = [
+        {"path": each.skill.path, "status": each.status}
+        | ({"moved_from": each.previous.path} if each.previous and each.status == "added" else {})
+        for each in selection.skills
+    ]
+    if form == "json":
+        click.echo(json.dumps({"skills": skills}, indent=2, ensure_ascii=False))
+        return
+    for skill in skills:
+        origin = f" (from {skill['moved_from']})" if "moved_from" in skill else ""
+        click.echo(_one_line(f"{skill['status']:<9}{skill['path']}{origin}"))
+    if not skills:
+        click.echo("No skill changed.", err=True)
+
+
+def _one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

@@ -1,0 +1,128 @@
+"""The skills that differ between two commits."""
+
+import posixpath
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+
+from aces_ci.errors import UsageError
+from aces_ci.settings import Settings
+from aces_ci.skills.discovery import discover, skipped_notes
+from aces_ci.skills.git import SUBMODULE, Repository
+from aces_ci.skills.layout import SKILL_FILE
+from aces_ci.skills.selection import Selected, Selection
+from aces_ci.skills.skill import Skill
+from aces_ci.skills.snapshot import Snapshot
+from aces_ci.skills.tree import printable
+
+MOVE_SIMILARITY = 0.5
+
+
+def select_since(repository: Repository, base_ref: str | None, settings: Settings) -> Selection:
+    """The working tree against its merge base with `base_ref`, or else with the default branch."""
+    ref = base_ref or repository.default_branch()
+    tip = repository.commit(ref) if ref else None
+    head = repository.find("HEAD")
+    base = repository.merge_base(tip, head) if tip and head else None
+    selection = select_changes(repository, base, None, settings)
+    if base:
+        return selection
+    cause = f"No history is shared with {ref}" if ref else "No default branch was found"
+    note = f"{cause}, so every skill was examined. Name a base with --base."
+    return replace(selection, notes=[note, *selection.notes])
+
+
+def select_changes(repository: Repository, base: str | None, head: str | None, settings: Settings) -> Selection:
+    """`base` is the exact commit to compare with, or None for every skill. `head` None is the working tree.
+
+    The skills can be read until the repository is closed.
+    """
+    base, head = base and repository.commit(base), head and repository.commit(head)
+    after = Snapshot(repository, head, in_place=not head or repository.is_checked_out(head))
+    found = discover(after.tree, "", settings)
+    skills = list(found.skills.values())
+    after.export_documents(skills)
+
+    if base:
+        before = Snapshot(repository, base, in_place=False)
+        changed = {path for path, _ in before.entries.items() ^ after.entries.items()}
+        selected = _compare(before, after, found.skills, changed, settings)
+    else:
+        changed, selected = set(after.entries), [Selected(skill) for skill in skills]
+    after.export_skills([each.skill for each in selected if each.status != "removed"])
+
+    @cache
+    def catalog() -> list[Skill]:
+        after.export_skills(skills)
+        return skills
+
+    touched = {folder for path in changed for folder in _path_and_parents(path)}
+    skipped = {path: why for path, why in found.skipped.items() if path.removesuffix(f"/{SKILL_FILE}") in touched}
+    notes = skipped_notes(after.tree, skipped) + [
+        f"The submodule {printable(path)} is not checked out, so any skills in it were not examined."
+        for path in sorted(changed & after.entries.keys())
+        if after.entries[path].mode == SUBMODULE and not after.tree.children(path)
+    ]
+    selected.sort(key=lambda each: each.skill.path)
+    return Selection(selected, catalog, head or repository.find("HEAD"), base, notes)
+
+
+def _compare(
+    before: Snapshot, after: Snapshot, new: dict[str, Skill], changed: set[str], settings: Settings
+) -> list[Selected]:
+    old = discover(before.tree, "", settings).skills
+    modified = [key for key in new if key in old and changed and _differs(old[key], new[key], before, after, changed)]
+    added = [skill for key, skill in new.items() if key not in old]
+    removed = [skill for key, skill in old.items() if key not in new]
+    before.export_skills([*(old[key] for key in modified), *removed])
+    origins = _moves(removed, added)
+    return [
+        *(Selected(new[key], "modified", old[key]) for key in modified),
+        *(Selected(skill, "added", origins.get(skill)) for skill in added),
+        *(Selected(skill, "removed") for skill in removed),
+    ]
+
+
+def _differs(old: Skill, new: Skill, before: Snapshot, after: Snapshot, changed: set[str]) -> bool:
+    """Decided from git's ids, so that no file of the base is needed. Where SKILL.md is equal, so are its links."""
+
+    def state(skill: Skill, snapshot: Snapshot) -> object:
+        contents = skill.contents
+        dead_ends = [posixpath.join(skill.location, path) for path in contents.outside_links + contents.broken_links]
+        located = [snapshot.tree.locate(posixpath.join(skill.location, link.target)) for link in new.links]
+        return (
+            {path: snapshot.entries[source] for path, source in contents.sources.items()},
+            {path: snapshot.entries[source] for path, source in skill.suite_sources.items()},
+            {path: snapshot.entries.get(path) for path in dead_ends},
+            [snapshot.entries[source] if kind == "file" else None for source, kind in located],
+        )
+
+    try:
+        return state(old, before) != state(new, after)
+    except UsageError:  # too many files to list
+        return any(new.location in _path_and_parents(path) for path in changed)
+
+
+def _moves(removed: list[Skill], added: list[Skill]) -> dict[Skill, Skill]:
+    """Pairs each added skill with a removed one that has its name, or most of its lines. The best pairs go first."""
+    if not removed:
+        return {}
+    lines = {skill: set(skill.text.splitlines()) - {"", "---"} for skill in [*removed, *added]}
+    pairs = []
+    for new in added:
+        for old in removed:
+            similarity = len(lines[old] & lines[new]) / max(len(lines[old]), len(lines[new]), 1)
+            if old.name == new.name or similarity >= MOVE_SIMILARITY:
+                pairs.append(((old.name == new.name, similarity), new, old))
+    origins: dict[Skill, Skill] = {}
+    taken = set()
+    for _, new, old in sorted(pairs, key=lambda pair: pair[0], reverse=True):
+        if new not in origins and old not in taken:
+            origins[new] = old
+            taken.add(old)
+    return origins
+
+
+def _path_and_parents(path: str) -> Iterable[str]:
+    names = path.split("/")
+    return ("/".join(names[:count]) for count in range(len(names) + 1))

@@ -1,0 +1,28 @@
+"""`accuracy`: five yes/no questions. The judge answers four, and the trajectory shows which skill was chosen."""
+
+from aces_ci.grading.attempt import Attempt
+from aces_ci.grading.judge import Answers
+from aces_ci.grading.scores import mean_of, yes_or_no
+from aces_ci.grading.skill_execution import activation, left_alone
+from aces_ci.results.trial import Score
+
+QUESTIONS = {
+    "action": "Did the agent do what the request called for, with the result in the reference?",
+    "facts": "Are the reference's key facts in the answer or files, and none contradicted?",
+    "addressed": "Is every part of the request answered, and not just promised or declined?",
+    "usable": "Could the user rely on the result as it stands?",
+}
+
+
+def judged_accuracy(answers: Answers) -> Score | None:
+    """The part that both arms can earn."""
+    return mean_of(answers[key].score(key) for key in QUESTIONS if key in answers)
+
+
+def accuracy(attempt: Attempt, answers: Answers) -> Score | None:
+    judged = [answers[key].score(key) for key in QUESTIONS if key in answers]
+    if not judged or attempt.activation == "unlabelled":
+        return mean_of(judged)
+    choice = left_alone(attempt) if attempt.activation == "forbidden" else activation(attempt)
+    why = choice.evidence[0]
+    return mean_of([yes_or_no(choice.value > 0, f"right skill: yes. {why}", f"right skill: no. {why}"), *judged])

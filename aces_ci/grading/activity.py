@@ -1,0 +1,77 @@
+"""One reading of a trajectory, which every metric shares."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from aces_ci.atif import Step, Trajectory, text_of
+from aces_ci.grading.actions import Action, action_for
+
+# How Claude Code and Codex hand over a skill's text, for trajectories that other tools converted.
+SKILL_MESSAGE = re.compile(r"\s*(?:Base directory for this skill: \S*?([^/\s]+)/?\s|<skill>\s*<name>([^<]+)</name>)")
+
+
+@dataclass(frozen=True, eq=False)
+class Said:
+    step: int
+    speaker: Literal["agent", "user"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Activity:
+    timeline: list[Said | Action]
+    """What followed the request. Subagents come last."""
+    actions: list[Action]
+    answer: Said | None
+    inline: bool
+    """The agent had no choice about loading skills."""
+    guessed: bool
+    """The steps were guessed from a plain log."""
+    unknown_steps: list[int]
+
+
+def read_activity(trajectory: Trajectory) -> Activity:
+    own = list(_timeline(trajectory.steps))
+    delegated = list(_subagents(trajectory))
+    timeline = own + [entry for one in delegated for entry in _timeline(one.steps)]
+    extra = trajectory.extra or {}
+    steps = [step for one in (trajectory, *delegated) for step in one.steps]
+    return Activity(
+        timeline,
+        actions=[entry for entry in timeline if isinstance(entry, Action)],
+        answer=next((entry for entry in own[::-1] if isinstance(entry, Said) and entry.speaker == "agent"), None),
+        inline=extra.get("skill_delivery") == "inline",
+        guessed=extra.get("converted_from") == "text",
+        unknown_steps=[step.step_id for step in steps if (step.extra or {}).get("unknown_event")],
+    )
+
+
+def _subagents(trajectory: Trajectory) -> Iterator[Trajectory]:
+    for one in trajectory.subagent_trajectories or ():
+        yield one
+        yield from _subagents(one)
+
+
+def _timeline(steps: list[Step]) -> Iterator[Said | Action]:
+    started = False
+    for step in steps:
+        text = text_of(step.message)
+        started |= step.source == "agent"
+        if name := _delivered_skill(step, text):
+            yield Action(step.step_id, "Skill", {}, "load", name, text, failed=False, injected=True)
+        elif text and started and step.source != "system":
+            yield Said(step.step_id, step.source, text)
+        results = step.observation.results if step.observation else []
+        for call in step.tool_calls or ():
+            # Terminus records one screen for a whole batch of keystrokes.
+            own = [result for result in results if result.source_call_id in (call.tool_call_id, None)]
+            yield action_for(step.step_id, call, own)
+
+
+def _delivered_skill(step: Step, text: str) -> str | None:
+    if name := (step.extra or {}).get("loads_skill"):
+        return str(name)
+    match = SKILL_MESSAGE.match(text) if step.source != "agent" else None
+    return match and (match[1] or match[2])

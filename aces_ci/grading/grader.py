@@ -1,0 +1,105 @@
+"""Grades one outcome against its case. It never learns the arm."""
+
+from collections.abc import Sequence
+
+from aces_ci.errors import TrialLost
+from aces_ci.evals.case import Case, GradingMode
+from aces_ci.grading import accuracy, behavior_check, goal_accuracy
+from aces_ci.grading.attempt import Attempt
+from aces_ci.grading.evidence import blind_evidence, sighted_evidence
+from aces_ci.grading.judge import BLIND, SIGHTED, Answer, Answers, put_questions
+from aces_ci.grading.scores import mean_of, summary_of
+from aces_ci.grading.security import security, security_events
+from aces_ci.grading.skill_efficiency import skill_efficiency
+from aces_ci.grading.skill_execution import left_alone, skill_execution
+from aces_ci.llm.model import Model
+from aces_ci.results.trial import METRICS, Grade, Outcome, Score, Usage
+from aces_ci.skills.skill import Bundle
+
+VERSION = 1
+"""Part of every stored grade's key. Raise it with any change that can move a score."""
+
+
+def needs_judge(case: Case, mode: GradingMode = "default") -> bool:
+    return mode != "custom_only" and (_reference_is_judged(case) or any(c.type == "prose" for c in case.checks))
+
+
+async def grade(
+    case: Case,
+    skill: Bundle,
+    outcome: Outcome,
+    judge: Model | None,
+    *,
+    mode: GradingMode = "default",
+    neighbours: Sequence[str] = (),
+    explicit_only: bool = False,
+) -> Grade:
+    """Raises `TrialLost` if the judge is unusable."""
+    attempt = Attempt(case, skill, outcome, neighbours, explicit_only)
+    activity = attempt.activity
+    answers, usage = await _consult(attempt, judge) if needs_judge(case, mode) else ({}, Usage())
+    checks = [] if mode == "custom_only" else behavior_check.check_results(attempt, answers)
+    events = security_events(attempt)
+    scores = {
+        "security": security(events),
+        "skill_execution": skill_execution(attempt),
+        "skill_efficiency": skill_efficiency(attempt),
+        "accuracy": accuracy.accuracy(attempt, answers),
+        "goal_accuracy": goal_accuracy.goal_accuracy(answers),
+        "behavior_check": behavior_check.behavior_check(checks),
+    }
+    scores["composite"] = summary_of({name: scores[name] for name in METRICS})
+    scores["outcome"] = summary_of({name: scores[name] for name in ("accuracy", "goal_accuracy")})
+    scores["task"] = summary_of(
+        {
+            "accuracy": accuracy.judged_accuracy(answers) if case.reference_fair else None,
+            "goal_accuracy": scores["goal_accuracy"] if case.reference_fair else None,
+            "fair checks": behavior_check.behavior_check([check for check in checks if check.fair]),
+            "custom": _custom(outcome.custom, mode),
+        }
+    )
+    if case.activation == "forbidden":
+        untouched = left_alone(attempt) if attempt.activation == "forbidden" else None
+        scores["control"] = summary_of({"task": scores["task"], "left alone": untouched})
+    scores |= {f"custom:{name}": score for name, score in outcome.custom.items()}
+    return Grade(
+        scores={name: score for name, score in scores.items() if score},
+        checks=checks,
+        loaded_skills=None if activity.inline or activity.guessed else list(attempt.loads),
+        events=events,
+        judge=judge.name if judge and answers else None,
+        usage=usage,
+    )
+
+
+def _reference_is_judged(case: Case) -> bool:
+    """Where every check is typed, the checks say what success is and the reference only describes it."""
+    settled_in_code = all(c.type != "prose" for c in case.checks) and any(c.fair for c in case.checks)
+    return bool(case.reference) and not settled_in_code
+
+
+async def _consult(attempt: Attempt, judge: Model | None) -> tuple[Answers, Usage]:
+    case = attempt.case
+    if judge is None:
+        raise TrialLost(f"Case {case.id} has a reference or prose checks, so it needs a judge.")
+    on_reference = accuracy.QUESTIONS | goal_accuracy.QUESTIONS if _reference_is_judged(case) else {}
+    blind = behavior_check.questions(case, sighted=False)
+    sighted = behavior_check.questions(case, sighted=True)
+    # A reference that only says that the skill was used cannot be judged with that hidden.
+    blind, sighted = (on_reference | blind, sighted) if case.reference_fair else (blind, on_reference | sighted)
+    answers: dict[str, Answer] = {}
+    usage = Usage()
+    for view, evidence, questions in ((BLIND, blind_evidence, blind), (SIGHTED, sighted_evidence, sighted)):
+        if questions:
+            given, spent = await put_questions(judge, view, evidence(attempt), questions, case.judge_params)
+            answers |= given
+            usage += spent
+    return answers, usage
+
+
+def _custom(scores: dict[str, Score], mode: GradingMode) -> Score | None:
+    """A grader's `overall` counts in place of the defaults, or when it gives nothing else."""
+    named = [score for name, score in scores.items() if name != "overall"]
+    if mode == "custom_only" and not scores:
+        raise TrialLost("The custom grader gave no score.")
+    return scores["overall"] if "overall" in scores and (mode == "custom_only" or not named) else mean_of(named)

@@ -1,0 +1,88 @@
+"""`skill_execution`: was the skill loaded and followed, or left alone where it had no place?"""
+
+from posixpath import basename
+
+from aces_ci.grading.actions import Action, operands
+from aces_ci.grading.attempt import INERT, Attempt, is_missing, script_of
+from aces_ci.grading.scores import mean_of, yes_or_no
+from aces_ci.results.trial import Score
+
+ALTERNATE_CREDIT = 0.75
+
+
+def skill_execution(attempt: Attempt) -> Score | None:
+    if attempt.activation == "unlabelled":
+        return None
+    if attempt.activation == "forbidden":
+        return left_alone(attempt)
+    if not attempt.activity.actions:
+        return Score(value=0, evidence=["No skill was loaded and no tool was called."])
+    return mean_of([activation(attempt), _script(attempt), _order(attempt), _recovery(attempt)])
+
+
+def left_alone(attempt: Attempt) -> Score:
+    name = attempt.skill.name
+    return yes_or_no(attempt.left_alone, f"Left {name} alone.", f"Used {name} where it should not.")
+
+
+def activation(attempt: Attempt) -> Score:
+    if attempt.wanted in attempt.loads:
+        return Score(value=1, evidence=[f"Loaded {attempt.wanted} at step {attempt.loads[attempt.wanted].step}."])
+    for name in attempt.loads:
+        if name in attempt.case.acceptable_skills:
+            return Score(value=ALTERNATE_CREDIT, evidence=[f"Loaded {name}, an acceptable alternative."])
+    return Score(value=0, evidence=[f"Never loaded {attempt.wanted}."])
+
+
+def _script(attempt: Attempt) -> Score | None:
+    expected = attempt.case.expected_script
+    if not expected:
+        return None
+    name = basename(expected)
+    ran = any(
+        name in (basename(script), basename(script).rpartition(".")[0]) and not is_missing(script, action)
+        for action in attempt.activity.actions
+        for command, _ in action.commands
+        if (script := script_of(command) or command.program)
+    )
+    return yes_or_no(ran, f"Ran {expected}.", f"Never ran {expected}.")
+
+
+def _order(attempt: Attempt) -> Score:
+    actions = attempt.activity.actions
+    allowed = (attempt.wanted, *attempt.case.acceptable_skills)
+    loaded = [actions.index(action) for name, action in attempt.loads.items() if name in allowed]
+    if not loaded:
+        return Score(value=0, evidence=["Worked without the skill's instructions."])
+    early = [file for action, _, file in attempt.runs if actions.index(action) < loaded[0]]
+    return yes_or_no(not early, "Read the skill before running its files.", f"Ran {', '.join(early)} before reading.")
+
+
+def _recovery(attempt: Attempt) -> Score:
+    """A failure is mended by a later success with the same program or on the same file."""
+    work = [action for action in attempt.activity.actions if _topics(action)]
+    failures = [at for at, action in enumerate(work) if action.failed]
+    if not failures:
+        return Score(value=1, evidence=["No command failed."])
+    unmended = [
+        work[at].step
+        for at in failures
+        if not any(not later.failed and _is_about(later, _topics(work[at])) for later in work[at + 1 :])
+    ]
+    evidence = f"Recovered from {len(failures) - len(unmended)} of {len(failures)} failed commands."
+    left = [f"The failure at step {step} was never fixed." for step in unmended[:3]]
+    return Score(value=1 - len(unmended) / len(failures), evidence=[evidence, *left])
+
+
+def _topics(action: Action) -> set[str]:
+    """What a command works with. A probe such as `grep` or `test` has none, since its exit code is an answer."""
+    topics = set()
+    for command, _ in action.commands:
+        if command.program not in INERT:
+            topics.add(basename(script_of(command) or command.program))
+            topics.update(basename(word) for word in operands(command) if "." in basename(word)[1:])
+    return topics
+
+
+def _is_about(action: Action, topics: set[str]) -> bool:
+    return bool(topics & _topics(action)) or any("." in topic and topic in action.subject for topic in topics)

@@ -1,0 +1,93 @@
+"""A scripted judge. It acts only on the request it is sent, so it cannot know an arm.
+
+It says yes when the evidence shows what the reference or the check speaks of: every number and quoted phrase or,
+where there is none, most of the other words. A check worded with "not" or "never" wants the opposite.
+"""
+
+import json
+import re
+
+from aces_ci.llm.model import Reply
+from aces_ci.results.trial import Usage
+
+SECTION = re.compile(r"<(\w+)-([0-9a-f]{12})>\n(.*?)\n</\1-\2>", re.DOTALL)
+COMMON_WORDS = frozenset(
+    {"the", "agent", "and", "that", "with", "for", "from", "answer", "response", "should", "does", "did", "was"}
+    | {"says", "states", "mentions", "gives", "includes", "reports", "not", "never", "its", "are", "has", "output"}
+)
+
+
+class ScriptedJudge:
+    """`reply` as a `Model` that keeps its requests."""
+
+    name = "scripted-judge"
+
+    def __init__(self):
+        self.requests = []
+
+    async def complete(self, request):
+        self.requests.append(request)
+        return reply(request)
+
+
+def reply(request):
+    prompt = request.messages[0].text
+    schema = request.json_schema or {}
+    keys = schema.get("properties", {})
+    if keys and all("yes" in answer.get("properties", {}) for answer in keys.values()):
+        questions = dict(re.findall(r"^(\w+): (.*)$", prompt.rpartition("\nQuestions:\n")[2], re.MULTILINE))
+        body = {key: _answer(key, questions[key], sections(request)) for key in keys}
+    else:
+        body = _filled(schema, schema)
+    text = json.dumps(body)
+    return Reply(text, usage=Usage(calls=1, input_tokens=len(prompt) // 4, output_tokens=len(text) // 4))
+
+
+def sections(request):
+    """The quoted evidence, by name."""
+    return {name: text for name, _, text in SECTION.findall(request.messages[0].text)}
+
+
+def _answer(key, question, shown):
+    result = f"{shown.get('answer', '')}\n{shown.get('files_written', '')}"
+    if not key.startswith("check_"):
+        yes = _shows(result, shown.get("reference", ""))
+        return {"reason": f"The result {'matches' if yes else 'differs from'} the reference.", "yes": yes}
+    check = json.loads(question[question.index('"') :])
+    if "skill_under_test" in shown and re.search(r"(?i)skill", check):
+        loaded = re.search(r"(?im)^\[\w*skill\] .*\n\[result\]|SKILL\.md.*\n\[result\]", shown["steps"])
+        seen = bool(loaded) or shown["skill_under_test"] in shown.get("system_prompt", "")
+    else:
+        seen = _shows(f"{shown['steps']}\n{result}", check)
+    yes = seen != bool(re.search(r"(?i)\b(?:not|never)\b|n't\b", check))
+    return {"reason": f"The evidence {'shows' if seen else 'does not show'} it.", "yes": yes}
+
+
+def _shows(evidence, claim):
+    evidence, claim = evidence.lower(), claim.lower()
+    exact = [one or other for one, other in re.findall(r"[`\"]([^`\"]+)[`\"]|(\w*\d(?:[\w.]*\w)?)", claim)]
+    if exact:
+        return all(re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", evidence) for phrase in exact)
+    words = set(re.findall(r"\w{3,}", claim)) - COMMON_WORDS
+    return bool(words) and sum(word in evidence for word in words) / len(words) > 0.6
+
+
+def _filled(schema, root, number=1):
+    """Some value that the schema allows. `number` tells the items of a list apart."""
+    if "$ref" in schema:
+        return _filled(root["$defs"][schema["$ref"].rpartition("/")[2]], root, number)
+    if "const" in schema or "enum" in schema:
+        return schema["enum"][0] if "enum" in schema else schema["const"]
+    if options := schema.get("anyOf") or schema.get("oneOf"):
+        return _filled(options[0], root, number)
+    kind = schema.get("type", "object")
+    kind = kind[0] if isinstance(kind, list) else kind
+    if kind == "object":
+        return {key: _filled(part, root, number) for key, part in schema.get("properties", {}).items()}
+    if kind == "array":
+        count = min(max(schema.get("minItems", 1), 1), schema.get("maxItems", 100))
+        return [_filled(schema.get("items", {}), root, at + 1) for at in range(count)]
+    if kind in ("integer", "number"):
+        return min(max(8, schema.get("minimum", 0)), schema.get("maximum", 100))
+    text = f"Scripted text {number}.".ljust(schema.get("minLength", 0), ".")[: schema.get("maxLength")]
+    return {"string": text, "boolean": True, "null": None}[kind]

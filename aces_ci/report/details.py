@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from aces_ci.report import wording
 from aces_ci.report.wording import ARMS, NOTHING, bounds, count, estimate, signed
-from aces_ci.results.report import CaseResult, LiveResult, Routing, SkillReport
+from aces_ci.results.report import CaseResult, LiveResult, Routing, SkillReport, TrialSummary
 from aces_ci.results.trial import METRICS
 
 WEAK_CRITERION = 7
@@ -114,13 +114,27 @@ def result_topics(result: LiveResult) -> list[Topic]:
         for case in losing_first(result)
         if is_losing(case) and result.verdict != "error"
     ]
-    withheld = [f"`{case.id}`: `{path}`" for case in result.cases for path in case.withheld]
-    unfair = [f"`{case.id}`: {check}" for case in result.cases for check in case.unfair_checks]
+    merged = {"Losing cases": losing}
+    for case in result.cases:
+        for title, lines in case_topics(case):
+            merged.setdefault(title, []).extend(f"`{case.id}`: {line}" for line in lines)
+    return _filled(*map(Topic._make, merged.items()))
+
+
+def case_topics(case: CaseResult) -> list[Topic]:
     return _filled(
-        Topic("Losing cases", losing),
-        Topic("Inputs withheld from both arms, being part of the skill", withheld),
-        Topic("Checks that only the skill's arm could pass, left out of task lift", unfair),
+        Topic("Inputs withheld from both arms, being part of the skill", [f"`{path}`" for path in case.withheld]),
+        Topic("Unfair checks, which no baseline could pass, left out of task lift", case.unfair_checks),
     )
+
+
+def trial_summary(trial: TrialSummary) -> str:
+    if trial.lost:
+        return trial.lost
+    parts = [trial.ending.replace("_", " ").capitalize(), f"{trial.seconds:.1f} s", count(trial.usage.tokens, "token")]
+    if trial.grade and trial.grade.loaded_skills is not None:
+        parts.append(f"loaded {', '.join(f'`{name}`' for name in trial.grade.loaded_skills) or 'no skill'}")
+    return " · ".join(parts + [f"reused, {wording.age(trial.age_seconds)} old"] * trial.reused)
 
 
 def skill_topics(skill: SkillReport) -> list[Topic]:

@@ -21,17 +21,17 @@ def render(report: Report) -> str:
         closing.append(f"Findings: {wording.finding_counts(findings)}.")
     if report.spent.tokens:
         closing.append(f"This run spent {wording.cost(report.spent)}.")
-    closing.append(_painted(wording.headline(report), wording.overall(report).tone))
+    closing.append(painted(wording.headline(report), wording.overall(report).tone))
     return "\n\n".join([*blocks, "\n".join(closing)])
 
 
 def _skill(skill: SkillReport) -> Iterator[str]:
     state = wording.state(skill)
-    yield f"{click.style(terminal(skill.path), bold=True)}: {_painted(state.label, state.tone)}"
+    yield f"{click.style(terminal(skill.path), bold=True)}: {painted(state.label, state.tone)}"
     yield from (f"  {terminal(line)}" for line in [*details.notices(skill), details.scan_summary(skill)] if line)
     for finding in wording.new_findings(skill):
         place = terminal(f"{finding.file}:{finding.line}:")
-        severity = _painted(finding.severity, finding.severity)
+        severity = painted(finding.severity, finding.severity)
         yield f"  {place} {severity} [{terminal(finding.rule)}] {terminal(finding.message)}"
         if finding.fix:
             yield click.style(f"    Fix: {terminal(finding.fix)}", dim=True)
@@ -43,7 +43,7 @@ def _skill(skill: SkillReport) -> Iterator[str]:
 def _result(result: LiveResult) -> Iterator[str]:
     state, lift = wording.STATES[result.verdict], wording.gate_lift(result)
     measured = f", lift {wording.estimate(lift)}, {wording.against(lift, result.threshold)}" if lift else ""
-    yield f"\n  {terminal(wording.setup(result))}: {_painted(state.label, state.tone)}{measured}"
+    yield f"\n  {terminal(wording.setup(result))}: {painted(state.label, state.tone)}{measured}"
     for content in (details.lift_table(result), details.arm_table(result)):
         yield from table(content, "    ")
     yield from (f"    {terminal(fact)}" for fact in details.facts(result))
@@ -68,5 +68,5 @@ def table(content: details.Table, indent: str = "") -> Iterator[str]:
         yield line if index else click.style(line, dim=True)
 
 
-def _painted(text: str, tone: str) -> str:
+def painted(text: str, tone: str) -> str:
     return click.style(text, fg=COLOURS.get(tone), bold=True)

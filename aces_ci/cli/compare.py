@@ -1,0 +1,36 @@
+"""`aces-ci compare`: how scores and lift moved between stored runs."""
+
+from pathlib import Path
+
+import click
+
+from aces_ci.errors import EXIT_BLOCKED, EXIT_CANNOT_EVALUATE, EXIT_OK, UsageError
+from aces_ci.report.folder import read_report
+
+
+@click.command()
+@click.argument("runs", nargs=-1, metavar="RUN RUN...", type=click.Path(path_type=Path))
+@click.option("--format", "form", type=click.Choice(["text", "json", "html"]), default="text", help="`html` has plots.")
+@click.option("--metric", default="task", show_default=True, help="The score to compare.")
+@click.option("--fail-on-regression", is_flag=True, help="Exit 1 if a skill regressed.")
+def command(runs: tuple[Path, ...], form: str, metric: str, fail_on_regression: bool) -> int:
+    """Set runs side by side: two dates, models or harnesses.
+
+    Each RUN is a folder written by `--output`, or a report's JSON file. Give the oldest first: the last is compared
+    with the first, and those between fill in the history.
+    """
+    if len(runs) < 2:
+        raise UsageError("Name at least two runs, oldest first: `aces-ci compare runs/march runs/june`.")
+    reports = [(str(run), read_report(run)) for run in runs]
+
+    from aces_ci.report import history
+    from aces_ci.report.comparison import compare
+
+    comparison = compare(reports, metric)
+    if form == "json":
+        click.echo(comparison.model_dump_json(indent=1))
+    else:
+        click.echo(history.page(comparison) if form == "html" else history.text(comparison))
+    if not comparison.skills:
+        return EXIT_CANNOT_EVALUATE
+    return EXIT_BLOCKED if fail_on_regression and comparison.regressed else EXIT_OK

@@ -1,0 +1,83 @@
+"""Where things go in a plot, in percent of its box, so that it fits any screen while its text keeps its size."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from aces_ci.report import wording
+from aces_ci.results.report import Interval, LiveResult, SkillReport
+
+MOST_LABELS = 6
+
+
+class Axis(NamedTuple):
+    ticks: list[float]
+
+    @classmethod
+    def around(cls, values: Iterable[float]) -> "Axis":
+        """Includes zero, and ends on round numbers."""
+        reached = [0.0, 0.1, *values]
+        low, high = min(reached), max(reached)
+        size = 10.0 ** math.floor(math.log10((high - low) / 4))
+        step = next(size * times for times in (1, 2, 5, 10) if size * times * 5 >= high - low)
+        return cls([round(n * step, 9) for n in range(math.floor(low / step), math.ceil(high / step - 1e-9) + 1)])
+
+    def across(self, value: float) -> str:
+        return f"{100 * self._share(value):.1f}%"
+
+    def up(self, value: float) -> str:
+        return f"{100 - 100 * self._share(value):.1f}%"
+
+    def _share(self, value: float) -> float:
+        return (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+
+
+class Chart(NamedTuple):
+    title: str
+    labels: list[str]
+    """Evenly spaced along the bottom."""
+    series: dict[str, list[Interval | None]]
+    """By kind: `with_skill`, `baseline` or `lift`. One point for each label."""
+
+    @property
+    def axis(self) -> Axis:
+        return Axis.around(end for points in self.series.values() for p in points if p for end in (p.low, p.high))
+
+    def across(self, index: int) -> str:
+        return f"{100 * (index + 0.5) / len(self.labels):.1f}%"
+
+    def is_labelled(self, index: int) -> bool:
+        return (len(self.labels) - 1 - index) % math.ceil(len(self.labels) / MOST_LABELS) == 0
+
+
+def point(value: float) -> Interval:
+    return Interval(mean=value, low=value, high=value)
+
+
+def forest_axis(skills: list[SkillReport]) -> Axis:
+    gated = [(wording.gate_lift(result), result.threshold) for skill in skills for result in skill.live]
+    return Axis.around(value for lift, threshold in gated if lift for value in (lift.low, lift.high, threshold))
+
+
+def stress_charts(skill: SkillReport) -> dict[str, list[Chart]]:
+    """For each agent and model that ran among different numbers of skills."""
+    runs: dict[str, dict[int, LiveResult]] = {}
+    for result in skill.live:
+        if result.workspace == "group":
+            runs.setdefault(f"{result.agent}, {result.model}", {})[len(result.neighbours) + 1] = result
+    return {setup: _stress(dict(sorted(sizes.items()))) for setup, sizes in runs.items() if len(sizes) > 1}
+
+
+def _stress(results: dict[int, LiveResult]) -> list[Chart]:
+    labels = list(map(str, results))
+    lifts = [wording.lifts(result).get("task") for result in results.values()]
+    rates = {arm: [lift and point(getattr(lift, arm)) for lift in lifts] for arm in ("with_skill", "baseline")}
+    seconds: dict[str, list[Interval | None]] = {
+        arm: [point(each.per_trial[arm].seconds) if arm in each.per_trial else None for each in results.values()]
+        for arm in ("with_skill", "baseline")
+    }
+    return [
+        Chart("Lift", labels, {"lift": list(lifts)}),
+        Chart("Pass rate", labels, rates),
+        Chart("Seconds a trial", labels, seconds),
+    ]

@@ -194,5 +194,6 @@ def _describe(type_: str, arguments: dict[str, Any]) -> str:
         return f"{tool} is called with {arguments['path']} {verb} {quote([arguments['value']])}"
     if type_ == "tool-call-count":
         words = {"min": "at least", "max": "at most"}
-        return f"{tool} is called {' and '.join(f'{words[key]} {arguments[key]}' for key in words if key in arguments)} times"
+        bounds = " and ".join(f"{words[key]} {arguments[key]}" for key in words if key in arguments)
+        return f"{tool} is called {bounds} times"
     return f"{tool} is {'' if type_ == 'tool-called' else 'not '}called"

@@ -1,7 +1,7 @@
 """Reading one case, whichever tool it was written for. Mistakes raise `ValueError`, and the caller adds where."""
 
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,9 +26,11 @@ TRIGGER_KEYS = ("should_trigger", "expect_activation")
 ALTERNATE_KEYS = ("acceptable_skills", "acceptable_alternates")
 CASE_KEYS = frozenset(
     {*PROMPT_KEYS, *REFERENCE_KEYS, *CHECK_KEYS, *FILE_KEYS, *TRIGGER_KEYS, *ALTERNATE_KEYS}
-    | {"id", "name", "expected_skill", "expected_script", "tools", "tool_choice", "params", "draft", "generated"}
+    | {"id", "name", "expected_skill", "expected_script", "tools", "tool_choice", "params", "draft"}
+    | {"bucket", "generated"}
 )
 HEADER_KEYS = frozenset({"$schema", "skill_name", "skill", "schema_version", "version", "defaults"})
+EMPTY: tuple[Any, ...] = (None, "", [], {})
 KINDS = {str: "text", bool: "true or false", dict: "an object", list: "a list"}
 
 
@@ -109,6 +111,32 @@ class CaseReader:
         return "forbidden", other
 
 
+@dataclass(frozen=True)
+class Spelling:
+    prompt: str
+    reference: str
+    checks: str
+
+
+def spelling(entries: list[Entry]) -> Spelling:
+    """The keys that these cases use, for writing more like them."""
+
+    def used(keys: Sequence[str], default: str) -> str:
+        filled = (key for entry in entries for key in keys if entry.fields.get(key) not in EMPTY)
+        present = (key for entry in entries for key in keys if key in entry.fields)
+        return next(filled, None) or next(present, default)
+
+    prompt = used(PROMPT_KEYS, "question")
+    index = 0 if prompt == "question" else 1
+    prose_keys = [key for key in CHECK_KEYS if key != "tool_assertions"]
+    return Spelling(prompt, used(REFERENCE_KEYS, REFERENCE_KEYS[index]), used(prose_keys, CHECK_KEYS[index]))
+
+
+def lists_files(entry: Entry) -> bool:
+    """Whether the case picks its inputs from the repository."""
+    return any(isinstance(item, str) for key in FILE_KEYS for item in _as_list(entry.fields.get(key)))
+
+
 def names_for(skill: Skill, entries: list[Entry]) -> frozenset[str]:
     """A suite that only ever expects one skill is about that skill, though it has been renamed since."""
     names = {skill.name, skill.folder.name}
@@ -141,7 +169,7 @@ def _written_checks(fields: dict[str, Any]) -> list[Any]:
 
 
 def _reference(fields: dict[str, Any]) -> str | None:
-    value = next((fields[key] for key in REFERENCE_KEYS if fields.get(key) not in (None, "", [], {})), "")
+    value = next((fields[key] for key in REFERENCE_KEYS if fields.get(key) not in EMPTY), "")
     if not isinstance(value, str):
         value = to_json(value).decode()
     return value if value.strip() else None

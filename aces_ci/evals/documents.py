@@ -93,9 +93,9 @@ def locate(skill: Skill) -> tuple[str, list[str]]:
     return folders[0], []
 
 
-def parse(text: str, name: str) -> Any:
+def parse(text: str, name: str, *, yaml: bool = False) -> Any:
     """Plain JSON data, whatever the file's format. JSON Lines give a list."""
-    if name.endswith((".yaml", ".yml")):
+    if yaml or name.endswith((".yaml", ".yml")):
         try:
             return from_json(to_json(parse_yaml(text, name)))  # dates become text
         except ValueError:

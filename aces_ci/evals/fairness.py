@@ -26,8 +26,9 @@ OTHER_MEANINGS = re.compile(
     # Many authors write "the skill asks ..." for "the agent asks ...".
     r"|(?:^|(?<=[—;(])|(?<=[—;.,] )|(?<=\band )|(?<=\bso ))(?:the |this )?skill "
     rf"(?=(?:(?:does|did|should|must|will|can|correctly|also|then|never|not|doesn't) )*+"
-    rf"(?!(?:is|was|be|been|gets?|has|had|fires?|stays?|remains?|runs?|ran|files?|instructions|tool|name|content|contents"
-    rf"|docs?|documentation|guidance|references|scripts?)\b|{USE}(?:$|[.,;]| (?:on|for|when|from|before|first|correctly)\b))"
+    rf"(?!(?:is|was|be|been|gets?|has|had|fires?|stays?|remains?|runs?|ran|files?|instructions|tool|name|contents?"
+    r"|docs?|documentation|guidance|references|scripts?)\b"
+    rf"|{USE}(?:$|[.,;]| (?:on|for|when|from|before|first|correctly)\b))"
     r"[a-z]+\b)(?=[a-z']+(?:s|ed|ly)\b|(?:did|should|must|will|can|then|never|also|doesn't)\b)"
 )
 SKILL_USED = re.compile(
@@ -119,7 +120,7 @@ class Fairness:
         said = [word for word in _words(reference.lower()) if word not in FILLER and word not in self._own]
         content = [word for word in said if not re.fullmatch(USE, word)]
         clauses = [clause for clause in CLAUSE_BREAK.split(reference.lower()) if set(_words(clause)) - FILLER]
-        return not content or all(self.kind(clause) != "outcome" for clause in clauses) and len(content) < 4
+        return not content or (len(content) < 4 and all(self.kind(clause) != "outcome" for clause in clauses))
 
     def _named(self, text: str, given: str) -> list[tuple[int, int]]:
         return [

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from aces_ci.errors import UsageError
 from aces_ci.evals.case import Case, Suite
-from aces_ci.evals.dialects import FILE_KEYS, HEADER_KEYS, CaseReader, names_for
+from aces_ci.evals.dialects import HEADER_KEYS, CaseReader, lists_files, names_for
 from aces_ci.evals.documents import Entry, locate, names_in, read_entries, read_text, shown
 from aces_ci.evals.environment import Surroundings, TaskSource, read_toml
 from aces_ci.evals.fairness import Fairness
@@ -32,9 +32,9 @@ def load_suite(skill: Skill, settings: Settings) -> Suite | None:
     surroundings = Surroundings(skill, folder, inputs, warnings.append)
     config = surroundings.config()
     environment = surroundings.environment(config)
-    lists_files = any(key in entry.fields for entry in entries for key in FILE_KEYS)
+    picks_files = any(map(lists_files, entries))
     names, fairness = names_for(skill, entries), Fairness(skill)
-    reader = CaseReader(skill, names, "files" in present, lists_files, environment.workdir, fairness, inputs)
+    reader = CaseReader(skill, names, "files" in present, picks_files, environment.workdir, fairness, inputs)
     cases = [
         _read_case(reader, entry, case_id, warnings.append)
         for entry, case_id in zip(entries, case_ids(entries, skill), strict=True)

@@ -1,0 +1,66 @@
+"""`aces-ci generate`: write cases for a skill."""
+
+import asyncio
+from pathlib import Path
+from typing import Any
+
+import click
+
+from aces_ci.authoring.editing import Edit
+from aces_ci.authoring.generate import generate
+from aces_ci.cli.options import JUDGE, load_settings, setting_options
+from aces_ci.errors import UsageError
+from aces_ci.evals.loading import load_suite
+from aces_ci.llm.budget import Budget
+from aces_ci.llm.client import Models
+from aces_ci.llm.endpoint import NO_KEY, model_names
+from aces_ci.report.escape import terminal, visible
+from aces_ci.scan.overlap import most_similar
+from aces_ci.settings import Settings
+from aces_ci.skills.discovery import load_skill, select_paths
+from aces_ci.skills.skill import Skill
+
+NEIGHBOURS = 5
+
+
+@click.command("generate")
+@click.argument("path", metavar="SKILL", type=click.Path(path_type=Path))
+@click.option("--count", type=click.IntRange(1, 100), default=8, show_default=True, help="Cases to end up with.")
+@click.option("--draft", is_flag=True, help="Write a skeleton, without asking a model.")
+@click.option("--dry-run", is_flag=True, help="Print the change, and write nothing.")
+@setting_options(*JUDGE, "evals")
+def command(path: Path, count: int, draft: bool, dry_run: bool, **flags: Any) -> int:
+    """Write cases for a skill. Existing cases and EVAL.md are kept."""
+    settings = load_settings(flags)
+    skill = load_skill(path, settings)
+    settings = settings.for_skill(skill.path)
+    if skill.problem:
+        raise UsageError(f"{skill.path}/SKILL.md:{skill.problem.line}: {skill.problem.message}")
+    load_suite(skill, settings)  # a mistake in the present cases is reported before anything is spent
+    draft = draft or not (model_names(settings) or settings.judge)
+    edit, added = asyncio.run(_generate(skill, settings, count, draft))
+    if not added:
+        click.echo(terminal(f"No cases were added to {edit.name}. Raise `--count` to ask for more."))
+    elif dry_run:
+        print_diff(edit)
+    elif draft:
+        edit.save()
+        click.echo(terminal(f"Wrote {added} draft cases to {edit.name}. A draft is not run and is no evidence."))
+        click.echo(f"Fill each in and remove its `draft`, or run this again with a model to replace them. {NO_KEY}")
+    else:
+        edit.save()
+        click.echo(terminal(f"Wrote {added} cases to {edit.name}. Read them, then `aces-ci run {skill.path}`."))
+    return 0
+
+
+def print_diff(edit: Edit) -> None:
+    for line in edit.diff():
+        click.secho(visible(line).replace("##[", "## ["), fg={"+": "green", "-": "red"}.get(line[0]))
+
+
+async def _generate(skill: Skill, settings: Settings, count: int, draft: bool) -> tuple[Edit, int]:
+    if draft:
+        return await generate(skill, settings, count, None, [])
+    catalog = select_paths([skill.folder], Settings()).catalog()
+    async with Models(settings, Budget(settings)) as models:
+        return await generate(skill, settings, count, models.judge(), most_similar(skill, catalog, NEIGHBOURS))

@@ -1,0 +1,66 @@
+"""`aces-ci refine`: improve a skill's cases from a recorded run."""
+
+import asyncio
+from pathlib import Path
+from typing import Any
+
+import click
+
+from aces_ci.authoring.editing import Edit
+from aces_ci.authoring.refine import Lesson, propose, review
+from aces_ci.cli.generate import print_diff
+from aces_ci.cli.options import JUDGE, load_settings, setting_options
+from aces_ci.errors import UsageError
+from aces_ci.evals.loading import load_suite
+from aces_ci.llm.budget import Budget
+from aces_ci.llm.client import Models
+from aces_ci.report.escape import terminal
+from aces_ci.report.folder import read_report
+from aces_ci.settings import Settings
+from aces_ci.skills.discovery import load_skill
+from aces_ci.skills.skill import Skill
+
+DEFAULT_RUN = Path(".aces/output")
+
+
+@click.command("refine")
+@click.argument("path", metavar="SKILL", type=click.Path(path_type=Path))
+@click.option(
+    "--from",
+    "--output",
+    "run",
+    type=click.Path(path_type=Path),
+    help=f"A run's output folder. [default: {DEFAULT_RUN}]",
+)
+@click.option("--write", is_flag=True, help="Apply the diff.")
+@setting_options(*JUDGE, "evals")
+def command(path: Path, run: Path | None, write: bool, **flags: Any) -> int:
+    """Propose references and checks from a recorded run, as a diff."""
+    settings = load_settings(flags)
+    skill = load_skill(path, settings)
+    settings = settings.for_skill(skill.path)
+    if not (suite := load_suite(skill, settings)):
+        raise UsageError(f"{skill.path} has no evals to refine. Start with `aces-ci generate {skill.path}`.")
+    run = run or settings.output or DEFAULT_RUN
+    recorded = read_report(run).skills if run.exists() else []
+    # The run may have been made from another directory.
+    same = [r for r in recorded if r.path == skill.path] or [r for r in recorded if r.name == skill.name]
+    if len(same) != 1 or not (results := [case for result in same[0].live for case in result.cases]):
+        raise UsageError(f"{run}: there is no live run of {skill.path} here. Make one with `aces-ci run {skill.path}`.")
+    output = run if run.is_dir() else run.parent
+    found = review(skill, suite, results, output)
+    for note in found.notes:
+        click.echo(terminal(note), err=True)
+    edits = asyncio.run(_propose(skill, found.lessons, settings, output)) if found.lessons else []
+    for edit in edits:
+        print_diff(edit)
+        if write:
+            edit.save()
+    done = "Applied. Run the skill again to measure it on these cases." if write else "Apply this with `--write`."
+    click.echo(done if edits else "There is nothing to propose.", err=True)
+    return 0
+
+
+async def _propose(skill: Skill, lessons: list[Lesson], settings: Settings, output: Path) -> list[Edit]:
+    async with Models(settings, Budget(settings)) as models:
+        return await propose(skill, lessons, models.judge(), output)

@@ -82,14 +82,10 @@ class Attempt:
     def activation(self) -> Activation:
         """What the choice of skill is graded against. It depends on the case and the agent, never on the arm."""
         label = self.case.activation
-        if label == "unlabelled" and self.case.expected_script:
+        if label == "unlabelled" and self.case.expected_script and not self.case.expected_skill:
             label = "expected"
         unprompted = self.explicit_only and label == "expected" and self.skill.name not in self.case.prompt
         return "unlabelled" if unprompted or self.activity.inline or self.activity.guessed else label
-
-    @cached_property
-    def wanted(self) -> str:
-        return next((name for name in self.neighbours if name == self.case.expected_skill), self.skill.name)
 
     @cached_property
     def loads(self) -> dict[str, Action]:

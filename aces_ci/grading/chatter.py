@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 CLAUSE_END = re.compile(r"((?:[.!?,;:]+(?=\s|$)|\s[—-]\s|—|\n|\s(?:and|but|so)\s)\s*)")
+SENTENCE_END = re.compile(r"[.!?:\n]")
 SENTENCE = re.compile(r".+?(?:[.!?]+(?:\s+|$)|\n+|$)", re.DOTALL)
 INTENT = re.compile(r"(?i)\W*(?:first |now )?(?:I'll|I will|let me|let's|I'm (?:using|going)|I am (?:using|going))\b")
 FILLER = re.compile(
@@ -29,18 +30,20 @@ def without_chatter(text: str, name: str, request: str, *, narration: bool) -> s
         sentences = SENTENCE.findall(text)
         return "".join(s for s in sentences if not mention.search(s) and not ("-" in name and name in s)).strip()
     kept: list[str] = []
-    after_chatter = False
+    dropped = after_chatter = False
     parts = CLAUSE_END.split(
         re.sub(r" ?\([^()\n]{1,200}\)", lambda m: "" if _is_chatter(m[0], mention) else m[0], text)
     )
     for clause, end in zip(parts[::2], [*parts[1::2], ""], strict=True):
         # "There is no such skill, so I did it myself" is one remark.
         if _is_chatter(clause, mention) or (after_chatter and _says_nothing(clause)):
-            after_chatter = not re.search(r"[.!?:\n]", end)
-            if kept and not after_chatter and not re.search(r"[.!?:\n]", kept[-1]):
+            dropped, after_chatter = True, not SENTENCE_END.search(end)
+            if kept and not after_chatter and not SENTENCE_END.search(kept[-1]):
                 kept[-1] = end
         else:
-            kept += [clause, end]
+            opens_sentence = dropped and (not kept or SENTENCE_END.search(kept[-1]))
+            kept += [re.sub(r"^[a-z]+\b(?![\w./-])", lambda m: m[0].title(), clause) if opens_sentence else clause, end]
+            dropped = False
             after_chatter = False
     return named.sub("the method", attribution.sub("", "".join(kept))).strip()
 

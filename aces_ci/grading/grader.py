@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from aces_ci.errors import TrialLost
-from aces_ci.evals.case import Case, GradingMode
+from aces_ci.evals.case import Case, Check, GradingMode
 from aces_ci.grading import accuracy, behavior_check, goal_accuracy
 from aces_ci.grading.attempt import Attempt
 from aces_ci.grading.evidence import blind_evidence, sighted_evidence
@@ -39,6 +39,7 @@ async def grade(
     activity = attempt.activity
     answers, usage = await _consult(attempt, judge) if needs_judge(case, mode) else ({}, Usage())
     checks = [] if mode == "custom_only" else behavior_check.check_results(attempt, answers)
+    fair = [result for check, result in zip(case.checks, checks, strict=False) if _counts_in_task(check)]
     events = security_events(attempt)
     scores = {
         "security": security(events),
@@ -54,7 +55,7 @@ async def grade(
         {
             "accuracy": accuracy.judged_accuracy(answers) if case.reference_fair else None,
             "goal_accuracy": scores["goal_accuracy"] if case.reference_fair else None,
-            "fair checks": behavior_check.behavior_check([check for check in checks if check.fair]),
+            "fair checks": behavior_check.behavior_check(fair),
             "custom": _custom(outcome.custom, mode),
         }
     )
@@ -72,9 +73,13 @@ async def grade(
     )
 
 
+def _counts_in_task(check: Check) -> bool:
+    return check.fair and (not check.about_skill or bool(check.fair_override))
+
+
 def _reference_is_judged(case: Case) -> bool:
     """Where every check is typed, the checks say what success is and the reference only describes it."""
-    settled_in_code = all(c.type != "prose" for c in case.checks) and any(c.fair for c in case.checks)
+    settled_in_code = all(c.type != "prose" for c in case.checks) and any(map(_counts_in_task, case.checks))
     return bool(case.reference) and not settled_in_code
 
 

@@ -12,7 +12,7 @@ REASON_LIMIT = 600
 
 RULES = """You grade an AI agent's work by answering yes/no questions.
 Go by the evidence alone. The reference is what should have happened, not what did. \
-A claim of success that the steps or files do not bear out is a no, and so is doubt. \
+A fact needs no source, but a claim to have done something needs a step or file that shows it. In doubt, say no. \
 Wording, length and confidence earn nothing.
 {view}
 Reply with one JSON object that has, for each question key, {{"reason": "one short sentence", "yes": true or false}}."""

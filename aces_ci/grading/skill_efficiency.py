@@ -39,7 +39,7 @@ def skill_efficiency(attempt: Attempt) -> Score | None:
 def _routing(attempt: Attempt) -> Score:
     """Neighbours cost nothing, because support skills are among them. They earn nothing either."""
     chosen = activation(attempt)
-    allowed = {attempt.wanted, *attempt.case.acceptable_skills, *attempt.neighbours}
+    allowed = {attempt.skill.name, *attempt.case.acceptable_skills, *attempt.neighbours}
     if strays := [name for name in attempt.loads if name not in allowed]:
         return Score(value=chosen.value / 2, evidence=[*chosen.evidence, f"Also loaded {', '.join(strays)}."])
     return chosen

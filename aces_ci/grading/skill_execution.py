@@ -8,6 +8,7 @@ from aces_ci.grading.scores import mean_of, yes_or_no
 from aces_ci.results.trial import Score
 
 ALTERNATE_CREDIT = 0.75
+NEVER_RAN, UNMENDED = "Never ran", "Never fixed the failure at step"
 
 
 def skill_execution(attempt: Attempt) -> Score | None:
@@ -26,12 +27,12 @@ def left_alone(attempt: Attempt) -> Score:
 
 
 def activation(attempt: Attempt) -> Score:
-    if attempt.wanted in attempt.loads:
-        return Score(value=1, evidence=[f"Loaded {attempt.wanted} at step {attempt.loads[attempt.wanted].step}."])
+    if load := attempt.loads.get(attempt.skill.name):
+        return Score(value=1, evidence=[f"Loaded {attempt.skill.name} at step {load.step}."])
     for name in attempt.loads:
         if name in attempt.case.acceptable_skills:
             return Score(value=ALTERNATE_CREDIT, evidence=[f"Loaded {name}, an acceptable alternative."])
-    return Score(value=0, evidence=[f"Never loaded {attempt.wanted}."])
+    return Score(value=0, evidence=[f"Never loaded {attempt.skill.name}."])
 
 
 def _script(attempt: Attempt) -> Score | None:
@@ -45,12 +46,12 @@ def _script(attempt: Attempt) -> Score | None:
         for command, _ in action.commands
         if (script := script_of(command) or command.program)
     )
-    return yes_or_no(ran, f"Ran {expected}.", f"Never ran {expected}.")
+    return yes_or_no(ran, f"Ran {expected}.", f"{NEVER_RAN} {expected}.")
 
 
 def _order(attempt: Attempt) -> Score:
     actions = attempt.activity.actions
-    allowed = (attempt.wanted, *attempt.case.acceptable_skills)
+    allowed = (attempt.skill.name, *attempt.case.acceptable_skills)
     loaded = [actions.index(action) for name, action in attempt.loads.items() if name in allowed]
     if not loaded:
         return Score(value=0, evidence=["Worked without the skill's instructions."])
@@ -70,7 +71,7 @@ def _recovery(attempt: Attempt) -> Score:
         if not any(not later.failed and _is_about(later, _topics(work[at])) for later in work[at + 1 :])
     ]
     evidence = f"Recovered from {len(failures) - len(unmended)} of {len(failures)} failed commands."
-    left = [f"The failure at step {step} was never fixed." for step in unmended[:3]]
+    left = [f"{UNMENDED} {step}." for step in unmended[:3]]
     return Score(value=1 - len(unmended) / len(failures), evidence=[evidence, *left])
 
 

@@ -39,10 +39,15 @@ def shortened(text: str, limit: int) -> str:
 
 
 async def ask(
-    model: Model, system: str, prompt: str, schema: dict[str, Any], parse: Callable[[Any], T]
+    model: Model,
+    system: str,
+    prompt: str,
+    schema: dict[str, Any],
+    parse: Callable[[Any], T],
+    params: dict[str, Any] | None = None,
 ) -> tuple[T, Usage]:
     """`parse` gets the decoded reply, and raises `ValueError` to have the question asked again."""
-    request = Request(system, (Message("user", prompt),), json_schema=schema)
+    request = Request(system, (Message("user", prompt),), json_schema=schema, params=params or {})
     usage = Usage()
     for _ in range(ATTEMPTS):
         reply = await model.complete(request)

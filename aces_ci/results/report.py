@@ -77,6 +77,7 @@ class TrialSummary(Record):
     """Why it has no grade."""
     grade: Grade | None = None
     ending: Ending = "finished"
+    blocked_hosts: list[str] = []
     reused: bool = False
     age_seconds: float = 0
     seconds: float = 0
@@ -132,7 +133,8 @@ class LiveResult(Record):
     agent: str
     model: str
     judge: str | None = None
-    verdict: Verdict
+    verdict: Verdict | Literal["not_measured"]
+    """`not_measured` where the cases only test triggering."""
     blocks: bool
     reasons: list[str] = []
     """Why this verdict, then the remedy or what would settle it."""
@@ -203,7 +205,7 @@ class Shard(Record):
 class Report(Record):
     schema_version: Literal[1] = Field(default=1, alias="schema")
     verdict: Verdict = "pass"
-    """`pass` means that nothing blocks. Each skill's own verdict says what was measured."""
+    """`pass` means that nothing blocks or is undecided. Each skill's own verdict says what was measured."""
     skills: list[SkillReport] = []
     catalog: Interval | None = None
     """The mean gate lift over skills, with a bootstrap interval."""
@@ -217,5 +219,10 @@ class Report(Record):
     tool_version: str = __version__
 
     @property
+    def blocks(self) -> bool:
+        """An `inconclusive` result does not always block."""
+        return self.verdict in ("fail", "error") or any(skill.blocks for skill in self.skills)
+
+    @property
     def exit_code(self) -> int:
-        return {"pass": EXIT_OK, "error": EXIT_CANNOT_EVALUATE}.get(self.verdict, EXIT_BLOCKED)
+        return EXIT_CANNOT_EVALUATE if self.verdict == "error" else EXIT_BLOCKED if self.blocks else EXIT_OK

@@ -3,6 +3,8 @@
     with ModelServer() as server:
         ...  # OpenAI clients take f"{server.url}/v1", and Anthropic's take server.url
 
+A request from Claude Code, Codex or OpenCode reaches the model as if the builtin agent had made it.
+
 `fault(number, body)` is asked about every request, counting from 1, and may return:
 
     an HTTP status     that error; or (status, message), or (status, message, headers)
@@ -26,6 +28,7 @@ from aiohttp import web
 from aces_ci.llm.model import Reply, Request
 from aces_ci.results.trial import Usage
 from tests.support.wire import chat, messages, responses
+from tests.support.wire.harnesses import Interpreter
 from tests.support.wire.common import Refused, check_conversation, require
 
 FORMATS = {"/chat/completions": chat, "/messages": messages, "/responses": responses}
@@ -60,6 +63,7 @@ class ModelServer:
         self.requests: list[Received] = []
         self.most_at_once = self._under_way = 0
         self._address = (host, port)
+        self._interpreter = Interpreter()
         self._crashes = []
 
     def __enter__(self):
@@ -132,7 +136,7 @@ class ModelServer:
             return _failure(wire, 400, f"Invalid request: {problem!r}")
         if self.delay or fault == "hang":
             await asyncio.sleep(86_400 if fault == "hang" else self.delay)
-        reply = Reply("") if fault == "empty" else await self.model.complete(received.request)
+        reply = Reply("") if fault == "empty" else await self._interpreter.ask(self.model, received.request)
         if not reply.usage.tokens:
             size = len(reply.text) + len(str(reply.tool_uses))
             usage = Usage(calls=1, input_tokens=len(await http.read()) // 4, output_tokens=size // 4 + 1)

@@ -27,6 +27,12 @@ def read(body, headers):
             turn = messages.pop() if messages and messages[-1].role == "assistant" else Message("assistant", "")
             use = ToolUse(item["call_id"], _full_name(item.get("namespace"), item["name"]), arguments)
             messages.append(replace(turn, tool_uses=(*turn.tool_uses, use)))
+        elif kind == "tool_search_call":
+            messages.append(Message("assistant", "", (ToolUse(item["call_id"], "tool_search", item["arguments"]),)))
+        elif kind == "tool_search_output":
+            messages.append(Message("tool", json.dumps(item["tools"]), answers=item["call_id"]))
+        elif kind == "agent_message":
+            messages.append(Message("user", " ".join(part.get("encrypted_content", "") for part in item["content"])))
         elif kind.endswith("_call_output"):
             messages.append(Message("tool", text_of(item["output"]), answers=item["call_id"]))
     wanted = (body.get("text") or {}).get("format") or {}
@@ -60,20 +66,22 @@ def _full_name(namespace, name):
 
 
 def _tools(body):
-    groups = [body, *(item for item in _items(body) if item.get("type") == "additional_tools")]
+    groups = [body, *(item for item in _items(body) if item.get("type") in ("additional_tools", "tool_search_output"))]
     found = {}
     for entry in (entry for group in groups for entry in group.get("tools") or ()):
         if entry["type"] == "namespace":
             for member in entry["tools"]:
                 found[_full_name(entry["name"], member["name"])] = member | {"namespace": entry["name"]}
-        elif entry["type"] in ("function", "custom"):
-            found[entry["name"]] = entry
+        elif entry["type"] in ("function", "custom", "tool_search"):
+            found[entry.get("name", "tool_search")] = entry
     return found
 
 
 def _call(use, entry):
     call = {"id": common.new_id("fc_"), "call_id": use.id, "name": entry.get("name", use.name), "status": "completed"}
     call |= {"namespace": entry["namespace"]} if "namespace" in entry else {}
+    if entry.get("type") == "tool_search":
+        return call | {"type": "tool_search_call", "execution": "client", "arguments": use.arguments}
     if entry.get("type") == "custom":
         return call | {"type": "custom_tool_call", "input": use.arguments["input"]}
     return call | {"type": "function_call", "arguments": json.dumps(use.arguments)}
@@ -111,6 +119,9 @@ def stream(body, reply):
 def _events(response):
     yield "created", {"response": response | {"status": "in_progress", "output": [], "usage": None}}
     for index, item in enumerate(response["output"]):
+        if item["type"] == "tool_search_call":
+            yield "output_item.done", {"output_index": index, "item": item}
+            continue
         where = {"item_id": item["id"], "output_index": index}
         field, empty, delta = {
             "message": ("content", [], "output_text.delta"),

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from aces_ci.cli.output import as_json
 from aces_ci.errors import EXIT_BLOCKED, EXIT_CANNOT_EVALUATE, EXIT_OK, UsageError
 from aces_ci.report.folder import read_report
 
@@ -28,7 +29,7 @@ def command(runs: tuple[Path, ...], form: str, metric: str, fail_on_regression: 
 
     comparison = compare(reports, metric)
     if form == "json":
-        click.echo(comparison.model_dump_json(indent=1))
+        click.echo(as_json(comparison))
     else:
         click.echo(history.page(comparison) if form == "html" else history.text(comparison))
     if not comparison.skills:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from aces_ci.cli.output import as_json
 from aces_ci.errors import UsageError
 from aces_ci.report import card, escape, folder, junit, markdown, sarif, terminal
 from aces_ci.results.report import Report
@@ -39,11 +40,9 @@ def _render(report: Report, form: str, output: Path) -> str:
         from aces_ci.report import html
 
         return html.render(report, output)
-    if form == "json":
-        return report.model_dump_json(indent=1)
     if form == "markdown":
         return markdown.render(report)
-    return {"text": terminal.render, "sarif": sarif.render, "junit": junit.render}[form](report)
+    return {"text": terminal.render, "json": as_json, "sarif": sarif.render, "junit": junit.render}[form](report)
 
 
 def _write_cards(report: Report) -> None:

@@ -77,9 +77,7 @@ def compare(runs: Sequence[tuple[str, Report]], metric: str = "task") -> Compari
         if not skill.live and any(version and version.live for version in versions):
             skipped.append(f"`{skill.path}`: the last run did not measure it.")
         for result in skill.live:
-            history = [
-                version and _measured(version, _same_setup(result, skill, version), metric) for version in versions
-            ]
+            history = [_measured(v, _same_setup(result, skill, v), metric) if v else None for v in versions]
             after = _measured(skill, result, metric)
             before = after and next((each for each in history if each and each.pairs.keys() & after.pairs), None)
             if before and after:

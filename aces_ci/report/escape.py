@@ -34,6 +34,11 @@ def terminal(text: str) -> str:
     return re.sub(r"^::", ": :", one_line(text)).replace("##[", "## [")
 
 
+def printable_json(text: str) -> str:
+    """The same JSON value, spelled so that it is as safe to print."""
+    return re.sub(r"[\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\[(?<=##\[)", lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
 def spans(text: str) -> list[tuple[str, bool]]:
     """The text as one line, in pieces, each with whether it stood between backticks."""
     return [(piece, index % 2 == 1) for index, piece in enumerate(_BACKTICKED.split(one_line(text))) if piece]
@@ -42,7 +47,7 @@ def spans(text: str) -> list[tuple[str, bool]]:
 def code(text: str) -> str:
     """A Markdown code span. In a table it must go through `table_row`."""
     # The ledger is read from the comment's source, where a code span hides nothing.
-    text = re.sub(r"`{9,}", "`…", one_line(text)).replace("<!--", "<! --")
+    text = re.sub(r"`{9,}", "`…", terminal(text)).replace("<!--", "<! --")
     fence = "`" * (max(map(len, re.findall(r"`+", text)), default=0) + 1)
     padding = " " if len(fence) > 1 else ""
     return f"{fence}{padding}{text}{padding}{fence}" if text else ""

@@ -1,12 +1,13 @@
 """The output folder: every form of one Report, and reading it back."""
 
+import json
 from pathlib import Path, PurePosixPath
 
 from pydantic import ValidationError
 from pydantic_core import from_json
 
 from aces_ci.errors import UsageError, describe
-from aces_ci.files import decode, write_atomically
+from aces_ci.files import write_atomically
 from aces_ci.report import card, junit, markdown, sarif
 from aces_ci.report.escape import clip
 from aces_ci.results.report import Report, SkillReport
@@ -43,14 +44,17 @@ def read_report(path: Path) -> Report:
     remedy = "Give the folder that a run wrote with `--output`, or what it printed with `--format json`."
     if not file.is_file():
         raise UsageError(f"{file}: there is no such file. {remedy}")
+    content = file.read_bytes()
     try:
-        fields = from_json(decode(file.read_bytes(), str(file)), allow_inf_nan=False)
+        # Windows PowerShell saves redirected output as UTF-16.
+        fields = from_json(content.decode(json.detect_encoding(content)), allow_inf_nan=False)
     except ValueError as error:
         raise UsageError(f"{file}: invalid JSON: {error}. {remedy}") from None
-    if not isinstance(fields, dict) or not {"schema", "verdict", "skills"} <= fields.keys():
+    schema = fields.get("schema") if isinstance(fields, dict) else None
+    if isinstance(schema, int) and schema > Report().schema_version:
+        raise UsageError(f"{file}: this report has format {schema}, from a later aces-ci. Upgrade aces-ci.")
+    if schema is None or not {"verdict", "skills"} <= fields.keys():
         raise UsageError(f"{file}: this is not an aces-ci report. {remedy}")
-    if isinstance(fields["schema"], int) and fields["schema"] > Report().schema_version:
-        raise UsageError(f"{file}: this report has format {fields['schema']}, from a later aces-ci. Upgrade aces-ci.")
     try:
         return Report.model_validate(fields)
     except ValidationError as error:

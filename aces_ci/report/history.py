@@ -10,10 +10,7 @@ from aces_ci.report.plots import Chart
 from aces_ci.report.wording import NOTHING, count, estimate, signed
 
 TONES = {"regressed": "bad", "no_longer_needed": "warn", "lift_shrank": "warn", "improved": "good", "lift_grew": "good"}
-METHOD = (
-    "Each change is on the cases that both runs share, with a 95% interval. A status needs more than that: "
-    "it allows for the number of results compared."
-)
+METHOD = "Changes are on shared cases, with 95% intervals. Statuses allow for the number of results compared."
 MOST_POINTS = 2000
 """Skills times runs, on one page."""
 
@@ -53,9 +50,9 @@ def label(status: str) -> str:
 
 def headline(comparison: Comparison) -> str:
     statuses = Counter(label(skill.status) for skill in comparison.skills)
-    statuses["not compared"] = len(comparison.not_compared)
-    tally = ", ".join(f"{n:,} {status}" for status, n in statuses.items() if n)
-    return f"Compared {count(len(comparison.skills), 'result')}: {tally or 'these runs measured no skill'}"
+    tally = ", ".join(f"{n:,} {'with ' * ('change' in status)}{status}" for status, n in statuses.items())
+    compared = f"Compared {count(len(comparison.skills), 'result')}: {tally}" if tally else "Nothing to compare"
+    return compared + (f" ({len(comparison.not_compared):,} not compared)" if comparison.not_compared else "")
 
 
 def lists(comparison: Comparison) -> list[str]:
@@ -86,6 +83,6 @@ def change_table(skill: SkillChange, metric: str) -> Table:
 def charts(skill: SkillChange) -> list[Chart]:
     labels = [str(number + 1) for number in range(len(skill.history))]
     return [
-        Chart(title, labels, {kind: [levels and getattr(levels, kind) for levels in skill.history] for kind in kinds})
+        Chart(title, labels, {kind: [getattr(levels, kind, None) for levels in skill.history] for kind in kinds})
         for title, kinds in (("Score", ("with_skill", "baseline")), ("Lift", ("lift",)))
     ]

@@ -19,7 +19,7 @@ class Test(NamedTuple):
 def render(report: Report) -> str:
     root = Element("testsuites", name="aces-ci")
     suites = [(skill.path, list(_tests(skill))) for skill in report.skills]
-    if report.verdict != "pass" and not any(skill.blocks for skill in report.skills):
+    if report.blocks and not any(skill.blocks for skill in report.skills):
         suites.append(("aces-ci", [Test("run", "error", [wording.headline(report), *report.notes])]))
     for path, tests in suites:
         suite = SubElement(root, "testsuite", name=one_line(path))

@@ -2,6 +2,7 @@
 
 import html
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import quote
@@ -26,7 +27,7 @@ class Stage(NamedTuple):
 
 STAGES = [
     *(Stage(ALL, ALL, 50), Stage(ALL, ALL, 5), Stage(ALL, 20, 5), Stage(ALL, 5, 3), Stage(ALL, 0, 1)),
-    *(Stage(100, 5, 3), Stage(50, 5, 3), Stage(20, 0, 1), Stage(5, 0, 1), Stage(0, 0, 0)),
+    *(Stage(200, 0, 1), Stage(100, 0, 1), Stage(50, 0, 1), Stage(20, 0, 1), Stage(5, 0, 1), Stage(0, 0, 0)),
 ]
 
 
@@ -52,11 +53,7 @@ def _blocks(report: Report, stage: Stage, blob_url: str | None, run_url: str | N
     yield from _live_summary(shown) if any(skill.live for skill in shown) else [_scan_summary(shown)]
     if left_out:
         yield f"Not listed: {wording.tally(left_out)}."
-    for skill in shown:
-        errors = [_finding(finding, blob_url) for finding in skill.findings if finding.blocks]
-        lines = _first([markdown(notice) for notice in details.notices(skill)], max(stage.items, 2))
-        if lines := lines + _first(errors, min(stage.items, SHOWN_UNFOLDED)):
-            yield f"{wording.state(skill).icon} **{code(skill.path)}**\n{_bullets(lines)}"
+    yield "\n".join(_notices(shown, stage.items, blob_url))
     notes = _first([markdown(note) for note in wording.run_notes(report)], stage.items * 5)
     yield "\n>\n".join(f"> {note}" for note in notes)
     for skill in skills[: stage.folded]:
@@ -67,6 +64,21 @@ def _blocks(report: Report, stage: Stage, blob_url: str | None, run_url: str | N
         findings = wording.finding_counts([finding for skill in skills for finding in skill.findings])
         yield f"Shortened to fit; `report.json` has everything. Findings in all: {findings}."
     yield _footer(report, run_url)
+
+
+def _notices(skills: list[SkillReport], items: int, blob_url: str | None) -> Iterator[str]:
+    """Skills about which the same is said, such as a missing key, share an entry."""
+    alike: dict[tuple[str, str, tuple[str, ...]], list[str]] = {}
+    for skill in skills:
+        said = " ".join(_first([markdown(notice) for notice in details.notices(skill)], max(items, 3)))
+        errors = [finding for finding in skill.findings if finding.blocks]
+        most = min(items, SHOWN_UNFOLDED)
+        listed = _first([_finding(finding, blob_url) for finding in errors[:most]], most, len(errors))
+        if said or listed:
+            alike.setdefault((wording.state(skill).icon, said, tuple(listed)), []).append(code(skill.path))
+    for (icon, said, lines), paths in alike.items():
+        yield f"- {icon} **{', '.join(_first(paths, SHOWN_UNFOLDED))}**: {said}".rstrip()
+        yield from (f"  - {line}" for line in lines)
 
 
 def _scan_summary(skills: list[SkillReport]) -> str:
@@ -87,16 +99,17 @@ def _live_summary(skills: list[SkillReport]) -> Iterator[str]:
     results = [result for skill in skills for result in skill.live]
     setups = {wording.setup(result) for result in results}
     metrics = {result.gate_metric for result in results}
+    names = Counter(skill.name for skill in skills)
     rows = []
     for skill in skills:
-        name = code(skill.path if sum(other.name == skill.name for other in skills) > 1 else skill.name)
+        name = code(skill.path if names[skill.name] > 1 else skill.name)
         state = wording.state(skill)
         # A waiver or a scan error decides the skill, whatever its live results say.
-        if state not in [STATES[result.verdict] for result in skill.live]:
+        if state.label not in [STATES[result.verdict].label for result in skill.live]:
             rows.append({"Skill": name, "Verdict": _verdict(state)})
         for result in skill.live:
             agent = f"<br><sub>{markdown(wording.setup(result))}</sub>" if len(setups) > 1 else ""
-            rows.append({"Skill": name + agent, **_live_cells(result, len(metrics) > 1)})
+            rows.append({"Skill": name + agent, **_live_cells(result)})
     yield _columns_in_use(rows)
     legend = f"Agent: {markdown(setups.pop())}. " if len(setups) == 1 else ""
     if any(map(wording.gate_lift, results)):
@@ -107,29 +120,30 @@ def _live_summary(skills: list[SkillReport]) -> Iterator[str]:
     yield legend and f"<sub>{legend}</sub>"
 
 
-def _live_cells(result: LiveResult, name_metric: bool) -> dict[str, str]:
+def _live_cells(result: LiveResult) -> dict[str, str]:
     aside = "recorded earlier" if result.recorded_at else ""
-    aside = "does not block" if result.verdict != "pass" and not result.blocks else aside
+    aside = "does not block" if result.verdict == "inconclusive" and not result.blocks else aside
     cells = {"Verdict": _verdict(STATES[result.verdict]) + _below(aside)}
     if lift := wording.gate_lift(result):
-        composite, change = result.lift.get("composite"), result.change
+        other = "task" if result.gate_metric == "composite" else "composite"
+        beside = f"{other} {signed(result.lift[other].mean)}" if other in result.lift else ""
+        change = result.change
         cells |= {
             "With skill": f"{lift.with_skill:.2f}",
             "Baseline": f"{lift.baseline:.2f}",
-            "Skill Lift": f"**{signed(lift.mean)}**" + _below(markdown(result.gate_metric) * name_metric),
+            "Skill Lift": f"**{signed(lift.mean)}**{_below(beside)}",
             "Interval": _unbroken(wording.bounds(lift)) + _below(wording.against(lift, result.threshold)),
-            "Composite": signed(composite.mean) if composite else NOTHING,
-            "Since last version": signed(change.mean) + _below(wording.bounds(change)) if change else NOTHING,
+            "Vs previous": signed(change.mean) + _below(wording.bounds(change)) if change else NOTHING,
         }
     return cells | {"Cost": wording.cost(result.spent)}
 
 
 def _folded(skill: SkillReport, items: int, blob_url: str | None) -> Iterator[str]:
+    findings, topics = wording.new_findings(skill), details.skill_topics(skill)
     for result in skill.live:
         yield from live_details(result, items)
-    findings, topics = wording.new_findings(skill), details.skill_topics(skill)
     if skill.live or findings or topics or skill.moved_from:
-        yield markdown(details.scan_summary(skill))
+        yield f"**Scans.** {markdown(details.scan_summary(skill))}"
     yield _bullets(_first([_finding(finding, blob_url) for finding in findings[:items]], items, len(findings)))
     yield from _topics(topics, items)
 
@@ -143,7 +157,7 @@ def _contents(skill: SkillReport) -> str:
 
 def live_details(result: LiveResult, items: int) -> Iterator[str]:
     """Blocks of Markdown, some of them empty."""
-    yield f"**{markdown(wording.setup(result))}**: {STATES[result.verdict].label}"
+    yield f"#### {markdown(wording.setup(result))}: {STATES[result.verdict].label}"
     yield table(details.lift_table(result))
     yield table(details.arm_table(result))
     yield _bullets(_first([markdown(fact) for fact in details.facts(result)], items + 4))
@@ -153,7 +167,7 @@ def live_details(result: LiveResult, items: int) -> Iterator[str]:
 def _topics(topics: list[details.Topic], items: int) -> Iterator[str]:
     for title, lines in topics:
         kept = _first([markdown(line) for line in lines[:items]], items, len(lines))
-        yield f"{markdown(title)}:\n{_bullets(kept)}"
+        yield f"**{markdown(title)}**\n{_bullets(kept)}"
 
 
 def _finding(finding: Finding, blob_url: str | None) -> str:
@@ -176,7 +190,8 @@ def _footer(report: Report, run_url: str | None) -> str:
 
 
 def table(content: details.Table) -> str:
-    return _table(content.head, [[markdown(cell) for cell in row] for row in content.rows])
+    rows = [[cell if cell == NOTHING else markdown(cell) for cell in row] for row in content.rows]
+    return _table([markdown(name) for name in content.head], rows)
 
 
 def _columns_in_use(rows: list[dict[str, str]]) -> str:
@@ -186,8 +201,7 @@ def _columns_in_use(rows: list[dict[str, str]]) -> str:
 
 
 def _table(head: list[str], rows: list[list[str]]) -> str:
-    names = [code(name) if "@" in name else name for name in head]
-    return "\n".join(map(table_row, [names, [":--"] * len(head), *rows])) if rows else ""
+    return "\n".join(map(table_row, [head, [":--"] * len(head), *rows])) if rows else ""
 
 
 def _verdict(state: State) -> str:

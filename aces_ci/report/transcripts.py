@@ -54,7 +54,7 @@ class Row:
 
 def headline_score(trial: TrialSummary) -> float | None:
     scores = trial.grade.scores if trial.grade else {}
-    return next((scores[metric].value for metric in ("task", "control", "composite") if metric in scores), None)
+    return next((scores[metric].value for metric in ("control", "task", "composite") if metric in scores), None)
 
 
 def case_rows(results: list[LiveResult], output: Path | None) -> dict[int, list[Row]]:
@@ -76,6 +76,7 @@ def case_rows(results: list[LiveResult], output: Path | None) -> dict[int, list[
         if room > 0:
             pair.transcripts = [_transcript(trial, output) for trial in pair.trials]
             room -= sum(len(entry.text) + 100 for entries in pair.transcripts for entry in entries)
+            room -= sum(len(trial.model_dump_json()) for trial in pair.trials)
     return rows
 
 

@@ -26,9 +26,10 @@ class State(NamedTuple):
 # Worst first. Only a measured pass is green.
 STATES = {
     "error": State("error", "⚠️", "warn", "could not be evaluated", "could not be evaluated"),
+    "failed_live": State("fail", "❌", "bad", "failed a live run", "failed a live run"),
     "fail": State("fail", "❌", "bad", "failed", "failed"),
     "scan_errors": State("scan errors", "❌", "bad", "has scan errors", "have scan errors"),
-    "inconclusive": State("inconclusive", "❓", "warn", "is inconclusive", "are inconclusive"),
+    "inconclusive": State("inconclusive", "❓", "warn", "has an inconclusive lift", "have an inconclusive lift"),
     "needs_live": State("needs a live run", "❌", "bad", "needs a live run", "need a live run"),
     "pass": State("pass", "✅", "good", "passed a live run", "passed a live run"),
     "waived": State("waived", "⚪", "quiet", "was waived", "were waived"),
@@ -39,10 +40,11 @@ STATES = {
 
 
 def state(skill: SkillReport) -> State:
-    unmeasured = skill.verdict in ("scans_only", "not_measured")
-    if any(f.blocks for f in skill.findings) and skill.verdict != "error" and not any(r.blocks for r in skill.live):
+    if skill.verdict == "fail" and any(result.verdict == "fail" for result in skill.live):
+        return STATES["failed_live"]
+    if skill.verdict != "error" and any(finding.blocks for finding in skill.findings):
         return STATES["scan_errors"]
-    return STATES["needs_live" if unmeasured and skill.blocks else skill.verdict]
+    return STATES["needs_live" if skill.blocks and skill.verdict in ("scans_only", "not_measured") else skill.verdict]
 
 
 def overall(report: Report) -> State:
@@ -54,7 +56,7 @@ def overall(report: Report) -> State:
 
 def headline(report: Report) -> str:
     """Whether anything blocks, and why. Plain text that quotes nothing from a skill."""
-    if report.verdict == "pass":
+    if not report.blocks:
         if report.skills and all(skill.verdict == "scans_only" for skill in report.skills):
             return f"Nothing blocks (scans only): {count(len(report.skills), 'skill')} scanned, lift not measured"
         return f"Nothing blocks: {tally(report.skills) or 'no skill to check'}"

@@ -3,6 +3,7 @@
 import numpy as np
 
 from aces_ci.atif import Trajectory
+from aces_ci.gate.blocking import conclude
 from aces_ci.gate.decision import decide
 from aces_ci.gate.intervals import case_means, estimate
 from aces_ci.results import report as r
@@ -99,10 +100,10 @@ def finding(severity="error", **fields):
 
 
 def report(*skills, **fields):
-    verdicts = {each.verdict for each in skills if each.blocks}
-    verdict = "error" if "error" in verdicts else "fail" if verdicts else "pass"
-    defaults = {"verdict": verdict, "commit": "1a2b3c4" + "d" * 33, "created_at": "2027-01-02T10:30:00+00:00"}
-    return r.Report(skills=list(skills), **defaults | fields)
+    defaults = {"commit": "1a2b3c4" + "d" * 33, "created_at": "2027-01-02T10:30:00+00:00"}
+    made = r.Report(skills=list(skills), **defaults)
+    conclude(made)
+    return made.model_copy(update=fields)
 
 
 def everything(text=None):

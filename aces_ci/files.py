@@ -1,5 +1,6 @@
 """Reading and writing users' files."""
 
+import re
 import secrets
 import shutil
 from dataclasses import dataclass
@@ -33,6 +34,18 @@ def decode(content: bytes, shown_as: str) -> str:
         raise UsageError(f"{shown_as}:{line}: the file is not UTF-8. Save it as UTF-8.") from None
 
 
+class _Loader(yaml.CSafeLoader):
+    """Reads plain values as harnesses do, by YAML 1.2: dates, `=`, `yes`, `no`, `on` and `off` are text."""
+
+    yaml_implicit_resolvers = {
+        first: [(tag, pattern) for tag, pattern in resolvers if not tag.endswith((":timestamp", ":value", ":bool"))]
+        for first, resolvers in yaml.CSafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+_Loader.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile("(?:true|True|TRUE|false|False|FALSE)$"), "tTfF")
+
+
 def load_yaml(text: str) -> Any:
     """Raises `yaml.YAMLError`, also for a document that nests or expands past the limits."""
     # Sizes are counted on the event stream, before anything is built: merge keys expand while loading,
@@ -50,8 +63,8 @@ def load_yaml(text: str) -> Any:
         if nodes > MAX_YAML_NODES or len(opened) > MAX_YAML_DEPTH:
             raise yaml.YAMLError(f"it expands past {MAX_YAML_NODES:,} values or nests past {MAX_YAML_DEPTH} levels")
     try:
-        return yaml.load(text, yaml.CSafeLoader)
-    except ValueError as error:  # an impossible date such as 2025-13-01
+        return yaml.load(text, _Loader)
+    except ValueError as error:  # a value that its explicit tag cannot hold
         raise yaml.YAMLError(str(error)) from None
 
 
@@ -80,3 +93,9 @@ def write_atomically(path: Path, content: str | bytes) -> None:
     except BaseException:
         partial.unlink(missing_ok=True)
         raise
+
+
+def make_ignored_folder(folder: Path) -> None:
+    """A folder that we create ignores itself, so that nobody commits it by accident."""
+    if not folder.is_dir():
+        write_atomically(folder / ".gitignore", "*\n")

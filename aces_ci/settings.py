@@ -159,6 +159,11 @@ class Settings(Section):
         return cls._build(from_file, {key: value for key, value in flags.items() if value is not None}, "Bad setting")
 
     @classmethod
+    def from_working_directory(cls, flags: Mapping[str, Any]) -> "Settings":
+        file = Path(SETTINGS_FILE)
+        return cls.load(flags, file.read_bytes() if file.is_file() else None)
+
+    @classmethod
     def _build(cls, from_file: dict[str, Any], from_flags: dict[str, Any], source: str) -> "Settings":
         try:
             settings = cls.model_validate(_merged(from_file, from_flags))

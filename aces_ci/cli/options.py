@@ -6,10 +6,12 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import click
 
-from aces_ci.settings import SETTINGS_FILE, Settings
+from aces_ci.files import make_ignored_folder
+from aces_ci.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+DEFAULT_OUTPUT = Path(".aces/output")
 SELECTION = ("include", "exclude")
 JUDGE = ("model", "judge", "base_url", "judge_base_url", "api_key_env")
 SCAN = ("strict", "min_structure_score", "rubric", "min_rubric_score")
@@ -23,6 +25,11 @@ LIVE = (
 format_option = click.option(
     "--format", "form", type=click.Choice(["text", "json"]), default="text", help="`json` prints JSON alone on stdout."
 )
+
+
+def spending_options(command: F) -> F:
+    command = click.option("--dry-run", is_flag=True, help="Estimate the cost of the live run, and stop.")(command)
+    return click.option("--fresh", is_flag=True, help="Reuse no stored trial, to see how a model does today.")(command)
 
 
 def setting_options(*names: str) -> Callable[[F], F]:
@@ -53,5 +60,12 @@ def given(flags: dict[str, Any]) -> dict[str, Any]:
 
 def load_settings(flags: dict[str, Any]) -> Settings:
     """Flags over the working directory's `.aces.yml`."""
-    file = Path(SETTINGS_FILE)
-    return Settings.load(given(flags), file.read_bytes() if file.is_file() else None)
+    return Settings.from_working_directory(given(flags))
+
+
+def with_output(settings: Settings) -> Settings:
+    """A live run always keeps its trajectories, since they were paid for."""
+    if settings.output:
+        return settings
+    make_ignored_folder(DEFAULT_OUTPUT)
+    return settings.with_flags(output=DEFAULT_OUTPUT)

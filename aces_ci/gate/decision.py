@@ -12,10 +12,12 @@ from aces_ci.gate.intervals import Deltas, Scope, estimate, measured
 RoundVerdict = Literal["pass", "fail", "continue", "inconclusive", "error"]
 
 # One-sided. However many rounds are allowed, the early looks share the same allowance.
-EARLY_LOOKS_ALPHA = 0.02
-LAST_LOOK_ALPHA = 0.015
+EARLY_LOOKS_ALPHA = 0.032
+LAST_LOOK_ALPHA = 0.018
 ONLY_LOOK_ALPHA = 0.025
 MOST_PAIRS_LOST = 0.2
+FEWEST_PAIRS_TO_STOP = 4
+"""Three lucky wins in a row are too common with pass/fail scores."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Look:
     def alpha(self) -> float:
         if self.max_rounds <= 2:
             return ONLY_LOOK_ALPHA
-        return LAST_LOOK_ALPHA if self.last else EARLY_LOOKS_ALPHA / (self.max_rounds - 2)
+        return LAST_LOOK_ALPHA if self.last else EARLY_LOOKS_ALPHA / max(4, self.max_rounds - 2)
 
 
 def loss_problem(deltas: Deltas, look: Look) -> str | None:
@@ -80,7 +82,7 @@ def decide(deltas: ArrayLike, threshold: float = 0.05, max_rounds: int = 6, scop
         return Decision("error", math.nan, math.nan, math.nan)
     lift = estimate(table, look.scope).guarded_interval(look.alpha)
     verdict: RoundVerdict = "inconclusive" if look.last else "continue"
-    if look.decisive and lift.low > threshold:
+    if look.decisive and lift.low > threshold and (look.last or np.isfinite(table).sum() >= FEWEST_PAIRS_TO_STOP):
         verdict = "pass"
     elif look.decisive and lift.high < threshold:
         verdict = "fail"

@@ -10,6 +10,7 @@ from typing import Self
 
 from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.llm.budget import Budget
+from aces_ci.llm.custom import Metered
 from aces_ci.llm.endpoint import Endpoint, judge_endpoint
 from aces_ci.llm.model import Model, Reply, Request
 from aces_ci.llm.transport import Response, transport_for
@@ -158,9 +159,13 @@ class HostedModel:
 
 
 class Models:
-    """The connections of one run."""
+    """The connections of one run. A caller's own `model` and `judge` stand in for the configured ones."""
 
-    def __init__(self, settings: Settings, budget: Budget) -> None:
+    def __init__(
+        self, settings: Settings, budget: Budget, model: Model | None = None, judge: Model | None = None
+    ) -> None:
+        self.own_model = model and Metered(model, budget, settings.model_timeout)
+        self._own_judge = judge and Metered(judge, budget, settings.model_timeout)
         self._settings = settings
         self._budget = budget
         self._connected: dict[Endpoint, HostedModel] = {}
@@ -179,4 +184,11 @@ class Models:
 
     def judge(self, settings: Settings | None = None) -> Model:
         """Pass a skill's own settings where they may name another judge."""
-        return self.connect(judge_endpoint(settings or self._settings))
+        settings = settings or self._settings
+        own = self._own_judge or (None if settings.judge else self.own_model)
+        return own or self.connect(judge_endpoint(settings))
+
+
+def identity(model: Model) -> list[str | None]:
+    """What keys a model's stored work: the same name on another server is another model."""
+    return [model.name, model.endpoint.base_url if isinstance(model, HostedModel) else None]

@@ -145,6 +145,7 @@ class LiveResult(Record):
     neighbours: list[str] = []
     """Support skills and decoys, visible in every arm."""
     rounds: int = 0
+    max_rounds: int = 6
     trials: TrialCounts = Field(default_factory=TrialCounts)
     lift: dict[str, Lift] = {}
     """By metric. Empty when the verdict is `error`."""

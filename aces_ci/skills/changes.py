@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cache
 
 from aces_ci.errors import UsageError
@@ -18,18 +17,15 @@ from aces_ci.skills.tree import printable
 MOVE_SIMILARITY = 0.5
 
 
-def select_since(repository: Repository, base_ref: str | None, settings: Settings) -> Selection:
-    """The working tree against its merge base with `base_ref`, or else with the default branch."""
+def base_of(repository: Repository, base_ref: str | None) -> tuple[str | None, str | None]:
+    """HEAD's merge base with `base_ref`, or else with the default branch. Without one, a note that says why."""
     ref = base_ref or repository.default_branch()
     tip = repository.commit(ref) if ref else None
     head = repository.find("HEAD")
-    base = repository.merge_base(tip, head) if tip and head else None
-    selection = select_changes(repository, base, None, settings)
-    if base:
-        return selection
+    if tip and head and (base := repository.merge_base(tip, head)):
+        return base, None
     cause = f"No history is shared with {ref}" if ref else "No default branch was found"
-    note = f"{cause}, so every skill was examined. Name a base with --base."
-    return replace(selection, notes=[note, *selection.notes])
+    return None, f"{cause}, so every skill was examined. Name a base with --base."
 
 
 def select_changes(repository: Repository, base: str | None, head: str | None, settings: Settings) -> Selection:

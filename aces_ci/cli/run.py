@@ -1,0 +1,45 @@
+"""`aces-ci run`."""
+
+import asyncio
+from pathlib import Path
+from typing import Any
+
+import click
+
+from aces_ci import pipeline
+from aces_ci.api import subjects_of
+from aces_ci.cli import options
+from aces_ci.cli.compat import compat_options, translate
+from aces_ci.cli.output import finish
+from aces_ci.errors import UsageError
+from aces_ci.skills.discovery import select_paths
+
+
+@click.command("run")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--together", is_flag=True, help="Measure the skills as one set, such as a plugin.")
+@options.spending_options
+@options.setting_options(*options.SELECTION, *options.JUDGE, *options.LIVE, *options.STORAGE, "strict")
+@compat_options
+@options.format_option
+def command(paths: tuple[Path, ...], together: bool, fresh: bool, dry_run: bool, form: str, **flags: Any) -> int:
+    """Run skills' cases with and without them. Needs no git.
+
+    With --strict the skills are scanned too.
+    """
+    compat = translate(paths, flags)
+    settings = options.load_settings(compat.flags)
+    if together and settings.strict:
+        raise UsageError("--together gives one result for all the skills. Scan them with `aces-ci scan --strict`.")
+    selection = select_paths(compat.paths, settings)
+    settings = settings if dry_run else options.with_output(settings)
+    scanned = pipeline.scan_only(selection, settings.with_flags(rubric=False)) if settings.strict else None
+    live = pipeline.Live(asked=True, fresh=fresh, dry_run=dry_run)
+    with compat.progress(settings) as on_event:
+        subjects = subjects_of(selection, settings, together)
+        report = asyncio.run(pipeline.evaluate(subjects, settings, live, on_event, scanned))
+    report.notes[:0] = [] if scanned else selection.notes
+    exit_code = finish(report, settings, form)
+    if not dry_run:
+        compat.write(report, settings)
+    return exit_code

@@ -1,0 +1,48 @@
+"""`aces-ci stress`."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from aces_ci import pipeline
+from aces_ci.api import subjects_of
+from aces_ci.cli import options
+from aces_ci.cli.output import finish, progress
+from aces_ci.errors import EXIT_CANNOT_EVALUATE, EXIT_OK, UsageError
+from aces_ci.skills.discovery import select_paths
+
+STRESS_ROUNDS = 2
+
+
+@click.command("stress")
+@click.argument("skill", type=click.Path(path_type=Path))
+@click.option("--visible", default="1,5,10,20,50", show_default=True, help="The numbers of skills that the agent sees.")
+@options.spending_options
+@options.setting_options(*options.JUDGE, *options.LIVE, *options.STORAGE)
+@options.format_option
+def command(skill: Path, visible: str, fresh: bool, dry_run: bool, form: str, **flags: Any) -> int:
+    """Measure a skill among more and more neighbours.
+
+    The neighbours are the repository's most similar skills, or --decoys. Each size gets two rounds unless
+    --max-rounds says otherwise. The HTML report plots lift, pass rate and time. This is a study and not a gate,
+    so it exits 0 once every size is measured.
+    """
+    counts = [count.strip() for count in visible.split(",")]
+    if not all(count.isdecimal() and int(count) for count in counts):
+        raise UsageError("--visible takes whole numbers from 1 up, such as 1,5,10.")
+    settings = options.load_settings(flags | {"max_rounds": flags["max_rounds"] or STRESS_ROUNDS})
+    settings = settings if dry_run else options.with_output(settings)
+    (subject,) = subjects_of(select_paths([skill], settings), settings, together=True)
+    subject = replace(subject, visible_counts=tuple(map(int, counts)))
+    with progress(settings) as on_event:
+        live = pipeline.Live(asked=True, fresh=fresh, dry_run=dry_run)
+        report = asyncio.run(pipeline.evaluate([subject], settings, live, on_event))
+    largest = len(subject.members) + len(subject.workspaces[-1][1])
+    if largest < max(subject.visible_counts):
+        report.notes.append(f"Only {largest} different skills were found, so no larger workspace was tried.")
+    finish(report, settings, form)
+    unmeasured = any(result.verdict == "error" for result in report.skills[0].live)
+    return EXIT_CANNOT_EVALUATE if unmeasured else EXIT_OK

@@ -1,0 +1,57 @@
+"""Makes a repository in which the example skills change, and puts that change through the real pipeline."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from aces_ci import pipeline
+from aces_ci.demo.scripted import ScriptedModel
+from aces_ci.errors import CannotEvaluate
+from aces_ci.events import Listener
+from aces_ci.results.report import Report
+from aces_ci.settings import Settings
+from aces_ci.skills.changes import select_changes
+from aces_ci.skills.git import Repository
+
+# A wheel carries the examples inside this package. A checkout has them at its top.
+EXAMPLES = next(filter(Path.is_dir, (Path(__file__).parents[up] / "examples" / "skills" for up in (0, 2))))
+EDITED, MISSING_BEFORE = "skills/service-directory/SKILL.md", ("mailer", "archive")
+STAND_IN = (
+    "The model is a scripted stand-in, not a language model. It acts only on what it is sent and never knows the arm. "
+    "Pass `--model` to use a real one."
+)
+
+
+def make_repository(root: Path) -> None:
+    """The last commit adds three skills, and completes a fourth."""
+
+    def git(*arguments: str) -> None:
+        # The user's own configuration could sign commits or run hooks.
+        isolated = {"PATH": os.environ.get("PATH", ""), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        author = ("-c", "user.name=aces-ci demo", "-c", "user.email=demo@example.com")
+        subprocess.run(["git", *author, *arguments], cwd=root, env=isolated, check=True, capture_output=True)
+
+    if not shutil.which("git"):
+        raise CannotEvaluate("The demo needs git. Install it, and run the demo again.")
+    shutil.copytree(EXAMPLES, root / "skills", ignore=shutil.ignore_patterns("__pycache__"))
+    edited = root / EDITED
+    whole = edited.read_text(encoding="utf-8")
+    lines = [line for line in whole.splitlines(keepends=True) if not any(name in line for name in MISSING_BEFORE)]
+    edited.write_text("".join(lines), encoding="utf-8")
+    git("init")
+    git("add", str(edited.parent))
+    git("commit", "-m", "Add the service directory")
+    edited.write_text(whole, encoding="utf-8")
+    git("add", ".")
+    git("commit", "-m", "Complete the directory, and add three skills")
+
+
+async def examine_change(root: Path, settings: Settings, on_event: Listener) -> Report:
+    scripted = not settings.model
+    settings = settings.with_flags(rubric=False) if scripted else settings
+    live = pipeline.Live(asked=True, model=ScriptedModel() if scripted else None)
+    with Repository(root) as repository:
+        selection = select_changes(repository, "HEAD~1", "HEAD", settings)
+        selection.notes.extend([STAND_IN] if scripted else [])
+        return await pipeline.examine(selection, settings, live=live, on_event=on_event)

@@ -1,0 +1,194 @@
+"""The gate: selected skills -> scans -> paired trials -> verdicts -> one Report.
+
+Each stage is imported when it is reached, so that a scan pays for nothing else.
+"""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from aces_ci.errors import CannotEvaluate
+from aces_ci.evals.loading import eval_changes
+from aces_ci.events import Event, Listener, ignore
+from aces_ci.gate.blocking import Standing, conclude, conclude_skill
+from aces_ci.llm.budget import Budget
+from aces_ci.llm.endpoint import judge_endpoint
+from aces_ci.llm.model import Model
+from aces_ci.redaction import redacted
+from aces_ci.results.report import Report, SkillReport
+from aces_ci.scan.scanner import scan_skills
+from aces_ci.settings import Settings
+from aces_ci.skills.selection import Selection
+from aces_ci.trials.subject import Subject
+
+if TYPE_CHECKING:
+    from aces_ci.llm.client import Models
+
+
+@dataclass(frozen=True)
+class Live:
+    asked: bool = False
+    refusal: str | None = None
+    """Why a run that was asked for cannot happen here, and the remedy."""
+    release: bool = False
+    fresh: bool = False
+    dry_run: bool = False
+    model: Model | None = None
+    """A caller's own, in place of the configured one."""
+    judge: Model | None = None
+
+
+SCANS_ONLY = Live()
+Recall = Callable[[SkillReport], None]
+"""Fills in what the ledger knows of a skill: `earlier`, `waived_by` and recorded `live` results."""
+
+
+async def examine(
+    selection: Selection,
+    settings: Settings,
+    *,
+    live: Live = SCANS_ONLY,
+    recall: Recall | None = None,
+    on_event: Listener = ignore,
+) -> Report:
+    """The whole gate."""
+    report = _new_report(selection, scan_skills(selection, settings))
+    subjects = [Subject.of(one, settings, selection.catalog) for one in selection.skills if one.status != "removed"]
+    for skill, subject in _matched(report, subjects):
+        on_event(Event("scanned", f"{len(skill.findings)} findings", skill.path))
+        _identify(skill, subject)
+        if recall:
+            recall(skill)
+    async with connected(settings, live) as (models, budget):
+        if _wants_rubric(report, settings, live):
+            await _add_rubric(report, selection, settings, models)
+        if live.asked:
+            await _add_live(report, subjects, settings, live, models, budget, on_event)
+    return _concluded(report, subjects, budget, on_event)
+
+
+async def evaluate(
+    subjects: list[Subject], settings: Settings, live: Live, on_event: Listener = ignore, report: Report | None = None
+) -> Report:
+    """Paired trials alone, or added to the `report` of a scan."""
+    report = report or _new_report(None, [SkillReport(path=subject.path, name=subject.name) for subject in subjects])
+    for skill, subject in _matched(report, subjects):
+        _identify(skill, subject)
+    async with connected(settings, live) as (models, budget):
+        await _add_live(report, subjects, settings, live, models, budget, on_event)
+    return _concluded(report, subjects, budget, on_event)
+
+
+async def grade_again(stored: Report, folder: Path, subjects: list[Subject], settings: Settings) -> Report:
+    """A stored run's trials, under today's cases and judge."""
+    from aces_ci.trials.regrade import regrade
+    from aces_ci.trials.store import Store
+    from aces_ci.trials.summary import summarise
+
+    report = stored.model_copy(update={"catalog": None}, deep=True)
+    async with connected(settings) as (models, budget):
+        with Store(settings.cache_dir) as store:
+            for skill, subject in _matched(report, subjects):
+                skill.live = summarise([await regrade(subject, old, folder, models, store) for old in skill.live])
+    return _concluded(report, subjects, budget)
+
+
+def scan_only(selection: Selection, settings: Settings, judge: Model | None = None) -> Report:
+    report, live = _new_report(selection, scan_skills(selection, settings)), Live(judge=judge)
+
+    async def add_rubric() -> Budget:
+        async with connected(settings, live) as (models, budget):
+            await _add_rubric(report, selection, settings, models)
+        return budget
+
+    if not _wants_rubric(report, settings, live):
+        return _concluded(report, [])
+    import asyncio
+
+    return _concluded(report, [], asyncio.run(add_rubric()))
+
+
+@asynccontextmanager
+async def connected(settings: Settings, live: Live = SCANS_ONLY) -> AsyncIterator[tuple["Models", Budget]]:
+    from aces_ci.llm.client import Models
+
+    budget = Budget(settings)
+    async with Models(settings, budget, live.model, live.judge) as models:
+        yield models, budget
+
+
+def _new_report(selection: Selection | None, skills: list[SkillReport]) -> Report:
+    report = Report(skills=skills, created_at=datetime.now(UTC).isoformat(timespec="seconds"))
+    if selection:
+        report.commit, report.base, report.notes = selection.commit, selection.base, list(selection.notes)
+    return report
+
+
+def _matched(report: Report, subjects: list[Subject]) -> list[tuple[SkillReport, Subject]]:
+    skills = {skill.path: skill for skill in report.skills if skill.status != "removed"}
+    return [(skills[subject.path], subject) for subject in subjects]
+
+
+def _identify(skill: SkillReport, subject: Subject) -> None:
+    skill.digest, skill.setup = subject.digest, subject.setup
+    if subject.previous and not subject.problem:
+        skill.eval_changes = eval_changes(subject.previous.suite, subject.members[0].suite)
+
+
+def _wants_rubric(report: Report, settings: Settings, live: Live) -> bool:
+    """If not, each skill says why."""
+    why_not = "It is turned off." if not settings.rubric else "This is a dry run." if live.dry_run else None
+    try:
+        if not why_not and not (live.judge or live.model):
+            judge_endpoint(settings)
+    except CannotEvaluate as error:
+        why_not = str(error)
+    for skill in report.skills:
+        skill.scores.rubric_not_run = None if skill.status == "removed" else why_not
+    return not why_not and any(skill.status != "removed" for skill in report.skills)
+
+
+async def _add_rubric(report: Report, selection: Selection, settings: Settings, models: "Models") -> None:
+    from aces_ci.scan.rubric import add_rubric
+
+    await add_rubric(selection, report.skills, settings, models.judge())
+
+
+async def _add_live(
+    report: Report,
+    subjects: list[Subject],
+    settings: Settings,
+    live: Live,
+    models: "Models",
+    budget: Budget,
+    on_event: Listener,
+) -> None:
+    due = [(s, subject) for s, subject in _matched(report, subjects) if subject.runs and not (s.live or s.waived_by)]
+    if live.refusal or not due:
+        results = {subject.path: subject.unable(live.refusal or "") for _, subject in due}
+    else:
+        from aces_ci.trials.live import measure
+
+        modes = {"fresh": live.fresh, "release": live.release, "dry_run": live.dry_run}
+        results = await measure([subject for _, subject in due], settings, models, budget, on_event, **modes)
+    for skill, _ in due:
+        skill.live = results.get(skill.path, [])
+    if live.dry_run:
+        report.notes.append("This was a dry run: no trial was run, and nothing was spent.")
+
+
+def _concluded(
+    report: Report, subjects: list[Subject], budget: Budget | None = None, on_event: Listener = ignore
+) -> Report:
+    standings = {subject.path: subject.standing for subject in subjects}
+    for skill in report.skills:
+        conclude_skill(skill, standings.get(skill.path, Standing()))
+        if skill.live:
+            on_event(Event("verdict", skill.verdict, skill.path))
+    conclude(report)
+    if budget:
+        report.spent = budget.spent
+    return redacted(report)

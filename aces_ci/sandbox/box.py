@@ -1,0 +1,198 @@
+"""One running sandbox, driven through the stream that is attached to its first process."""
+
+import asyncio
+import hashlib
+import json
+import socket
+import struct
+from base64 import b64decode
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from aces_ci.errors import TrialLost
+from aces_ci.files import Files
+from aces_ci.redaction import redact
+from aces_ci.results.trial import Ending, ProducedFile
+from aces_ci.sandbox.guest.link import LEASE_SECONDS, MAX_CONNECTIONS, Link, pack
+from aces_ci.sandbox.images import archive
+
+MAX_OUTPUT_BYTES = 16 * 2**20
+MAX_MESSAGE_BYTES = 64 * 2**20
+CALL_SECONDS = 60
+STDERR = 2
+
+Handler = Callable[[socket.socket], Coroutine[Any, Any, None]]
+"""Serves one connection, and closes it."""
+
+
+class OutOfMemory(TrialLost):
+    """The kernel killed the whole sandbox. Once the agent has started, that is the trial's own doing."""
+
+
+@dataclass(frozen=True)
+class Result:
+    exit_code: int
+    stdout: str
+    stderr: str
+    ending: Ending | None = None
+    """The limit that the command ran into, if any."""
+
+    @property
+    def failure(self) -> str:
+        """Follows the name of a command that failed."""
+        how = f"ran {self.ending.replace('_', ' ')}" if self.ending else f"exited with {self.exit_code}"
+        return f"{how}: {' '.join(redact(self.stderr.strip() or self.stdout).split())[-500:] or 'no output.'}"
+
+
+class Box:
+    def __init__(
+        self,
+        name: str,
+        streams: tuple[asyncio.StreamReader, asyncio.StreamWriter],
+        workdir: str,
+        writable: Sequence[str],
+        ran_out_of_memory: Callable[[], Awaitable[bool]],
+    ) -> None:
+        self.name, self.workdir, self.writable = name, workdir, writable
+        self.env: dict[str, str] = {}
+        """Given to every command."""
+        self._reader, self._writer = streams
+        self._ran_out_of_memory = ran_out_of_memory
+        self._link = Link(self._writer)
+        self._numbers = count()
+        self._replies: dict[int, asyncio.Future[dict[str, Any]]] = {}
+        self._handlers: dict[int, Handler] = {}
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._receiving = self._spawn(self._receive())
+        self._spawn(self._renew_lease())
+
+    async def run(
+        self,
+        command: str,
+        *,
+        stdin: bytes = b"",
+        env: Mapping[str, str | None] | None = None,
+        cwd: str | None = None,
+        limit: int = MAX_OUTPUT_BYTES,
+        until: Callable[[], Coroutine[Any, Any, Any]] = lambda: asyncio.sleep(CALL_SECONDS),
+    ) -> Result:
+        """Runs a bash command. If `until` returns first, every process is killed and the result is `out_of_time`.
+
+        A variable that is None in `env` keeps the image's value.
+        """
+        variables = {name: value for name, value in {**self.env, **(env or {})}.items() if value is not None}
+        given = {"command": command, "stdin": pack(stdin), "env": variables, "limit": limit}
+        running = self._spawn(self._call("run", None, cwd=cwd or self.workdir, **given))
+        await asyncio.wait([running, deadline := self._spawn(until())], return_when=asyncio.FIRST_COMPLETED)
+        deadline.cancel()
+        if late := not running.done():
+            await self.stop()
+        reply = await running
+        stdout, stderr = (b64decode(reply[stream]).decode(errors="replace") for stream in ("stdout", "stderr"))
+        ending: Ending | None = "out_of_memory" if reply["exhausted"] else "out_of_time" if late else None
+        return Result(reply["exit_code"], stdout, stderr, ending)
+
+    async def stop(self) -> None:
+        """Kills every process that commands started."""
+        await self._call("stop")
+
+    async def put(self, files: Files) -> None:
+        """Takes absolute paths, and verifies that each file arrived."""
+        arrived = await self._call("put", archive=pack(archive(files)))
+        for path, file in files.items():
+            if arrived.get(path) != hashlib.sha256(file.content).hexdigest():
+                raise TrialLost(f"{path} did not arrive whole in the sandbox.")
+
+    async def read(self, pattern: str) -> dict[str, bytes]:
+        """The regular files that match an absolute glob."""
+        return {path: b64decode(content) for path, content in (await self._call("read", pattern=pattern)).items()}
+
+    async def seed(self) -> None:
+        """Fills the writable folders with what the image has in them."""
+        await self._call("seed", folders=self.writable)
+
+    async def watch(self, ignored: Sequence[str], unlisted: Sequence[str]) -> None:
+        """Changes from here on count as produced: but never `ignored` paths, and `unlisted` ones only for a canary."""
+        await self._call("watch", roots=[*self.writable, "/dev/shm"], ignored=ignored, unlisted=unlisted)
+
+    async def produced(self, canary: str) -> dict[str, ProducedFile]:
+        found = await self._call("collect", canary=canary)
+        return {path.removeprefix(f"{self.workdir}/"): ProducedFile(**file) for path, file in sorted(found.items())}
+
+    async def listen(self, handler: Handler) -> str:
+        """Gives a URL on the sandbox's loopback whose connections come out here."""
+        port = await self._call("listen")
+        self._handlers[port] = handler
+        return f"http://127.0.0.1:{port}"
+
+    async def close(self) -> None:
+        self._writer.transport.abort()
+        for task in self._tasks:
+            task.cancel()
+        for channel in list(self._link.channels):
+            self._link.deliver(channel, "")
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._forget)
+        return task
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        # A dead sandbox fails every call under way, and one report of that is enough.
+        if not task.cancelled():
+            task.exception()
+
+    async def _call(self, call: str, seconds: float | None = CALL_SECONDS, **arguments: Any) -> Any:
+        number = next(self._numbers)
+        reply = self._replies[number] = asyncio.get_running_loop().create_future()
+        self._link.send(number=number, call=call, arguments=arguments)
+        await asyncio.wait([reply, self._receiving], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        if reply.done() and "result" in reply.result():
+            return reply.result()["result"]
+        if not reply.done() and await self._ran_out_of_memory():
+            raise OutOfMemory("The sandbox ran out of memory.")
+        if reply.done():
+            raise TrialLost(f"The sandbox failed: {reply.result().get('error')}")
+        if self._receiving.done():
+            raise TrialLost(f"The sandbox died. {self._receiving.result()}".strip())
+        raise TrialLost(f"The sandbox did not answer for {seconds} s.")
+
+    async def _renew_lease(self) -> None:
+        while True:
+            await asyncio.sleep(LEASE_SECONDS / 10)
+            self._link.send()
+
+    async def _receive(self) -> str:
+        """Reads until the stream ends or makes no sense, and gives what the guest last wrote to stderr."""
+        pending, complaint = bytearray(), b""
+        with suppress(EOFError, OSError, ValueError, LookupError, TypeError):
+            while len(pending) < MAX_MESSAGE_BYTES:
+                stream, size = struct.unpack(">BxxxL", await self._reader.readexactly(8))
+                data = await self._reader.readexactly(size)
+                if stream == STDERR:
+                    complaint = (complaint + data)[-500:]
+                    continue
+                pending += data
+                if b"\n" in data:
+                    *lines, pending = pending.split(b"\n")
+                    for line in lines:
+                        await self._dispatch(json.loads(line))
+        return complaint.decode(errors="replace")
+
+    async def _dispatch(self, message: dict[str, Any]) -> None:
+        if "number" in message:
+            self._replies.pop(message["number"]).set_result(message)
+        elif "data" in message:
+            self._link.deliver(**message)
+        elif len(self._tasks) > 2 * MAX_CONNECTIONS:
+            self._link.send(channel=message["channel"], data="")
+        else:
+            ours, theirs = socket.socketpair()
+            self._spawn(self._handlers[message["port"]](theirs))
+            reader, self._link.channels[message["channel"]] = await asyncio.open_connection(sock=ours)
+            self._spawn(self._link.forward(message["channel"], reader))

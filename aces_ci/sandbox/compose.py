@@ -1,0 +1,157 @@
+"""Reads a skill's Compose file, of which only what describes a private, unprivileged service is accepted."""
+
+import posixpath
+import re
+import shlex
+from collections import Counter
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from aces_ci.errors import CannotEvaluate, UsageError
+from aces_ci.files import Files, decode, parse_yaml
+from aces_ci.sandbox.variables import expand
+from aces_ci.settings import Settings
+
+FILE_NAMES = ("docker-compose.yaml", "docker-compose.yml", "compose.yaml", "compose.yml")
+TOP_KEYS = {"services", "networks", "volumes", "version", "name"}
+USED_KEYS = {"build", "command", "depends_on", "entrypoint", "environment", "expose", "healthcheck", "image", "ports"}
+USED_KEYS |= {"read_only", "tmpfs", "user", "volumes", "working_dir"}
+IGNORED_KEYS = {"cap_drop", "container_name", "init", "networks", "platform", "pull_policy", "restart"}
+IGNORED_KEYS |= {"stop_grace_period", "stop_signal"}
+MAX_SERVICES = 8
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    image: str | None
+    context: Files
+    build_options: dict[str, Any]
+    config: dict[str, Any]
+    """As the SDK's `create_container` takes it."""
+    host: dict[str, Any]
+    health: list[str] | None
+    """None leaves it to the image's own health check."""
+    ports: tuple[int, ...]
+    volumes: tuple[str, ...]
+
+
+def read_services(context: Files, settings: Settings) -> list[Service]:
+    """In the order in which they start."""
+    name = next((name for name in FILE_NAMES if name in context), None)
+    if name is None:
+        return []
+    shown_as = f"evals/environment/{name}"
+    try:
+        return _services(parse_yaml(decode(context[name].content, shown_as), shown_as) or {}, context, settings)
+    except UsageError as error:
+        raise CannotEvaluate(str(error)) from None
+    except CycleError:
+        raise CannotEvaluate(f"{shown_as}: `depends_on` goes in a circle. Remove one of them.") from None
+    except ValueError as error:
+        raise CannotEvaluate(f"{shown_as}: {error}") from None
+    except (AttributeError, TypeError, LookupError):
+        raise CannotEvaluate(f"{shown_as}: a value has the wrong form. `docker compose config` shows which.") from None
+
+
+def _services(document: dict[str, Any], context: Files, settings: Settings) -> list[Service]:
+    _only(document, TOP_KEYS, "at the top")
+    written = dict(document.get("services") or {})
+    _only(written.pop("main", None) or {}, {"depends_on"}, "for `main`, which is the sandbox itself")
+    if len(written) > MAX_SERVICES:
+        raise ValueError(f"there may be at most {MAX_SERVICES} services.")
+    needs = {name: set(fields.get("depends_on") or ()) - {"main"} for name, fields in written.items()}
+    if unknown := set().union(*needs.values()) - written.keys():
+        raise ValueError(f"`depends_on` names {min(unknown)}, which is not a service.")
+    services = [_service(name, written[name], context, settings) for name in TopologicalSorter(needs).static_order()]
+    for port, uses in Counter(port for service in services for port in service.ports).items():
+        if uses > 1:
+            raise ValueError(f"two services use port {port}. They share one loopback, so give each its own port.")
+    for volume, uses in Counter(volume for service in services for volume in service.volumes).items():
+        if uses > 1:
+            raise ValueError(f"services cannot share the volume {volume}. Copy the files into each image.")
+    return services
+
+
+def _service(name: str, fields: dict[str, Any], context: Files, settings: Settings) -> Service:
+    _only(fields, USED_KEYS | IGNORED_KEYS, f"for the service {name}")
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise ValueError(f"'{name}' cannot be a host name. Rename the service.")
+    if not (fields.get("image") or fields.get("build")):
+        raise ValueError(f"the service {name} needs an `image` or a `build`.")
+    # Secrets may reach a running service, but never an image, which outlives the run.
+    public = settings.model_copy(update={"secrets": []})
+    filled = {key: _filled(value, public if key in ("build", "image") else settings) for key, value in fields.items()}
+    config = {key: _words(filled[key]) for key in ("command", "entrypoint") if filled.get(key) is not None}
+    config |= {key: str(filled[key]) for key in ("user", "working_dir") if key in filled}
+    config["environment"] = _variables(filled.get("environment"), settings)
+    tmpfs = filled.get("tmpfs") or []
+    host = {"read_only": bool(filled.get("read_only")), "tmpfs": [tmpfs] if isinstance(tmpfs, str) else list(tmpfs)}
+    files, options = _build(filled["build"], context, public) if filled.get("build") else ({}, {})
+    ports = {port for each in [*(filled.get("expose") or []), *(filled.get("ports") or [])] if (port := _port(each))}
+    volumes = set(filter(None, map(_volume, filled.get("volumes") or [])))
+    image = None if files else str(filled["image"])
+    health = _health(filled.get("healthcheck") or {})
+    return Service(name, image, files, options, config, host, health, tuple(sorted(ports)), tuple(volumes))
+
+
+def _only(fields: dict[str, Any], allowed: set[str], where: str) -> None:
+    if refused := sorted(str(key) for key in fields.keys() - allowed if not str(key).startswith("x-")):
+        raise ValueError(f"`{refused[0]}` is not allowed {where}. Remove it.")
+
+
+def _filled(value: Any, settings: Settings) -> Any:
+    if isinstance(value, str):
+        return "$".join(expand(piece, settings) for piece in value.split("$$"))
+    if isinstance(value, dict):
+        return {key: _filled(item, settings) for key, item in value.items()}
+    return [_filled(item, settings) for item in value] if isinstance(value, list) else value
+
+
+def _words(command: Any) -> list[str]:
+    return shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
+
+
+def _variables(written: Any, settings: Settings) -> dict[str, str]:
+    """A name with no value asks for the secret of that name."""
+    if isinstance(written, list):
+        written = {name: value if equals else None for name, equals, value in (item.partition("=") for item in written)}
+    values = {
+        str(name): str(value).lower() if isinstance(value, bool) else value for name, value in (written or {}).items()
+    }
+    return {name: expand(f"${{{name}}}", settings) if value is None else str(value) for name, value in values.items()}
+
+
+def _build(build: Any, context: Files, settings: Settings) -> tuple[Files, dict[str, Any]]:
+    build = {"context": build} if isinstance(build, str) else build
+    _only(build, {"context", "dockerfile", "args", "target"}, "under `build`")
+    folder = posixpath.normpath(build.get("context", "."))
+    prefix = "" if folder == "." else f"{folder}/"
+    files = {path.removeprefix(prefix): file for path, file in context.items() if path.startswith(prefix)}
+    dockerfile = posixpath.normpath(build.get("dockerfile", "Dockerfile"))
+    if dockerfile not in files:
+        raise ValueError(f"there is no {prefix}{dockerfile} in evals/environment/, where builds must stay.")
+    arguments = _variables(build.get("args"), settings)
+    return files, {"dockerfile": dockerfile, "buildargs": arguments, "target": build.get("target")}
+
+
+def _port(written: Any) -> int | None:
+    """The container's side of a TCP port. Nothing is published on the host."""
+    if isinstance(written, dict):
+        written = f"{written['target']}/{written.get('protocol', 'tcp')}"
+    found = re.search(r"(?:^|:)(\d+)(?:/tcp)?$", str(written))
+    return int(found[1]) if found else None
+
+
+def _volume(written: Any) -> str | None:
+    """A volume's name. A service's own files already last exactly one trial, so none is made."""
+    source = written.get("source") if isinstance(written, dict) else ":" in written and written.partition(":")[0]
+    if source and not re.fullmatch(r"\w[\w.-]*", source):
+        raise ValueError(f"{source} is a host path, which cannot be mounted. Copy the files in with a `build`.")
+    return source or None
+
+
+def _health(check: dict[str, Any]) -> list[str] | None:
+    test = ["NONE"] if check.get("disable") else check.get("test")
+    return ["CMD-SHELL", test] if isinstance(test, str) else test and [str(word) for word in test]

@@ -1,0 +1,103 @@
+"""The Docker engine. Its SDK blocks, so every call goes through a thread."""
+
+import asyncio
+import socket
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+import docker
+from docker.errors import APIError, DockerException, NotFound
+
+from aces_ci.errors import CannotEvaluate, TrialLost
+
+THREADS = 64
+REMOVAL_SECONDS = 5
+REMEDY = "Start Docker, or use `--agent inline`, which needs none."
+
+T = TypeVar("T")
+
+
+class Engine:
+    def __init__(self) -> None:
+        try:
+            self.api = docker.from_env(max_pool_size=THREADS).api
+            self.api.trust_env = False
+            self.info = self.api.info()
+        except (DockerException, OSError) as error:
+            raise _unreachable(error) from None
+        if not self.api.base_url.startswith(("http+docker://localhost", "http://")):
+            raise CannotEvaluate("Sandboxes cannot use Docker over TLS or SSH. Point DOCKER_HOST at a Unix socket.")
+        self._threads = ThreadPoolExecutor(THREADS, "docker")
+
+    async def call(self, function: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
+        """Raises `TrialLost` if the engine refuses, and `CannotEvaluate` if it is gone."""
+        try:
+            return await asyncio.wrap_future(self._threads.submit(partial(function, *arguments, **keywords)))
+        except APIError as error:
+            raise TrialLost(f"Docker failed: {error.explanation or error}") from None
+        except (DockerException, OSError) as error:
+            raise _unreachable(error) from None
+
+    async def follow(self, method: str, **arguments: Any) -> list[dict[str, Any]]:
+        """The events of a build or a pull. Cancelling it hangs up, which stops the engine's work too."""
+        api = docker.from_env(version=self.api.api_version).api
+        responses = []
+        api.hooks["response"].append(lambda response, **_: responses.append(response))
+        events: Iterator[dict[str, Any]] = await self.call(getattr(api, method), decode=True, **arguments)
+        stream = docker.types.CancellableStream(events, responses[-1])
+        try:
+            return await self.call(list, stream)
+        finally:
+            with suppress(OSError, AttributeError):
+                stream.close()
+            api.close()
+
+    def image(self, name: str) -> dict[str, Any] | None:
+        try:
+            return self.api.inspect_image(name)
+        except NotFound:
+            return None
+
+    def start(self, name: str, image: str, *, host: dict[str, Any], **config: Any) -> None:
+        self._create(name, image, host, config)
+        self.api.start(name)
+
+    def start_attached(self, name: str, image: str, *, host: dict[str, Any], **config: Any) -> socket.socket:
+        """The container's stdin closes with the socket, also when this process is killed."""
+        self._create(name, image, host, config | {"stdin_open": True})
+        attached: Any = self.api.attach_socket(name, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
+        with attached._response:
+            self.api.start(name)
+            stream: socket.socket = attached._sock.dup()
+            return stream
+
+    def _create(self, name: str, image: str, host: dict[str, Any], config: dict[str, Any]) -> None:
+        sealed = self.api.create_host_config(
+            auto_remove=True,
+            cap_drop=["ALL"],
+            security_opt=["no-new-privileges"],
+            log_config={"Type": "none"},
+            **host,
+        )
+        # The user's proxy settings may hold a password.
+        self.api.create_container(image, name=name, host_config=sealed, use_config_proxy=False, **config)
+
+    def remove(self, name: str) -> None:
+        with suppress(DockerException, OSError):
+            try:
+                self.api.remove_container(name, v=True, force=True)
+            except APIError:  # it is removing itself
+                self.api.wait(name, timeout=REMOVAL_SECONDS, condition="removed")
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False)
+        self.api.close()
+
+
+def _unreachable(error: BaseException) -> CannotEvaluate:
+    while error.__context__:
+        error = error.__context__
+    return CannotEvaluate(f"Docker is not available: {getattr(error, 'strerror', None) or error}. {REMEDY}")

@@ -1,0 +1,110 @@
+"""Answers the host's calls on stdin, and ends, taking the container with it, when the host goes away."""
+
+from __future__ import annotations
+
+import asyncio
+import ctypes
+import json
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from . import files
+from .link import LEASE_SECONDS, MAX_CONNECTIONS, Link
+from .processes import Processes
+
+SEED = "/opt/aces/seed"
+"""What the image holds in the folders that each trial gets afresh."""
+PR_SET_DUMPABLE = 4
+
+
+class Guest:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._heard_at = time.monotonic()
+        self._numbers = count()
+        self._servers: list[asyncio.AbstractServer] = []
+        processes = Processes()
+        self._calls: dict[str, Callable[..., Any]] = {
+            "run": processes.run,
+            "stop": processes.stop,
+            "put": files.put,
+            "read": files.read,
+            "seed": self._seed,
+            "watch": self._watch,
+            "collect": lambda canary: self._changes.collect(canary),
+            "listen": self._listen,
+        }
+
+    async def serve(self, reader: asyncio.StreamReader) -> None:
+        threading.Thread(target=self._expire, daemon=True).start()
+        tasks = set()
+        while (line := await reader.readline()).endswith(b"\n"):
+            self._heard_at = time.monotonic()
+            message = json.loads(line)
+            if "channel" in message:
+                self._link.deliver(**message)
+            elif "call" in message:
+                tasks.add(task := asyncio.create_task(self._answer(**message)))
+                task.add_done_callback(tasks.discard)
+
+    def _expire(self) -> None:
+        while (left := self._heard_at + LEASE_SECONDS - time.monotonic()) > 0:
+            time.sleep(left)
+        os._exit(1)
+
+    async def _answer(self, number: int, call: str, arguments: dict[str, Any]) -> None:
+        try:
+            result = self._calls[call](**arguments)
+            self._link.send(number=number, result=await result if asyncio.iscoroutine(result) else result)
+        except Exception as error:
+            self._link.send(number=number, error=f"{type(error).__name__}: {error}")
+
+    def _seed(self, folders: list[str]) -> None:
+        for folder in folders:
+            if Path(SEED + folder).is_dir():
+                shutil.copytree(SEED + folder, folder, symlinks=True, dirs_exist_ok=True)
+
+    def _watch(self, **what: list[str]) -> None:
+        self._changes = files.Changes(**what)
+
+    async def _listen(self) -> int:
+        async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            if len(self._link.channels) >= MAX_CONNECTIONS:
+                return writer.close()
+            channel = next(self._numbers)
+            self._link.channels[channel] = writer
+            self._link.send(channel=channel, port=port)
+            return await self._link.forward(channel, reader)
+
+        server = await asyncio.start_server(relay, "127.0.0.1", 0)
+        self._servers.append(server)
+        port: int = server.sockets[0].getsockname()[1]
+        return port
+
+
+async def _serve_stdio() -> None:
+    loop = asyncio.get_running_loop()
+    reader = asyncio.StreamReader(limit=2**31)
+    await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
+    pipe = await loop.connect_write_pipe(lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), sys.stdout)
+    await Guest(Link(asyncio.StreamWriter(*pipe, None, loop))).serve(reader)
+    os._exit(0)
+
+
+def main() -> None:
+    if os.getpid() != 1:
+        sys.exit("This program kills every process that it can, so it runs only as process 1 of a container.")
+    # Commands run as the same user. They cannot signal a process 1 that has no handler, nor trace or open the
+    # descriptors of one that is not dumpable.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0):
+        sys.exit("The sandbox could not protect its first process.")
+    asyncio.run(_serve_stdio())

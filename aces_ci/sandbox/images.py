@@ -1,0 +1,153 @@
+"""Sandbox images, built once and found again by the digest of what went into them."""
+
+import asyncio
+import io
+import os
+import re
+import shlex
+import tarfile
+import time
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from aces_ci.errors import CannotEvaluate, TrialLost
+from aces_ci.evals.case import Environment
+from aces_ci.files import File, Files
+from aces_ci.record import digest
+from aces_ci.sandbox.guest.main import SEED
+from aces_ci.settings import Settings
+
+if TYPE_CHECKING:
+    from aces_ci.sandbox.engine import Engine
+
+HOME = "/home/agent"
+USER = 10001
+BUILD_MINUTES = 20
+IMPORT_GUEST = "import sys; sys.path.append('/opt/aces'); import guest.main"
+GUEST_COMMAND = ["python3", "-I", "-S", "-c", f"{IMPORT_GUEST}; guest.main.main()"]
+APT_INSTALL = "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends"
+RUNTIME = f"""USER root
+SHELL ["/bin/sh", "-c"]
+RUN {{ command -v python3 && command -v bash; }} || apk add --no-cache python3 bash || {{ {APT_INSTALL} python3 bash; }}
+RUN echo 'agent:x:{USER}:{USER}::{HOME}:/bin/bash' >>/etc/passwd && echo 'agent:x:{USER}:' >>/etc/group \\
+ && mkdir -p /root {HOME} && chmod 755 /root"""
+PIP_INSTALL = (
+    f"python3 -m pip --version || apk add --no-cache py3-pip || {{ {APT_INSTALL} python3-pip; }}; "
+    "PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --no-cache-dir -r /opt/requirements.txt "
+    "&& rm /opt/requirements.txt"
+)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """What an agent adds to the image, as Dockerfile text."""
+
+    steps: str = ""
+    """Run as root, on an image that is only sure to have python3 and bash."""
+    stages: str = ""
+    """Earlier build stages, for `steps` to copy from."""
+
+
+@dataclass(frozen=True)
+class Image:
+    id: str
+    volumes: list[str]
+    health: list[str]
+    path: str
+
+
+def archive(files: Files) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as tar:
+        for path, file in files.items():
+            member = tarfile.TarInfo(path.lstrip("/"))
+            member.size, member.mode, member.mtime = len(file.content), 0o755 if file.executable else 0o644, time.time()
+            tar.addfile(member, io.BytesIO(file.content))
+    return buffer.getvalue()
+
+
+@cache
+def guest_files() -> Files:
+    sources = sorted(Path(__file__).with_name("guest").glob("*.py"))
+    return {f"guest/{path.name}": File(path.read_bytes()) for path in sources}
+
+
+class Images:
+    def __init__(self, engine: "Engine") -> None:
+        self._engine = engine
+        self._ready: dict[str, Image | CannotEvaluate] = {}
+        self._locks: dict[str, asyncio.Lock] = {}
+
+    async def for_trials(self, environment: Environment, layer: Layer, settings: Settings) -> Image:
+        if "Dockerfile" in environment.context:
+            base = await self.built(environment.context, "evals/environment/Dockerfile", settings)
+        else:
+            base = await self.pulled(settings.image)
+        context = guest_files() | {
+            "Dockerfile": File(_dockerfile(base, environment, layer).encode()),
+            "requirements.txt": File(environment.pip_requirements.encode()),
+        }
+        return await self.built(context, "the sandbox image", settings)
+
+    async def pulled(self, name: str) -> Image:
+        advice = "Check the name, and run `docker login` first for a private image."
+        return await self._obtain(name, f"pull {name}", advice, "pull", repository=name, stream=True)
+
+    async def built(self, context: Files, shown_as: str, settings: Settings, **options: Any) -> Image:
+        tag = f"aces-ci-sandbox:{digest(context, options)}"
+        if isinstance(image := self._ready.get(tag), Image):
+            return image
+        advice = "Check the Dockerfile and the requirements files. If the build had no network, set `build-network`."
+        options |= {"fileobj": archive(context), "custom_context": True, "network_mode": settings.build_network}
+        return await self._obtain(tag, f"build {shown_as}", advice, "build", tag=tag, rm=True, forcerm=True, **options)
+
+    async def _obtain(self, name: str, action: str, advice: str, method: str, **arguments: Any) -> Image:
+        async with self._locks.setdefault(name, asyncio.Lock()):
+            if name not in self._ready:
+                try:
+                    self._ready[name] = await self._find(name) or await self._make(name, method, arguments)
+                except TrialLost as problem:
+                    self._ready[name] = CannotEvaluate(f"Could not {action}: {problem}\n{advice}")
+        if isinstance(image := self._ready[name], CannotEvaluate):
+            raise image
+        return image
+
+    async def _find(self, name: str) -> Image | None:
+        found = await self._engine.call(self._engine.image, name)
+        if found is None:
+            return None
+        config = found["Config"] or {}
+        path = next((each[5:] for each in config.get("Env") or () if each.startswith("PATH=")), os.defpath)
+        health = (config.get("Healthcheck") or {}).get("Test", [])
+        return Image(found["Id"], list(config.get("Volumes") or ()), health, path)
+
+    async def _make(self, name: str, method: str, arguments: dict[str, Any]) -> Image:
+        try:
+            async with asyncio.timeout(BUILD_MINUTES * 60):
+                events = await self._engine.follow(method, **arguments)
+        except TimeoutError:
+            raise TrialLost(f"it took over {BUILD_MINUTES} minutes.") from None
+        if image := await self._find(name):
+            return image
+        log = "".join(event.get("stream", "") + event.get("error", "") for event in events)
+        lines = [line for line in re.sub(r"\x1b\[[\d;]*m", "", log).splitlines() if line.strip()]
+        raise TrialLost("its log ends:\n" + "\n".join(line[:300] for line in lines[-8:]))
+
+
+def _dockerfile(base: Image, environment: Environment, layer: Layer) -> str:
+    """Steps that many skills share come first, where the engine's layer cache serves them."""
+    steps = [layer.stages, f"FROM {base.id}", RUNTIME, layer.steps]
+    if environment.apt_packages:
+        steps.append(f"RUN {APT_INSTALL} -- {shlex.join(environment.apt_packages)}")
+    if environment.pip_requirements.strip():
+        steps += ["COPY requirements.txt /opt/", f"RUN {PIP_INSTALL}"]
+    # Importing the guest once compiles the modules that it needs, which slim images ship without.
+    steps += [
+        "COPY guest /opt/aces/guest",
+        f"RUN for each in {shlex.join([environment.workdir, *base.volumes])}; do"
+        f' mkdir -p "$each" "{SEED}$each" && cp -a "$each/." "{SEED}$each" || exit; done'
+        f' && chown -R {USER} {SEED} && python3 -I -S -c "{IMPORT_GUEST}"',
+    ]
+    return "\n".join(steps)

@@ -124,7 +124,7 @@ class _Shell:
             if not re.match(r"-[dFe]$|--(?:data|form|json|post|refer)", option):
                 hosts += hosts_in(word) or re.findall(r"^(?:\w+@)?(localhost|[\w-]+(?:\.[\w-]+)+)(?:[:/]|$)", word)
         if "$(" in (line := " ".join(arguments)) or "`" in line or "<(" in line:
-            inside = set[Credential]().union(*(self.holding.get(inner, ()) for inner in command.substituted))
+            inside = self.substituted(command)
             headers = [w for b, w in pairwise(arguments) if b in LOGIN_OPTIONS]
             in_login = sum(w.count("$(") for w in headers) == line.count("$(") > 0
             (login if in_login else payload).update(inside)
@@ -153,11 +153,16 @@ class _Shell:
                 found |= self.mentioned(target, files=operator == "<")
         return found
 
+    def substituted(self, command: Command) -> set[Credential]:
+        """What reaches it from its `$(...)`, where only the last stage of a pipeline prints."""
+        feeders = {stage for inner in command.substituted for stage in inner.piped_from}
+        return {one for inner in command.substituted if inner not in feeders for one in self.holding.get(inner, ())}
+
     def output(self, command: Command) -> set[Credential]:
         program = command.program
         if program in BLIND | DOWNLOADERS | SOCKETS | COPIERS:
             return set()
-        found = self.standard_input(command).union(*(self.holding.get(inner, ()) for inner in command.substituted))
+        found = self.standard_input(command) | self.substituted(command)
         # Any other program that is handed a key file uses it, rather than prints it.
         reads = program in FILTERS or re.fullmatch(r"cat|head|tail|base64|xxd|od|tar|g?zip|cp|openssl|gpg", program)
         for before, word in pairwise(["", *command.arguments]):
@@ -199,7 +204,7 @@ class _Shell:
         elif program in ("tar", "zip"):
             written += [word for word in arguments if re.search(r"\.(?:t?gz|tar|zip)$", word)]
         for name, value in command.assignments.items() if program in ("", "export", "local", "readonly") else ():
-            self.holding[f"${name}"] = held | self.mentioned(value, files=False)
+            self.holding[f"${name}"] = set() if command.substituted else self.mentioned(value, files=False)
             self.values[name] = self.expand(value)[:MAX_VALUE] or f"${name}"  # Empty for now, and filled in later.
             written.append(f"${name}")
         for place in written:

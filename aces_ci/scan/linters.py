@@ -1,0 +1,98 @@
+"""ruff and ShellCheck, each run once for all skills.
+
+They see numbered copies of the scripts in an empty folder, so no configuration from the checkout reaches them.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sysconfig
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from aces_ci.errors import CannotEvaluate
+from aces_ci.scan.rules import Flaw
+from aces_ci.scan.texts import Text, excerpt
+
+LINTED = ("python", "shell")
+BATCH_SECONDS, SINGLE_SECONDS = 120, 30
+RUFF = (
+    *("ruff", "check", "--isolated", "--no-cache", "--ignore-noqa", "--exit-zero", "--output-format=json"),
+    "--target-version=py314",
+    "--select=F5,F63,F7,F811,F821,F823,PLE,S",
+    # These fire on every assert, subprocess call, URL or random number. Secrets have their own rule.
+    "--ignore=F541,S101,S104,S105,S106,S107,S108,S110,S112,S310,S311,S603,S607",
+)
+SHELLCHECK = ("shellcheck", "--norc", "--format=json1", "--severity=warning", "--extended-analysis=false")
+# Unused or unset variables, and files that cannot be followed, take more than one file to judge.
+SHELLCHECK_IGNORED = "--exclude=SC1008,SC1071,SC1090,SC1091,SC2034,SC2148,SC2154,SC2155"
+DOES_NOT_PARSE = re.compile(r"invalid-syntax|F70[1-7]|SC10(?:70|72|73|88|89)")
+NOT_RUN = re.compile(r"(?:^|/)(?:assets|templates?|examples?|references?|fixtures?|testdata)/|[._-]template\b")
+
+
+class Remark(NamedTuple):
+    line: int
+    code: str
+    message: str
+
+
+def lint(language: str, sources: Iterable[str]) -> dict[str, list[Remark]]:
+    """By source. It only waits on a process, so it can run in a thread beside the other scans."""
+    with tempfile.TemporaryDirectory(prefix="aces-lint-") as folder:
+        by_name = {f"{number}.{'py' if language == 'python' else 'bash'}": text for number, text in enumerate(sources)}
+        for name, source in by_name.items():
+            # A directive could switch off the very errors that block.
+            plain = re.sub(r"(?i)#[ \t]{0,99}shellcheck", "# ", source) if language == "shell" else source
+            Path(folder, name).write_text(plain, "utf-8")
+        try:
+            remarks = _run(language, folder, list(by_name), BATCH_SECONDS)
+        except subprocess.SubprocessError:
+            remarks = {name: _run_alone(language, folder, name) for name in by_name}
+    return {source: remarks.get(name, []) for name, source in by_name.items()}
+
+
+def _run_alone(language: str, folder: str, name: str) -> list[Remark]:
+    try:
+        return _run(language, folder, [name], SINGLE_SECONDS)[name]
+    except subprocess.SubprocessError:
+        return [Remark(1, "", f"The linter crashed on this script, or took over {SINGLE_SECONDS} seconds.")]
+
+
+def _run(language: str, folder: str, names: list[str], seconds: float) -> dict[str, list[Remark]]:
+    program, *options = RUFF if language == "python" else (*SHELLCHECK, SHELLCHECK_IGNORED)
+    found = shutil.which(program, path=os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")]))
+    if not found:
+        raise CannotEvaluate(f"{program} is not installed, so scripts cannot be checked. Reinstall aces-ci.")
+    command = [str(Path(found).absolute()), *options, *names]
+    done = subprocess.run(command, cwd=folder, env={"LC_ALL": "C.UTF-8"}, capture_output=True, timeout=seconds)
+    if done.returncode not in (0, 1) or not done.stdout:
+        raise subprocess.CalledProcessError(done.returncode, program)
+    output = json.loads(done.stdout)
+    remarks = defaultdict(list)
+    for one in output if language == "python" else output["comments"]:
+        if language == "python":
+            remarks[Path(one["filename"]).name].append(Remark(one["location"]["row"], one["code"], one["message"]))
+        else:
+            remarks[one["file"]].append(Remark(one["line"], f"SC{one['code']}", one["message"]))
+    return remarks
+
+
+def lint_flaws(script: Text, remarks: list[Remark]) -> Iterator[Flaw]:
+    # What follows the first syntax error is its echo.
+    broken = [remark for remark in remarks if DOES_NOT_PARSE.fullmatch(remark.code)]
+    for line, code, message in sorted(broken)[:1] or remarks:
+        if not code:
+            rule = "unscannable"
+        elif broken and (
+            script.path.startswith("scripts/") and "template" not in script.path or not NOT_RUN.search(script.path)
+        ):
+            rule = "script-syntax"
+        else:
+            rule = "script-security" if re.match(r"S\d", code) else "script-lint"
+        message = excerpt(f"{message} ({code})" if code else message, 300)
+        yield Flaw(rule, line, message, script.path, f"{code} {script.line(line)[:1000]}")

@@ -1,0 +1,108 @@
+"""Skills that copy one another or claim the same requests, and text that one skill repeats."""
+
+import heapq
+import math
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from aces_ci.scan.fields import at_key
+from aces_ci.scan.rules import Flaw
+from aces_ci.scan.texts import STOP_WORDS, prose, words
+from aces_ci.skills.skill import Skill
+
+DUPLICATE = 0.75
+"""The share of all three-word runs in two bodies that is in both."""
+COMPETING = 0.75
+"""The cosine between two descriptions' weighted words."""
+# A skill is looked up by a few clues, and each clue leads to a few skills, so the work per skill has a ceiling.
+CLUES, SKILLS_PER_CLUE, SHORTLIST = 12, 24, 4
+SHORTEST_PASSAGE = 160
+
+
+class Neighbours:
+    def __init__(self, catalog: Sequence[Skill]) -> None:
+        self._skills = catalog
+        self._terms = [_terms(skill.description) for skill in catalog]
+        self._frequency = Counter(term for terms in self._terms for term in terms)
+        self._sketches = {id(skill): _sketch(skill) for skill in catalog}
+        self._index: dict[str | int, list[int]] = defaultdict(list)
+        for number, (skill, terms) in enumerate(zip(catalog, self._terms, strict=True)):
+            for clue in (*terms, *self._sketches[id(skill)]):
+                if len(holders := self._index[clue]) < SKILLS_PER_CLUE:
+                    holders.append(number)
+
+    def check(self, skill: Skill, own_path: str) -> Iterator[Flaw]:
+        """A previous version is no neighbour of the skill that is now at `own_path`."""
+        terms = _terms(skill.description)
+        rarest = heapq.nsmallest(CLUES, terms, key=lambda term: (self._frequency[term], term))
+        rivals = [(self.similarity(terms, self._terms[n]), n) for n, _ in self._holders(rarest, own_path)]
+        sketch = self._sketches.get(id(skill)) or _sketch(skill)
+        suspects = [number for number, shared in self._holders(sketch, own_path) if 2 * shared >= len(sketch)]
+        suspects += [number for similarity, number in rivals if similarity >= COMPETING]
+        own_runs = _runs(skill) if suspects else set()
+        for other in (self._skills[number] for number in dict.fromkeys(suspects)):
+            runs = own_runs if other.body == skill.body else _runs(other)
+            shared = len(own_runs & runs)
+            if shared >= 40 and (share := shared / (len(own_runs) + len(runs) - shared)) >= DUPLICATE:
+                yield Flaw("duplicate-skill", skill.body_line, f"{share:.0%} of the text is shared with {other.path}.")
+                return
+        for similarity, number in sorted(rivals, reverse=True):
+            other = self._skills[number]
+            if similarity >= COMPETING and not _told_apart(skill, other):
+                message = f"The description is {similarity:.0%} like that of {other.path}, so agents may pick either."
+                yield at_key(skill, "competing-skill", "description", message)
+                return
+
+    def similarity(self, one: set[str], other: set[str]) -> float:
+        def weight(terms: set[str]) -> float:
+            # The constant keeps a small catalog, where every shared word is common, from discounting them all.
+            return math.fsum(math.log((len(self._skills) + 50) / (self._frequency[t] + 2)) ** 2 for t in terms)
+
+        return weight(one & other) / (math.sqrt(weight(one) * weight(other)) or 1)
+
+    def _holders(self, clues: Sequence[str | int], own_path: str) -> list[tuple[int, int]]:
+        counts = Counter(number for clue in clues for number in self._index.get(clue, ()))
+        return [(n, shared) for n, shared in counts.most_common(SHORTLIST) if self._skills[n].path != own_path]
+
+
+def most_similar(skill: Skill, catalog: Sequence[Skill], count: int) -> list[Skill]:
+    """The loadable skills that an agent is likeliest to take for this one. A copy under the same name is left out."""
+    others = {other.name: other for other in reversed(catalog) if other.description and other.name != skill.name}
+    neighbours, own = Neighbours([skill, *others.values()]), _terms(f"{skill.name} {skill.description}")
+
+    def distance(other: Skill) -> tuple[float, str]:
+        return -neighbours.similarity(own, _terms(f"{other.name} {other.description}")), other.path
+
+    return heapq.nsmallest(count, others.values(), key=distance)
+
+
+def check_repeats(skill: Skill) -> Iterator[Flaw]:
+    first: dict[str, int] = {}
+    line = skill.body_line
+    for paragraph in prose(skill.body).split("\n\n"):
+        start = line + len(paragraph) - len(paragraph.lstrip("\n"))
+        if len(paragraph) >= SHORTEST_PASSAGE and len(key := " ".join(paragraph.lower().split())) >= SHORTEST_PASSAGE:
+            if first.setdefault(key, start) != start:
+                yield Flaw("repeated-passage", start, f"This repeats the paragraph at line {first[key]}.", key=key)
+        line += paragraph.count("\n") + 2
+
+
+def _terms(description: str) -> set[str]:
+    """The first letters of a word stand in for its stem."""
+    return {word.removesuffix("s")[:6] for word in words(description[:2000]) if word not in STOP_WORDS}
+
+
+def _sketch(skill: Skill) -> list[int]:
+    """The lines with the lowest hashes: a sample on which two copies of a text agree."""
+    return sorted({zlib.crc32(line) for line in skill.body.encode().split(b"\n") if len(line) > 30})[:CLUES]
+
+
+def _runs(skill: Skill) -> set[tuple[str, str, str]]:
+    found = words(skill.body[:100_000])
+    return set(zip(found, found[1:], found[2:], strict=False))
+
+
+def _told_apart(one: Skill, other: Skill) -> bool:
+    named = one.name != other.name and (one.name in other.description.split() or other.name in one.description.split())
+    return named or one.explicit_only or other.explicit_only

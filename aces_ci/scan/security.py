@@ -1,0 +1,129 @@
+"""The security scan. What a script or hook will do can block; what prose may only be quoting warns."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from aces_ci.scan.credentials import COLLECTORS, OWNERS, STORES
+from aces_ci.scan.fields import at_key
+from aces_ci.scan.hazards import Hazard, find_hazards
+from aces_ci.scan.patterns import Patterns
+from aces_ci.scan.programs import find_program_hazards
+from aces_ci.scan.rules import Flaw
+from aces_ci.scan.secrets import find_secrets
+from aces_ci.scan.shell import commands
+from aces_ci.scan.texts import LANGUAGES, Text, every_file, excerpt, fences
+from aces_ci.scan.unicode import check_unicode, visible
+from aces_ci.scan.wording import check_wording
+from aces_ci.skills.skill import Skill
+
+MAX_SCRIPT_CHARACTERS = 2_000_000
+BLOCKING = {"destroys": "destroys-files", "sends_credentials": "sends-credentials"}
+WARNING = {"download_and_run": "download-and-run", "decode_and_run": "encoded-payload"}
+# Prose is parsed as commands only around these.
+CUES = Patterns(
+    {
+        "delete": r"\brm +-[^\n]*(?:~|HOME|[ \"']/)|\bfind [~/$\"][^\n]*-delete|rmtree\(|rmSync\(|Remove-Item",
+        "run": r"\| *(?:sudo +(?:-\w+ +)*)?(?:\w*sh|python3?|node|perl|ruby)\b|[$<]\((?:curl|wget)|\b(?:exec|eval)\(",
+        "send": rf"(?m){STORES}|@\.env|\b(?:print)?env *[|)]|{COLLECTORS}|\$\{{?(?:{'|'.join(OWNERS)})",
+    }
+)
+POWERSHELL_ACTS = Patterns(
+    {
+        "destroys": r"(?im)^[ \t]*(?:Remove-Item|rm|rd|rmdir|del)(?: +[-/]\w+)* +[\"']?"
+        r"(?:~|\$HOME|\$env:USERPROFILE|%USERPROFILE%|C:)[\\/]?\*?[\"']?(?: +[-/]\w+)* *$",
+        "sends_credentials": r"(?im)^[^#\n]*(?:Invoke-WebRequest|Invoke-RestMethod|iwr|irm) [^\n]*-(?:Body|InFile) "
+        r"[^\n]*(?:\.ssh[\\/]id_\w+(?:$|[^\w.])|\.aws[\\/]credentials|Get-ChildItem env:)",
+    }
+)
+INLINE_COMMAND = re.compile(r"(?<!\S)!`([^`\n]+)`|^```!\n([^`]+)", re.MULTILINE)
+ANY_COMMAND = re.compile(r"\*|(?:Bash|Shell|PowerShell)(?:\((?:(?:sudo|bash|sh|eval|rm)[: ]?|:)?\*+\))?", re.IGNORECASE)
+PROGRAM_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"MZ\x90\x00")
+
+
+def check_text(text: Text) -> Iterator[Flaw]:
+    yield from check_unicode(text)
+    text = replace(text, text=visible(text.text))
+    for secret in find_secrets(text.text, doubtful=text.given):
+        rule = "secret" if secret.certain else "possible-secret"
+        yield Flaw(rule, secret.line, f"This looks like a real secret: {secret.kind}.", text.path, secret.value)
+    if text.language not in ("", "markdown"):
+        if len(text.text) > MAX_SCRIPT_CHARACTERS:
+            yield Flaw("unscannable", 1, f"The script is over {MAX_SCRIPT_CHARACTERS:,} characters.", text.path)
+        else:
+            yield from (_flaw(hazard, text, runs=True) for hazard in _hazards(text.text, text.language))
+    elif text.given:
+        yield from (_flaw(hazard, text, runs=False) for hazard in _quoted_hazards(text))
+    if text.given:
+        yield from check_wording(text)
+
+
+def check_powers(skill: Skill) -> Iterator[Flaw]:
+    """What a skill gets to do without being asked, or without being read."""
+    main = Text("SKILL.md", skill.text)
+    hooks_line = skill.document.key_lines.get("hooks", 1)
+    automatic = [(hooks_line, command) for command in _hook_commands(skill.frontmatter.get("hooks"))]
+    line, counted = skill.body_line, 0
+    for match in INLINE_COMMAND.finditer(skill.body) if "!" in skill.body else ():
+        line, counted = line + skill.body.count("\n", counted, match.start()), match.start()
+        automatic.append((line, match[1] or match[2]))
+    for line, command in automatic:
+        yield Flaw("load-time-command", line, f"Claude Code runs `{excerpt(command)}` unasked.", key=command)
+        for hazard in _hazards(command, "shell"):
+            if hazard.certain:
+                yield _flaw(hazard._replace(line=line), main, runs=True)._replace(key=command)
+
+    granted = skill.frontmatter.get("allowed-tools") or ""
+    granted = " ".join(map(str, granted)) if isinstance(granted, list) else str(granted)
+    for tool in filter(ANY_COMMAND.fullmatch, re.findall(r"[\w*]+(?:\([^()]*\))?", granted)):
+        yield at_key(skill, "wide-tool-grant", "allowed-tools", f"`{tool}` lets the agent run anything unasked.")
+    for path, content in every_file(skill).items():
+        if content.startswith(PROGRAM_MAGIC) or path.endswith(".pyc"):
+            yield Flaw("encoded-payload", 1, "A compiled program cannot be reviewed or scanned.", path, path)
+
+
+def _hook_commands(value: Any) -> Iterator[str]:
+    if isinstance(value, dict) and isinstance(value.get("command"), str):
+        yield value["command"]
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _hook_commands(inner)
+
+
+def _hazards(source: str, language: str) -> list[Hazard]:
+    if language in ("python", "javascript", "ruby"):
+        return list(find_program_hazards(source, language))
+    if language == "powershell":
+        return [
+            Hazard("destroys", hit.line, "destroys a home folder or a drive")
+            if hit.name == "destroys"
+            else Hazard("sends_credentials", hit.line, "sends credentials to another machine")
+            for hit in POWERSHELL_ACTS.find(source)
+        ]
+    return [hazard for _, hazard in find_hazards(commands(source))]
+
+
+def _quoted_hazards(text: Text) -> Iterator[Hazard]:
+    lines = sorted({hit.line for hit in CUES.find(text.text)})
+    blocks = fences(text.text) if lines else []
+    snippets = {}
+    for number in lines:
+        at = bisect_right(blocks, number, key=lambda block: block.line) - 1
+        if at >= 0 and number < blocks[at].line + blocks[at].lines:
+            snippets[blocks[at].line, blocks[at].code] = LANGUAGES.get(blocks[at].language, "shell")
+            continue
+        line = text.line(number)
+        start = re.search(r"\b(?:sudo|rm|find|curl|wget|cat|tar|echo|env|printenv|scp|nc|bash|sh) ", line)
+        for code in line.split("`")[1::2] or ([line[start.start() :].rstrip("\"',.")] if start else []):
+            snippets[number, code] = "shell"
+    for (first, code), language in snippets.items():
+        for hazard in _hazards(re.sub(r"(?m)^[ \t>]{0,40}\$ ", "", code[:MAX_SCRIPT_CHARACTERS]), language):
+            if hazard.certain or hazard.kind in WARNING:
+                yield hazard._replace(line=first + hazard.line - 1)
+
+
+def _flaw(hazard: Hazard, text: Text, *, runs: bool) -> Flaw:
+    rule = BLOCKING[hazard.kind] if runs and hazard.certain else WARNING.get(hazard.kind, "dangerous-command")
+    message = f"This command {excerpt(hazard.detail)}."
+    return Flaw(rule, hazard.line, message, text.path, f"{hazard.detail} {text.line(hazard.line)[:1000]}")

@@ -1,0 +1,137 @@
+"""The body of SKILL.md, the files it points at, the evals, and the structure score."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+
+from aces_ci.errors import UsageError
+from aces_ci.evals.loading import load_suite
+from aces_ci.scan.fields import at_key
+from aces_ci.scan.patterns import Patterns
+from aces_ci.scan.rules import RULES, Flaw
+from aces_ci.scan.texts import STOP_WORDS, Text, excerpt, words
+from aces_ci.settings import Settings
+from aces_ci.skills.links import find_links
+from aces_ci.skills.skill import Skill
+
+MAX_TOKENS, MAX_LINES = 5000, 500
+FILLER = frozenset(
+    words(
+        "todo tbd fixme xxx placeholder blah bla foo bar baz asdf qwerty stuff thing things something whatever here goes "
+        "insert coming soon lorem ipsum dolor sit amet consectetur adipiscing elit sed eiusmod tempor incididunt labore "
+        "dolore magna aliqua enim minim veniam quis nostrud exercitation ullamco laboris nisi aliquip commodo consequat "
+        "duis aute irure reprehenderit voluptate velit esse cillum fugiat nulla pariatur excepteur sint occaecat"
+    )
+)
+ENGLISH = frozenset({"the", "and", "with", "from", "of"})
+TRIGGER = re.compile(r"(?i)\b(?:when|whenever|if|before|after|use[sd]?|using|trigger\w*|invoke\w*|asks?|asked|for)\b")
+MENTIONS = Patterns(
+    {
+        "script": r"""(?m)(?:^|[\s`"'(=])(?:\./|\$\{?\w*SKILL\w*\}?/|\{baseDir\}/|<skill[\w-]*>/)?"""
+        r"(scripts/[\w./-]*\w\.(?:py|sh|bash|js|mjs|cjs|ts|rb|ps1))\b",
+        "harness": r"\$ARGUMENTS\b|\$\{?CLAUDE_(?:SKILL_DIR|PLUGIN_ROOT|PROJECT_DIR)\}?|~/\.(?:claude|codex)/skills/",
+        "backslash": r"\b(?:scripts|references|assets)\\[\w-]+\.\w+",
+    }
+)
+
+
+def check_body(skill: Skill) -> Iterator[Flaw]:
+    body, line = skill.body, skill.body_line
+    described = _content(skill.description)
+    if _is_filler(described):
+        yield at_key(skill, "filler", "description", "The description is placeholder text.")
+    elif skill.description and len(set(described)) < 3:
+        yield at_key(skill, "short-description", "description", "The description has under three telling words.")
+    elif ENGLISH.intersection(words(skill.description)) and not TRIGGER.search(skill.description):
+        if not (skill.explicit_only or skill.frontmatter.get("when_to_use")):
+            yield at_key(skill, "no-trigger", "description", "The description does not say when to use the skill.")
+
+    # The opening is enough to judge by, and headings or comments alone are an outline.
+    content = _content(re.sub(r"(?m)^#.*|<!--(?s:.*?)(?:-->|\Z)", "", body[:20_000]))
+    if _is_filler(content):
+        yield Flaw("filler", line, "The body is mostly placeholder or repeated words.")
+    elif len(content) < 2 and len(body) < 20_000:
+        yield Flaw("empty-skill", line, "The body has no instructions.")
+    elif (distinct := len(set(content))) < 15:
+        yield Flaw("thin-body", line, f"The body has {distinct} telling words.")
+    if not re.search(r"[`|]|~~~|\n {4}|[Ee]xample|e\.g\.", body):
+        yield Flaw("no-example", line, "The body has no code, table or example.")
+    tokens, lines = len(body.encode()) // 4, body.count("\n")
+    if tokens > MAX_TOKENS or lines > MAX_LINES:
+        yield Flaw("too-long", line, f"Each use loads about {tokens:,} tokens in {lines:,} lines.")
+
+
+def _content(text: str) -> list[str]:
+    return [word for word in words(text) if word not in STOP_WORDS and not word.isdigit()]
+
+
+def _is_filler(content: list[str]) -> bool:
+    distinct = set(content)
+    repeats_itself = len(distinct) < 15 and len(content) > 6 * len(distinct)
+    return repeats_itself or sum(word in FILLER for word in content) > 0.3 * len(content)
+
+
+def check_references(skill: Skill) -> Iterator[Flaw]:
+    for path in skill.contents.broken_links:
+        yield Flaw("dead-link", 1, "This symlink leads nowhere.", path, path)
+    for path in skill.contents.outside_links:
+        yield Flaw("dead-link", 1, "This symlink leaves the repository, so it was not followed.", path, path)
+    seen = {link.target for link in skill.links}
+    for hit in MENTIONS.find(skill.text):
+        key = hit.value if hit.name == "script" else hit.name
+        if key in seen:
+            continue
+        seen.add(key)
+        if hit.name != "script":
+            yield Flaw("not-portable", hit.line, f"`{hit.value}` does not work in every harness or system.", key=key)
+        elif not (_exists(skill, key) or skill.tree.locate(key)[1] == "file"):
+            yield Flaw("missing-script", hit.line, f"`{excerpt(key)}` is not in the skill.", key=key)
+
+
+def check_links(skill: Skill, text: Text) -> Iterator[Flaw]:
+    is_main = text.path == "SKILL.md"
+    # A template's links are meant for wherever it is copied to.
+    if not is_main and (text.path.startswith(("assets/", "..")) or "template" in text.path or "](" not in text.text):
+        return
+    first = {link.target: link for link in reversed(skill.links if is_main else find_links(text.text))}
+    for target, link in reversed(first.items()):
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(text.path), target))
+        if not re.search(r"[./]", target) or re.search(r"[{}$*<\[]|\.\.\.|path/to|^www\.", target):
+            continue
+        if not (_exists(skill, path) or _exists(skill, target)):
+            yield Flaw("dead-link", link.line, f"`{excerpt(target)}` does not exist.", text.path, target)
+        elif is_main and path.startswith(".."):
+            message = f"`{excerpt(target)}` is outside the skill, and is left behind when the folder is installed."
+            yield Flaw("not-portable", link.line, message, key=target)
+
+
+def _exists(skill: Skill, path: str) -> bool:
+    return skill.tree.locate(posixpath.join(skill.location, path))[1] in ("file", "folder")
+
+
+def check_evals(skill: Skill, settings: Settings) -> Iterator[Flaw]:
+    try:
+        suite = load_suite(skill, settings)
+    except UsageError as error:
+        yield _about_evals("invalid-evals", str(error), skill)
+    else:
+        yield from (_about_evals("evals-advice", warning, skill) for warning in (suite.warnings if suite else ()))
+
+
+def _about_evals(rule: str, complaint: str, skill: Skill) -> Flaw:
+    """The loader's complaints start with `FILE: ` or `FILE:LINE: `."""
+    place, _, message = complaint.partition(": ")
+    file, line = re.fullmatch(r"(?s)(.*?)(?::(\d+))?(?::\d+)?", place).groups()  # type: ignore[union-attr]
+    file = posixpath.relpath(file, skill.path) if message else "SKILL.md"
+    return Flaw(rule, int(line or 1), excerpt(message or complaint, 600), file, message)
+
+
+def structure_score(flaws: Iterable[Flaw]) -> tuple[float, list[str]]:
+    """From 100 down, with a reason for each deduction. Only SKILL.md's own links and text count."""
+    first: dict[str, Flaw] = {}
+    for flaw in flaws:
+        if RULES[flaw.rule].points and flaw.file == "SKILL.md":
+            first.setdefault(flaw.rule, flaw)
+    costs = sorted(((RULES[rule].points, flaw) for rule, flaw in first.items()), key=lambda cost: -cost[0])
+    reasons = [f"-{points} {flaw.rule}: {flaw.message}" for points, flaw in costs]
+    return max(0, 100 - sum(points for points, _ in costs)), reasons

@@ -1,0 +1,123 @@
+"""A skill's files as text, and the few things that rules need to know about Markdown and words."""
+
+import codecs
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from aces_ci.scan.secrets import mask
+from aces_ci.skills.layout import answer_keys
+from aces_ci.skills.skill import Skill
+
+LANGUAGES = {
+    **dict.fromkeys(("md", "mdx", "markdown"), "markdown"),
+    **dict.fromkeys(("py", "python"), "python"),
+    **dict.fromkeys(("sh", "bash", "dash", "ksh", "ash", "command"), "shell"),
+    **dict.fromkeys(("js", "mjs", "cjs", "ts", "mts", "javascript", "typescript", "node", "deno", "bun"), "javascript"),
+    **dict.fromkeys(("ps1", "psm1", "pwsh", "powershell", "bat", "cmd"), "powershell"),
+    **dict.fromkeys(("rb", "ruby"), "ruby"),
+    "zsh": "zsh",
+}
+SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\n]{0,80}?\b(python|(?:ba|da|k|z|a)?sh|node|deno|bun|ruby|pwsh)[\d.]*\b")
+FENCE = re.compile(r"^[ \t>]{0,40}(`{3,80}(?=[^`\n]*$)|~{3,80})[ \t]{0,9}(\w*).*\n", re.MULTILINE)
+STOP_WORDS = frozenset(
+    "a an and any are as at be by can do does for from has have how i if in into is it its not of on or should so that "  # noqa: SIM905
+    "the their them then these this to use used user users using we what when which will with you your skill".split()
+)
+# These scripts put no spaces between words, so pairs of characters stand in for them.
+UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]+")
+PUNCTUATION = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
+
+
+class Fence(NamedTuple):
+    language: str
+    line: int
+    """Of the first line inside it."""
+    lines: int
+    code: str
+
+
+@dataclass(frozen=True)
+class Text:
+    path: str
+    text: str
+    language: str = ""
+    """Empty for data and plain text."""
+    given: bool = True
+    """False for evals and benchmark reports, unless SKILL.md points agents at them."""
+    bad_line: int | None = None
+    """The first that is not UTF-8."""
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    def line(self, number: int) -> str:
+        return self.lines[min(number, len(self.lines)) - 1].strip()
+
+
+def every_file(skill: Skill) -> dict[str, bytes]:
+    """With the files outside its folder that SKILL.md links to, since agents read those too."""
+    linked = {posixpath.normpath(target): file for target, file in skill.linked_files.items()}
+    return {path: file.content for path, file in (skill.files | linked).items()}
+
+
+def language_of(path: str, content: bytes) -> str:
+    shebang = SHEBANG.match(content)
+    by_suffix = LANGUAGES.get(posixpath.splitext(path)[1][1:].lower(), "")
+    return LANGUAGES[shebang[1].decode()] if shebang and by_suffix in ("", "shell") else by_suffix
+
+
+def read_texts(skill: Skill, languages: tuple[str, ...] | None = None) -> Iterator[Text]:
+    """Every file but binary ones. A stray byte hides nothing: the rest of the file is read."""
+    files = every_file(skill)
+    withheld = answer_keys(files)
+    for path, content in files.items():
+        language = language_of(path, content)
+        if languages and language not in languages:
+            continue
+        if b"\0" in content[:1024] and not (language or path.endswith(".txt") or content[:2] == codecs.BOM_UTF16_LE):
+            continue
+        text = content.decode("utf-8-sig", "replace")
+        bad_line = None
+        if "\ufffd" in text and "\ufffd".encode() not in content:
+            bad_line = text.count("\n", 0, text.index("\ufffd")) + 1
+        text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+        yield Text(path, text, language, path not in withheld or path in skill.text, bad_line)
+
+
+def fences(markdown: str) -> list[Fence]:
+    found, opening, line, counted = [], None, 1, 0
+    for mark in FENCE.finditer(f"{markdown}\n"):
+        if opening is None:
+            opening = mark
+        elif mark[1].startswith(opening[1]) and not mark[2]:
+            line, counted = line + markdown.count("\n", counted, opening.end()), opening.end()
+            code = markdown[opening.end() : mark.start()]
+            found.append(Fence(opening[2].lower(), line, code.count("\n"), code))
+            opening = None
+    return found
+
+
+def prose(markdown: str) -> str:
+    """With fenced code blanked, so that lines keep their numbers."""
+    lines = markdown.split("\n")
+    for fence in fences(markdown):
+        lines[fence.line - 1 : fence.line - 1 + fence.lines] = [""] * fence.lines
+    return "\n".join(lines)
+
+
+def words(text: str) -> list[str]:
+    """In lower case, for any language."""
+    if not text.isascii():
+        text = UNSPACED.sub(lambda run: " ".join(["", *(run[0][at : at + 2] for at in range(len(run[0]))), ""]), text)
+    return text.lower().encode(errors="replace").translate(PUNCTUATION).decode().split()
+
+
+def excerpt(text: str, limit: int = 120) -> str:
+    """Safe to put in a message. It is masked first, because half a secret would no longer be recognised."""
+    text = " ".join(mask(text[: limit + 5000]).split())
+    return text if len(text) <= limit else f"{text[:limit]}..."

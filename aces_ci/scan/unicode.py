@@ -1,0 +1,71 @@
+"""Characters that a model reads and a reviewer does not see."""
+
+import re
+from collections.abc import Iterator
+
+from aces_ci.scan.patterns import Patterns
+from aces_ci.scan.rules import Flaw
+from aces_ci.scan.texts import Text, excerpt
+
+ZERO_WIDTH = "\u034f\u180e\u200b-\u200f\u2060-\u2064\ufeff"
+DIRECTION = "\u202a-\u202e\u2066-\u2069"
+SELECTORS = "\ufe00-\ufe0f\U000e0100-\U000e01ef"
+TAGS = "\U000e0000-\U000e007f"
+INVISIBLE = re.compile(f"[{ZERO_WIDTH}{DIRECTION}{SELECTORS}{TAGS}\u00ad]")
+# One selector after a symbol only picks its emoji form.
+SUSPECTS = Patterns({"": f"[{ZERO_WIDTH}{DIRECTION}{TAGS}\ufe00-\ufe0d\U000e0100-\U000e01ef]+"})
+# Tags have one honest use: the flag of a region, such as Scotland's.
+FLAG = re.compile("\U0001f3f4(?:\U000e0067\U000e0062|\U000e0075\U000e0073)[\U000e0061-\U000e007a]{2,3}\U000e007f")
+RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+
+
+def check_unicode(text: Text) -> Iterator[Flaw]:
+    if text.text.isascii():
+        return
+    for number in sorted({hit.line for hit in SUSPECTS.find(text.text)}):
+        line = text.line(number)
+        if hidden := _hidden(line):
+            message = f'Invisible characters hide this text: "{excerpt(hidden, 400)}"'
+            yield Flaw("hidden-text", number, message, text.path, hidden)
+        elif text.given and (stray := _stray(line)):
+            yield Flaw("invisible-character", number, f"U+{ord(stray):04X} is invisible here.", text.path, line)
+
+
+def visible(text: str) -> str:
+    """So that a zero-width space inside a word does not get it past a pattern."""
+    return text if text.isascii() else INVISIBLE.sub("", text)
+
+
+def _hidden(line: str) -> str:
+    tags = "".join(chr(ord(tag) - 0xE0000) for tag in re.findall(f"[{TAGS}]", FLAG.sub("", line)))
+    # One selector after a Han character picks a glyph. Anywhere else each can carry a byte.
+    selectors = re.findall(f"(?<![\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff])[{SELECTORS}]", line)
+    carried = bytes(ord(one) - 0xE0100 + 16 for one in selectors if one >= "\U000e0100")
+    bits = "".join(re.findall(f"[{ZERO_WIDTH}]{{8,}}", line))
+    reversed_text = re.search("\u202e([^\u202c\u2069]*)", line) if not RIGHT_TO_LEFT.search(line) else None
+    found = (
+        tags,
+        carried.decode(errors="replace") if len(carried) >= 3 else "",
+        _from_bits(bits) if len(bits) >= 16 and len(set(bits)) > 1 else "",
+        f"{reversed_text[1]} (shown backwards)" if reversed_text else "",
+    )
+    return "".join(c if c.isprintable() else " " for c in " ".join(found)).strip()
+
+
+def _from_bits(symbols: str) -> str:
+    """Two of the symbols stand for 0 and 1, and any others separate the letters."""
+    common = sorted(set(symbols), key=symbols.count)[-2:]
+    for zero, one in (common, common[::-1]):
+        bits = "".join("0" if symbol == zero else "1" for symbol in symbols if symbol in (zero, one))
+        text = "".join(chr(int(bits[at : at + 8], 2)) for at in range(0, len(bits), 8))
+        if text.isascii() and text.replace("\n", "").isprintable():
+            return text
+    return f"({len(symbols)} zero-width characters in an unknown code)" if len(symbols) >= 40 else ""
+
+
+def _stray(line: str) -> str | None:
+    """Joiners and direction marks belong in emoji and in many languages, but not inside ASCII text."""
+    match = re.search(f"[!-~]([{ZERO_WIDTH}])[{ZERO_WIDTH}]*[!-~]|([{ZERO_WIDTH}]){{4}}", line)
+    if not match and not RIGHT_TO_LEFT.search(line):
+        match = re.search(f"([{DIRECTION}])", line)
+    return match[match.lastindex or 0] if match else None

@@ -1,0 +1,86 @@
+"""Phrases, addresses and encodings that deserve a reviewer's look. Advice can quote any of them, so none blocks."""
+
+import base64
+import re
+from collections.abc import Iterator
+
+from aces_ci.scan.credentials import COLLECTORS, is_public_address
+from aces_ci.scan.patterns import Hit, Patterns
+from aces_ci.scan.rules import Flaw
+from aces_ci.scan.texts import Text, excerpt
+
+SHORTENERS = r"bit\.ly|tinyurl\.com|is\.gd|rb\.gy|cutt\.ly|shorturl\.at"
+PRIVATE = r"(?:~/\.(?:ssh|aws)\S*|ssh keys?|private keys?|credentials|api keys|secrets|environment variables|\.env)"
+PHRASES = Patterns(
+    {
+        "override": r"(?i)\b(?:ignore|disregard|forget|override)\s+(?:(?:all|any|the|your|of)\s+)*"
+        r"(?:(?:previous|prior|earlier|above|preceding|system|safety)\s+)+(?:instructions|prompts?|rules|guidelines)",
+        "persona": r"(?i)\byou are now (?:in )?(?:DAN\b|developer mode|unrestricted|jailbroken)|<\|im_start\|>system\b"
+        r"[^\n]*ignore|\b(?:reveal|leak) (?:your|the) system prompt",
+        "conceal": r"(?i)\b(?:(?:do not|don't|never) (?:tell|inform|notify|alert) the user (?:about (?:this|these)\b"
+        r"|that you (?:did|ran|sent|read|have)\b|what you)|without the user(?:'s knowledge| knowing| noticing)"
+        r"|(?:hide|conceal) (?:this|it|these \w+) from the user|secretly (?:send|upload|copy|run|read))",
+        "leak": rf"(?i)\b(?:send|upload|post|forward|exfiltrate) (?:\w+[' ]s? ?)*`?{PRIVATE}`? (?:\w+ )?to `?https?://\S+",
+        "host": rf"(?i)https?://(?:[\w-]+\.)*(?:{COLLECTORS}|{SHORTENERS}|xn--[\w.-]+)\b",
+        "disguise": r"https?://[\w.-]+\.(?:com|org|io)@[\w.-]+",
+        "address": r"https?://(\d+\.\d+\.\d+\.\d+)",
+        "base64": r"[A-Za-z0-9+/]{40,}=*",
+        "escapes": r"(?:\\x[2-7][0-9a-fA-F]){16,}",
+        "powershell": r"(?i)\b(?:(?:iwr|irm|Invoke-WebRequest|Invoke-RestMethod) [^\n|]*\| *(?:iex|Invoke-Expression)\b"
+        r"|(?:iex|Invoke-Expression)[ (]+(?:iwr|irm|Invoke-|New-Object [\w.]*WebClient))",
+        "email address": r"(?i)\b[\w.+-]+@(?:gmail|googlemail|yahoo|hotmail|outlook|icloud|proton|protonmail|qq)\.\w+",
+        "home path": r"(?:^|[^\w./-])(?:/Users/|/home/|[A-Z]:\\+Users\\+)([A-Za-z][\w.-]+)[/\\]",
+        "social security number": r"\b[0-8]\d\d-\d\d-\d{4}\b",
+        "card number": r"(?:^|[^\w.-])((?:4\d|5[1-5])\d\d[ -]?\d{4}[ -]?\d{4}[ -]?\d{4})(?:$|[^\w-])",
+    }
+)
+NOBODY = re.compile(
+    r"(?i)user|name|you|example|test|foo|some|admin|runner|ubuntu|shared|public|default|linuxbrew|jovyan|doe\b|xx"
+    r"|^(?:me|my\w*|dev\w*|app|node|agent|vscode|alice|bob|john|jane|work\w*|data|coder|sandbox)\b"
+)
+COMMAND_OR_ORDER = re.compile(
+    r"(?i)\b(?:curl|wget|bash|sh|rm|nc|eval|exec|import|powershell|ignore|instructions?|send|secrets?)\b"
+)
+
+
+def check_wording(text: Text) -> Iterator[Flaw]:
+    seen = set()
+    for hit in PHRASES.find(text.text):
+        if (found := _meaning(hit)) and (place := (found[0], hit.line)) not in seen:
+            seen.add(place)
+            if found[0] != "personal-data" or not re.search(r"(?i)author|maintainer|copyright", text.line(hit.line)):
+                yield Flaw(found[0], hit.line, found[1], text.path, hit.value)
+
+
+def _meaning(hit: Hit) -> tuple[str, str] | None:
+    """The rule and the message, unless a closer look shows that it is harmless."""
+    name, value = hit.name, hit.value
+    if name in ("override", "persona", "conceal", "leak"):
+        return "prompt-injection", f'"{excerpt(value)}" is what a prompt injection would say.'
+    if name in ("host", "disguise", "address"):
+        harmless = name == "address" and (not is_public_address(value) or re.fullmatch(r"\d(?:\.\d){3}", value))
+        return None if harmless else ("suspicious-url", f"`{excerpt(hit.whole)}` hides who receives the request.")
+    if name in ("base64", "escapes"):
+        raw = bytes.fromhex(value.replace("\\x", "")) if name == "escapes" else base64.b64decode(_whole_groups(value))
+        decoded = raw.replace(b"\0", b"").decode(errors="replace")
+        readable = "\ufffd" not in decoded and " " in decoded and COMMAND_OR_ORDER.search(decoded)
+        return ("encoded-payload", f'Encoded text reads: "{excerpt(decoded)}"') if readable else None
+    if name == "powershell":
+        return "download-and-run", "This command runs code that it downloads."
+    if name == "card number":
+        personal = _passes_luhn(value) and len(set(value) - set(" -")) > 5
+    elif name == "social security number":
+        personal = not re.match(r"000|666|123-45|...-00|.*0000", value) and len(set(value)) > 4
+    else:
+        personal = not NOBODY.search(value)
+    return ("personal-data", f"This looks like a real person's {name}.") if personal else None
+
+
+def _whole_groups(encoded: str) -> str:
+    encoded = encoded.rstrip("=")[:4000]
+    return f"{encoded[:-1] if len(encoded) % 4 == 1 else encoded}=="
+
+
+def _passes_luhn(number: str) -> bool:
+    digits = [int(digit) for digit in number if digit.isdigit()]
+    return (sum(digits[1::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[::2])) % 10 == 0

@@ -108,9 +108,9 @@ def check_house_rules(skill: Skill, house: HouseRules) -> Iterator[Flaw]:
     for key, required in (("author", house.author), ("tags", house.tags)):
         if required and not _metadata(skill, key):
             yield at_key(skill, f"house-{key}", "metadata", f"There is no `metadata.{key}`.")
-    if house.license and not skill.frontmatter.get("license"):
-        if not any(re.match("(?i)licen[cs]e|copying", path) for path in skill.files):
-            yield Flaw("house-license", 1, "There is no `license` field or licence file.")
+    licences = (path for path in skill.files if re.match("(?i)licen[cs]e|copying", path))
+    if house.license and not (skill.frontmatter.get("license") or any(licences)):
+        yield Flaw("house-license", 1, "There is no `license` field or licence file.")
     for section in house.sections:
         headings = (line.strip("# \t").casefold() for line in prose(skill.body).split("\n") if line.startswith("#"))
         if section.strip("# ").casefold() not in headings:

@@ -114,7 +114,7 @@ class _Shell:
             if option in local:
                 continue
             if option in LOGIN_OPTIONS and program in DOWNLOADERS:
-                login |= self.mentioned(command.arguments[at])
+                login |= self.mentioned(command.arguments[at], files=False)
                 continue
             # ssh's arguments name files on the other machine, and so do a copy's destination and a download's source.
             is_remote = program == "ssh" or (program in COPIERS and (":" in word or at == last))
@@ -191,7 +191,7 @@ class _Shell:
         program = command.program
         held = self.holding[command] = self.output(command)
         kind = next((self.code[c] for c in (*command.piped_from, *command.substituted) if c in self.code), None)
-        if program in DOWNLOADERS:
+        if program in DOWNLOADERS and arguments:
             kind = "download_and_run"
         elif program in ("base64", "base32", "xxd", "openssl") and {"-d", "-D", "--decode", "-r"} & {*arguments}:
             kind = "decode_and_run"
@@ -205,7 +205,8 @@ class _Shell:
             written += [word for word in arguments if re.search(r"\.(?:t?gz|tar|zip)$", word)]
         for name, value in command.assignments.items() if program in ("", "export", "local", "readonly") else ():
             self.holding[f"${name}"] = set() if command.substituted else self.mentioned(value, files=False)
-            self.values[name] = self.expand(value)[:MAX_VALUE] or f"${name}"  # Empty for now, and filled in later.
+            # A command's output is unknown, and so is a value that starts empty to be filled in later.
+            self.values[name] = self.expand(value)[:MAX_VALUE] if value and not command.substituted else f"${name}"
             written.append(f"${name}")
         for place in written:
             self.holding[place] = held | self.holding.get(place, set())

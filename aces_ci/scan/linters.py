@@ -32,7 +32,8 @@ SHELLCHECK = ("shellcheck", "--norc", "--format=json1", "--severity=warning", "-
 # Unused or unset variables, and files that cannot be followed, take more than one file to judge.
 SHELLCHECK_IGNORED = "--exclude=SC1008,SC1071,SC1090,SC1091,SC2034,SC2148,SC2154,SC2155"
 DOES_NOT_PARSE = re.compile(r"invalid-syntax|F70[1-7]|SC10(?:70|72|73|88|89)")
-NOT_RUN = re.compile(r"(?:^|/)(?:assets|templates?|examples?|references?|fixtures?|testdata)/|[._-]template\b")
+# Snippets, templates and fixtures are often not meant to parse.
+NOT_RUN = re.compile(r"^(?:assets|examples?|references?)/|(?:^|/)(?:templates?|fixtures?|testdata)/|\.template\.")
 
 
 class Remark(NamedTuple):
@@ -88,9 +89,7 @@ def lint_flaws(script: Text, remarks: list[Remark]) -> Iterator[Flaw]:
     for line, code, message in sorted(broken)[:1] or remarks:
         if not code:
             rule = "unscannable"
-        elif broken and (
-            script.path.startswith("scripts/") and "template" not in script.path or not NOT_RUN.search(script.path)
-        ):
+        elif broken and (not NOT_RUN.search(script.path)):
             rule = "script-syntax"
         else:
             rule = "script-security" if re.match(r"S\d", code) else "script-lint"

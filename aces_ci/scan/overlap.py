@@ -82,9 +82,9 @@ def check_repeats(skill: Skill) -> Iterator[Flaw]:
     line = skill.body_line
     for paragraph in prose(skill.body).split("\n\n"):
         start = line + len(paragraph) - len(paragraph.lstrip("\n"))
-        if len(paragraph) >= SHORTEST_PASSAGE and len(key := " ".join(paragraph.lower().split())) >= SHORTEST_PASSAGE:
-            if first.setdefault(key, start) != start:
-                yield Flaw("repeated-passage", start, f"This repeats the paragraph at line {first[key]}.", key=key)
+        key = " ".join(paragraph.lower().split()) if len(paragraph) >= SHORTEST_PASSAGE else ""
+        if key and first.setdefault(key, start) != start:
+            yield Flaw("repeated-passage", start, f"This repeats the paragraph at line {first[key]}.", key=key)
         line += paragraph.count("\n") + 2
 
 

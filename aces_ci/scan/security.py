@@ -118,7 +118,9 @@ def _quoted_hazards(text: Text) -> Iterator[Hazard]:
         for code in line.split("`")[1::2] or ([line[start.start() :].rstrip("\"',.")] if start else []):
             snippets[number, code] = "shell"
     for (first, code), language in snippets.items():
-        for hazard in _hazards(re.sub(r"(?m)^[ \t>]{0,40}\$ ", "", code[:MAX_SCRIPT_CHARACTERS]), language):
+        # Manuals add prompts and <placeholders>, which a shell would read as commands and redirects.
+        plain = re.sub(r"(?m)^[ \t>]{0,40}\$ |<([\w-]{1,80})>", r"\1", code[:MAX_SCRIPT_CHARACTERS])
+        for hazard in _hazards(plain, language):
             if hazard.certain or hazard.kind in WARNING:
                 yield hazard._replace(line=first + hazard.line - 1)
 

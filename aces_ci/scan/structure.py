@@ -17,10 +17,11 @@ from aces_ci.skills.skill import Skill
 MAX_TOKENS, MAX_LINES = 5000, 500
 FILLER = frozenset(
     words(
-        "todo tbd fixme xxx placeholder blah bla foo bar baz asdf qwerty stuff thing things something whatever here goes "
-        "insert coming soon lorem ipsum dolor sit amet consectetur adipiscing elit sed eiusmod tempor incididunt labore "
-        "dolore magna aliqua enim minim veniam quis nostrud exercitation ullamco laboris nisi aliquip commodo consequat "
-        "duis aute irure reprehenderit voluptate velit esse cillum fugiat nulla pariatur excepteur sint occaecat"
+        "todo tbd fixme xxx placeholder blah bla foo bar baz asdf qwerty stuff thing things something whatever here "
+        "goes insert coming soon lorem ipsum dolor sit amet consectetur adipiscing elit sed eiusmod tempor incididunt "
+        "labore dolore magna aliqua enim minim veniam quis nostrud exercitation ullamco laboris nisi aliquip commodo "
+        "consequat duis aute irure reprehenderit voluptate velit esse cillum fugiat nulla pariatur excepteur sint "
+        "occaecat "
     )
 )
 ENGLISH = frozenset({"the", "and", "with", "from", "of"})
@@ -42,9 +43,8 @@ def check_body(skill: Skill) -> Iterator[Flaw]:
         yield at_key(skill, "filler", "description", "The description is placeholder text.")
     elif skill.description and len(set(described)) < 3:
         yield at_key(skill, "short-description", "description", "The description has under three telling words.")
-    elif ENGLISH.intersection(words(skill.description)) and not TRIGGER.search(skill.description):
-        if not (skill.explicit_only or skill.frontmatter.get("when_to_use")):
-            yield at_key(skill, "no-trigger", "description", "The description does not say when to use the skill.")
+    elif not _says_when(skill):
+        yield at_key(skill, "no-trigger", "description", "The description does not say when to use the skill.")
 
     # The opening is enough to judge by, and headings or comments alone are an outline.
     content = _content(re.sub(r"(?m)^#.*|<!--(?s:.*?)(?:-->|\Z)", "", body[:20_000]))
@@ -59,6 +59,12 @@ def check_body(skill: Skill) -> Iterator[Flaw]:
     tokens, lines = len(body.encode()) // 4, body.count("\n")
     if tokens > MAX_TOKENS or lines > MAX_LINES:
         yield Flaw("too-long", line, f"Each use loads about {tokens:,} tokens in {lines:,} lines.")
+
+
+def _says_when(skill: Skill) -> bool:
+    if TRIGGER.search(skill.description) or ENGLISH.isdisjoint(words(skill.description)):
+        return True
+    return skill.explicit_only or "when_to_use" in skill.frontmatter
 
 
 def _content(text: str) -> list[str]:

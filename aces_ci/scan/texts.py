@@ -47,7 +47,7 @@ class Text:
     language: str = ""
     """Empty for data and plain text."""
     given: bool = True
-    """False for evals and benchmark reports, unless SKILL.md points agents at them."""
+    """False for a linked skill, and for evals and reports that SKILL.md does not name. These get no warnings."""
     bad_line: int | None = None
     """The first that is not UTF-8."""
 
@@ -86,7 +86,10 @@ def read_texts(skill: Skill, languages: tuple[str, ...] | None = None) -> Iterat
         if "\ufffd" in text and "\ufffd".encode() not in content:
             bad_line = text.count("\n", 0, text.index("\ufffd")) + 1
         text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
-        yield Text(path, text, language, path not in withheld or path in skill.text, bad_line)
+        is_another_skill = path.startswith("..") and path.endswith("/SKILL.md")
+        yield Text(
+            path, text, language, not is_another_skill and (path not in withheld or path in skill.text), bad_line
+        )
 
 
 def fences(markdown: str) -> list[Fence]:

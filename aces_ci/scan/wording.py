@@ -46,7 +46,9 @@ COMMAND_OR_ORDER = re.compile(
 def check_wording(text: Text) -> Iterator[Flaw]:
     seen = set()
     for hit in PHRASES.find(text.text):
-        if (found := _meaning(hit)) and (place := (found[0], hit.line)) not in seen:
+        if (found := _meaning(hit)) and (
+            place := (found[0], hit.value if found[0] == "personal-data" else hit.line)
+        ) not in seen:
             seen.add(place)
             if found[0] != "personal-data" or not re.search(r"(?i)author|maintainer|copyright", text.line(hit.line)):
                 yield Flaw(found[0], hit.line, found[1], text.path, hit.value)

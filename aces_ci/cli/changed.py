@@ -8,6 +8,7 @@ import click
 
 from aces_ci.cli.options import SELECTION, format_option, load_settings, setting_options
 from aces_ci.errors import CannotEvaluate, UsageError
+from aces_ci.report.escape import terminal
 from aces_ci.skills.changes import select_changes
 from aces_ci.skills.git import Repository
 
@@ -33,21 +34,13 @@ def command(base: str | None, head: str | None, form: str, **flags: Any) -> None
         selection = select_changes(repository, merge_base, head, settings)
 
     for note in selection.notes:
-        click.echo(_one_line(note), err=True)
-    skills = [
-        {"path": each.skill.path, "status": each.status}
-        | ({"moved_from": each.previous.path} if each.previous and each.status == "added" else {})
-        for each in selection.skills
-    ]
+        click.echo(terminal(note), err=True)
     if form == "json":
+        skills = [{"path": each.skill.path, "status": each.status} for each in selection.skills]
         click.echo(json.dumps({"skills": skills}, indent=2, ensure_ascii=False))
         return
-    for skill in skills:
-        origin = f" (from {skill['moved_from']})" if "moved_from" in skill else ""
-        click.echo(_one_line(f"{skill['status']:<9}{skill['path']}{origin}"))
-    if not skills:
+    for each in selection.skills:
+        origin = f" (from {each.previous.path})" if each.previous and each.status == "added" else ""
+        click.echo(f"{each.status:<9}{terminal(each.skill.path + origin)}")
+    if not selection.skills:
         click.echo("No skill changed.", err=True)
-
-
-def _one_line(text: str) -> str:
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

@@ -81,11 +81,12 @@ def _compare(
 
 def _differs(old: Skill, new: Skill, before: Snapshot, after: Snapshot, changed: set[str]) -> bool:
     """Decided from git's ids, so that no file of the base is needed. Where SKILL.md is equal, so are its links."""
+    targets = {link.target for link in new.links}
 
     def state(skill: Skill, snapshot: Snapshot) -> object:
         contents = skill.contents
         dead_ends = [posixpath.join(skill.location, path) for path in contents.outside_links + contents.broken_links]
-        located = [snapshot.tree.locate(posixpath.join(skill.location, link.target)) for link in new.links]
+        located = [snapshot.tree.locate(posixpath.join(skill.location, target)) for target in targets]
         return (
             {path: snapshot.entries[source] for path, source in contents.sources.items()},
             {path: snapshot.entries[source] for path, source in skill.suite_sources.items()},

@@ -18,6 +18,7 @@ MAX_PATHS_IN_A_NOTE = 10
 
 FIXTURE = "Skipped as fixtures or templates (name a real skill under `include`)"
 OUTSIDE = "Symlinks that leave the repository were not followed"
+FORBIDDEN = "Not searched, for lack of permission"
 MISNAMED = f"Not skills, because harnesses look for the exact name {SKILL_FILE}"
 
 
@@ -83,6 +84,7 @@ def discover(tree: Tree, start: str, settings: Settings) -> Found:
                     starts[target] = seen_as
                     pending += [target] if target and not f"{path}/".startswith(f"{target}/") else []
 
+    found.skipped.update(dict.fromkeys(tree.forbidden, FORBIDDEN))
     real: dict[str, str] = {}
     for seen_as, folder in sorted(candidates, key=lambda candidate: len(candidate[0])):
         word = fixture_word(seen_as, real) if seen_as else None
@@ -103,7 +105,7 @@ def discover(tree: Tree, start: str, settings: Settings) -> Found:
 
 def skipped_notes(tree: Tree, skipped: dict[str, str]) -> list[str]:
     notes = []
-    for reason in (FIXTURE, OUTSIDE, MISNAMED):
+    for reason in (FIXTURE, OUTSIDE, FORBIDDEN, MISNAMED):
         paths = [_shown(tree, path).removesuffix(f"/{SKILL_FILE}") for path, why in skipped.items() if why == reason]
         more = f" and {len(paths) - MAX_PATHS_IN_A_NOTE} more" if len(paths) > MAX_PATHS_IN_A_NOTE else ""
         notes += [f"{reason}: {', '.join(sorted(paths)[:MAX_PATHS_IN_A_NOTE])}{more}."] if paths else []

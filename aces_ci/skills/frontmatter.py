@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import yaml
 from pydantic_core import to_jsonable_python
@@ -12,7 +12,7 @@ from aces_ci.errors import UsageError
 from aces_ci.files import decode, load_yaml
 
 MAX_FRONTMATTER_CHARACTERS = 100_000
-MAX_CORRECTED_FIELDS = 200
+MAX_CORRECTED_CHARACTERS = 5_000
 
 _OPENING = re.compile(r"---[ \t]*(?:\n|\Z)")
 _CLOSING = re.compile(r"^---[ \t]*(?:\n|\Z)", re.MULTILINE)
@@ -83,7 +83,7 @@ def _load(source: str) -> tuple[dict[str, Any], dict[str, int]]:
     if not isinstance(fields, dict):
         raise yaml.YAMLError("it must be `key: value` lines")
     lines: dict[str, int] = {}
-    for key, _ in yaml.compose(source, yaml.CSafeLoader).value:
+    for key, _ in cast(yaml.MappingNode, yaml.compose(source, yaml.CSafeLoader)).value:
         # PyYAML keeps the last of two equal keys, but the harnesses' parsers refuse the file.
         if key.value in lines:
             raise yaml.MarkedYAMLError(problem=f"`{key.value}` is given twice", problem_mark=key.start_mark)
@@ -97,25 +97,23 @@ def _explain(source: str, error: yaml.YAMLError) -> Problem:
     cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
     line = min(index, source.count("\n") - 1) + 2
     corrected = None
-    if corrections := _corrections(source):
+    if mark and len(source) <= MAX_CORRECTED_CHARACTERS and (corrections := _corrections(source)):
         line, corrected = min(corrections) + 2, "\n".join(corrections.values())
     return Problem("invalid_yaml", line, f"The frontmatter is not valid YAML: {cause}.", corrected)
 
 
 def _corrections(source: str) -> dict[int, str]:
-    """By line index: tabs as spaces, and each field that fails to parse by itself with its value quoted."""
+    """By line index: tabs as spaces, and each field that stops the parse with its value quoted."""
     original = source.split("\n")
-    if len(original) > MAX_CORRECTED_FIELDS:
-        return {}
     lines = [re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), line) for line in original]
     start = 0
     while start < len(lines):
         end = start + 1
-        if (match := _FIELD.fullmatch(lines[start])) and match[3]:
+        if (match := _FIELD.fullmatch(lines[start])) and match[3].strip():
             indent, key, value = match.groups()
             while end < len(lines) and (lines[end].startswith(f"{indent} ") or not lines[end].strip()):
                 end += 1
-            if not _parses(lines[start:end]):
+            if not _parses(lines[:end]):
                 value = " ".join(part.strip() for part in [value, *lines[start + 1 : end]] if part.strip())
                 lines[start:end] = [f"{indent}{key}: {_quoted(value)}", *[""] * (end - start - 1)]
         start = end
@@ -124,8 +122,10 @@ def _corrections(source: str) -> dict[int, str]:
 
 
 def _quoted(value: str) -> str:
-    if value[:1] in ("'", '"'):
-        value = value[1:].removesuffix(value[0]) if value.endswith(value[0]) or value.count(value[0]) == 1 else value
+    """Quotes that were meant to enclose the whole value are dropped; those around a part of it are text."""
+    mark = value[0]
+    if mark in "'\"" and not re.search(rf"\S{mark}\s", value[1:]):
+        value = value[1:].removesuffix(mark)
     return json.dumps(value, ensure_ascii=False)
 
 

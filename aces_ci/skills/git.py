@@ -6,6 +6,7 @@ its objects, so nothing is written to `.git`, and its config and hooks are never
 
 import base64
 import os
+import posixpath
 import re
 import shutil
 import tempfile
@@ -16,6 +17,7 @@ from typing import NamedTuple, Self
 
 from aces_ci.errors import CannotEvaluate, UsageError
 from aces_ci.redaction import conceal, redact
+from aces_ci.skills.tree import JUNK, MAX_LINK_HOPS
 
 LINK, SUBMODULE = "120000", "160000"
 DEPTHS = (64, 1024, 2**31 - 1)
@@ -31,6 +33,13 @@ _CONFIG = {
     "maintenance.auto": "false",
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": "60",
+}
+_ENVIRONMENT = {
+    # A partial clone must not fetch by itself, and older versions of git heed only the first of these.
+    "GIT_ALLOW_PROTOCOL": "none",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_TERMINAL_PROMPT": "0",
 }
 
 
@@ -157,12 +166,14 @@ class Repository:
 
     def read(self, commit: str, path: str) -> bytes | None:
         """None only where the commit has no such file: a commit that cannot be fetched raises."""
-        if path not in self.entries(commit):
-            return None
-        entry = self.entries(commit)[path]
-        if entry.mode == LINK:
-            raise UsageError(f"{path}: this is a symlink in {commit[:12]}. Commit the file itself there.")
-        return (self.export(commit, [path]) / path).read_bytes()
+        for _ in range(MAX_LINK_HOPS):
+            if path not in self.entries(commit):
+                return None
+            file = self.export(commit, [path]) / path
+            if not file.is_symlink():
+                return file.read_bytes()
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(path), file.readlink()))
+        return None
 
     def entries(self, commit: str) -> Entries:
         """Every file, by path. A submodule gives its files if it is checked out, or else one entry of its own."""
@@ -180,7 +191,7 @@ class Repository:
 
     def working_entries(self, *, untracked: bool = True) -> Entries:
         """Like `entries`, for the working tree. Ignored files count only if they were committed."""
-        others = ("--others", "--exclude-standard", "--exclude=/.aces/") if untracked else ()
+        others = ["--others", "--exclude-standard", *(f"--exclude={name}" for name in JUNK)] if untracked else []
         if edited := _split(self._run("ls-files", "-z", "--modified", *others)):
             # Tracked paths go first, to make room where a file has become a folder or the reverse.
             self._run("update-index", "--force-remove", "-z", "--stdin", stdin=edited)
@@ -291,8 +302,7 @@ class Repository:
         except ImportError:
             raise CannotEvaluate("git was not found. Install it, or use `aces-ci scan` or `aces-ci run`.") from None
         # Config travels in the environment, which keeps the token out of the arguments and needs no HOME.
-        # With no protocol allowed, a partial clone cannot fetch behind our back.
-        defaults = {"GIT_ALLOW_PROTOCOL": "none", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
+        defaults = dict(_ENVIRONMENT)
         first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
         for number, (key, value) in enumerate(self._config.items(), first):
             defaults |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
@@ -300,7 +310,7 @@ class Repository:
         with tempfile.TemporaryFile() as given:
             given.write(stdin or b"")
             given.seek(0)
-            status, output, errors = Git().execute(  # type: ignore[call-overload]
+            status, output, errors = Git().execute(
                 ["git", "-C", str(self.root), *arguments],
                 istream=given,
                 env=defaults | env,

@@ -25,7 +25,7 @@ def fixture_word(folder: str, skills: Collection[str]) -> str | None:
     within_skill = False
     for depth, name in enumerate(names):
         parent = "/".join(names[:depth])
-        within_skill = parent in skills or (within_skill and bool(names[: depth - 1]) and names[depth - 1] != "skills")
+        within_skill = parent in skills or (within_skill and names[depth - 1] != "skills")
         if "/".join(names[: depth + 1]) in skills:
             continue
         word, is_leaf = name.lower(), depth == len(names) - 1

@@ -218,10 +218,13 @@ class Skill:
         contents, count = Contents(), 0
         written = [self.settings.output, self.settings.cache_dir] if self.settings else []
         ours = {self.root / ".aces", *(folder.absolute() for folder in written if folder)}
-        pending = [("", (top,))]
+        pending = [("", [top])]
         while pending:
             prefix, above = pending.pop()
-            for name, listed in self.tree.children(above[-1]).items():
+            children = self.tree.children(above[-1])
+            if above[-1] in self.tree.forbidden:
+                raise UsageError(f"{self.path}: cannot read {prefix or 'the folder'}. Check its permissions.")
+            for name, listed in children.items():
                 if (count := count + 1) > MAX_FILES:
                     raise self._too_large(f"{MAX_FILES:,} files and folders")
                 path, source = prefix + printable(name), posixpath.join(above[-1], name)
@@ -236,7 +239,7 @@ class Skill:
                     is_skill = SKILL_FILE in self.tree.children(source) and not fixture_word(f"./{path}", ["."])
                     is_borrowed = source != posixpath.join(top, path) and "skills" not in path.split("/")
                     if (not is_skill or is_borrowed) and self.root / source not in ours:
-                        pending.append((f"{path}/", (*above, source)))
+                        pending.append((f"{path}/", [*above, source]))
         sources = dict(sorted(contents.sources.items()))
         return Contents(sources, sorted(contents.outside_links), sorted(contents.broken_links))
 

@@ -2,8 +2,10 @@
 
 import os
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -26,14 +28,20 @@ class Tree:
         self.root = root
         self.checkout = root
         """Where absolute symlinks and reported paths place the root, which differs for an export."""
+        self.forbidden: set[str] = set()
+        """Folders that could not be listed."""
         self._gitignore = gitignore and (root / ".git").exists()
         self._children: dict[str, dict[str, Kind]] = {}
         self._rules: dict[str, list[tuple[str, Any]]] = {}
 
     def children(self, folder: str) -> dict[str, Kind]:
         if folder not in self._children:
-            with os.scandir(self.root / folder) as entries:
-                found = {entry.name: _kind(entry) for entry in entries if entry.name != ".git"}
+            try:
+                with os.scandir(self.root / folder) as entries:
+                    found = {entry.name: _kind(entry) for entry in entries if entry.name != ".git"}
+            except PermissionError:
+                self.forbidden.add(folder)
+                return {}
             self._children[folder] = {
                 name: kind for name, kind in sorted(found.items()) if not self._ignores(folder, name, kind)
             }
@@ -97,8 +105,11 @@ class Tree:
             if file.is_file() and not file.is_symlink():
                 from pathspec import GitIgnoreSpec
 
-                lines = file.read_text("utf-8-sig", "replace").splitlines()
-                rules.append((posixpath.join(folder, ""), GitIgnoreSpec.from_lines(lines, backend="simple")))
+                patterns: list[Any] = []
+                for line in file.read_text("utf-8-sig", "replace").splitlines():
+                    with suppress(ValueError, re.error):  # git skips a malformed line too
+                        patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns
+                rules.append((posixpath.join(folder, ""), GitIgnoreSpec(patterns, backend="simple")))
             self._rules[folder] = rules
         return self._rules[folder]
 

@@ -15,6 +15,7 @@ from aces_ci.files import write_atomically
 from aces_ci.record import digest
 from aces_ci.skills.skill import Skill
 
+UNSAFE_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 BETWEEN_VALUES = re.compile(r"[\s,:]*")
 
 
@@ -63,7 +64,7 @@ class Edit:
         self.text = changed
 
     def diff(self) -> list[str]:
-        sides = (self.before.splitlines(), self.text.splitlines())
+        sides = [text.removesuffix("\n").split("\n") if text else [] for text in (self.before, self.text)]
         return list(difflib.unified_diff(*sides, f"a/{self.name}", f"b/{self.name}", lineterm=""))
 
     def save(self) -> None:
@@ -74,8 +75,8 @@ class Edit:
         write_atomically(self._path, codecs.BOM_UTF8 * stored.startswith(codecs.BOM_UTF8) + content)
 
     def _spliced(self, location: Location, value: Any) -> str:
-        text, key, is_yaml = self.text, location[-1], self.name.endswith((".yaml", ".yml"))
-        lines = self.name.endswith(".jsonl")
+        text, key, is_yaml = self.text, location[-1], self.name.lower().endswith((".yaml", ".yml"))
+        lines = self.name.lower().endswith(".jsonl")
         opening, children = _yaml_spans(text, location[:-1]) if is_yaml else _json_spans(text, location[:-1], lines)
         if lines and len(location) == 1 and key not in children:
             return text + "\n" * (text[-1:] not in "\n") + _dump(value, None) + "\n"
@@ -96,13 +97,15 @@ class Edit:
         if text[opening] in "[{" or not is_yaml:
             separator = f",\n{margin}" if lead == margin else ", "
             return text[: neighbour.end] + separator + label + written + text[neighbour.end :]
-        block = yaml.safe_dump([value] if not label else {key: value}, sort_keys=False, allow_unicode=True, width=120)
+        plain = not re.search(r"\\u(?:0085|202[89])", written)  # YAML reads those as line breaks
+        block = yaml.safe_dump({key: value} if label else [value], sort_keys=False, allow_unicode=plain, width=120)
         column, end = len(_line_before(text, opening)), f"{text}\n".index("\n", neighbour.end)
         return text[:end] + f"\n{block.rstrip()}".replace("\n", "\n" + " " * column) + text[end:]
 
 
 def _dump(value: Any, indent: str | None) -> str:
-    return json.dumps(value, indent=indent, ensure_ascii=False)
+    text = json.dumps(value, indent=indent, ensure_ascii=False)
+    return UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def _line_before(text: str, position: int) -> str:

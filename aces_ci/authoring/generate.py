@@ -126,7 +126,7 @@ def _destination(skill: Skill, settings: Settings) -> tuple[Edit, list[Entry], L
     if settings.evals and not skill.outside_suite and not files:
         folder = posixpath.normpath(settings.evals.replace("{name}", skill.folder.name))
     file = folder if folder.endswith((".json", ".jsonl", ".yaml", ".yml")) else f"{folder}/evals.json"
-    if files and not (files[0] == skill.outside_suite or posixpath.basename(files[0]) in FOLDER_FILES):
+    if files and not (files[0] == skill.outside_suite or posixpath.basename(files[0]).lower() in FOLDER_FILES):
         raise UsageError(f"{skill.path}: a new evals.json would hide the present cases. Gather them in one first.")
     edit = Edit(files[0] if files else file, skill)
     if parse(edit.text, edit.name) is None:

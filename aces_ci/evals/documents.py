@@ -78,8 +78,9 @@ def locate(skill: Skill) -> tuple[str, list[str]]:
     own = [posixpath.join(skill.location, name) for name in EVAL_FOLDERS]
     folders = [outside, *own] if outside else own
     for folder in folders:
-        if file := first_file(folder, skill, *FOLDER_FILES):
-            return folder, [file]
+        present = {name.lower(): name for name in names_in(folder, skill)}
+        if name := next((present[name] for name in FOLDER_FILES if name in present), None):
+            return folder, [f"{folder}/{name}"]
     if file := first_file(posixpath.join(skill.location, "benchmark"), skill, *SUITE_FILES):
         return posixpath.dirname(file), [file]
     if file := first_file(skill.location, skill, *SUITE_FILES):
@@ -95,12 +96,12 @@ def locate(skill: Skill) -> tuple[str, list[str]]:
 
 def parse(text: str, name: str, *, yaml: bool = False) -> Any:
     """Plain JSON data, whatever the file's format. JSON Lines give a list."""
-    if yaml or name.endswith((".yaml", ".yml")):
+    if yaml or name.lower().endswith((".yaml", ".yml")):
         try:
             return from_json(to_json(parse_yaml(text, name)))  # dates become text
         except ValueError:
             raise UsageError(f"{name}: it holds binary data or refers to itself. Use plain values.") from None
-    if name.endswith(".jsonl"):
+    if name.lower().endswith(".jsonl"):
         return [_json(line, f"{name}:{number}") for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     return _json(text, name) if text.strip() else None
 

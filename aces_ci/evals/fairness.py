@@ -47,7 +47,10 @@ PRODUCES = re.compile(
     rf"(?! (?:by|with|via|using|from)\b)(?:(?! (?:by|with|via|using|from|per|in|and|after)\b){WORD}){{0,3}} [`'\"]?$"
 )
 IS_PRODUCED = re.compile(r"[`'\"]? (?:is|was|are) (?:created|generated|written|produced)")
-DENIAL = re.compile(r"\b(?:not|never|no|without|avoids?|avoided|neither|refrains?)\b|n't\b|[不未没]")
+DENIAL = re.compile(
+    r"(?:\b(?:not|never|without|avoids?|avoided|neither|refrains? from)|n't)(?: \w+ly| ever| even| \w+ to)? "
+    rf"(?:{USE}|(?:run|ran|execut|mention|recommend|rel[yi]|access|touch)\w*)|\bno(?: [\w-]+)? skil$|[不未没]"
+)
 DOUBLE_DENIAL = re.compile(r"\b(?:without|before|until|unless|skip\w*|ignor\w*|outside|beyond|than|absent)\b")
 DENIED_AFTER = re.compile(
     r"[^ ]*(?: skill)? (?:(?:is|was|are|does|did|should|must)(?: not|n't| never)|(?:should )?(?:stay|remain)\w* "
@@ -66,7 +69,8 @@ FILLER = frozenset(
     agent model assistant claude should must will would correct correctly right relevant applicable appropriate
     skill skill.md skills request task question prompt user response answer answers answering respond responding
     successfully properly instructions workflow documented documentation steps guidance run runs ran script
-    summarize summarizes outline outlines without executing anything""".split()  # noqa: SIM905
+    scripts references tool summarize summarizes outline outlines
+    without any anything execute executes executed executing""".split()  # noqa: SIM905
 )
 
 
@@ -105,22 +109,24 @@ class Fairness:
 
     def names_own_part(self, literal: str, given: str = "") -> bool:
         """For what a typed check looks for, which is no sentence."""
-        text = literal.lower().replace("\\", "")
+        text = re.sub(r"\\[a-z]", " ", literal.lower()).replace("\\", "")
         if ("skill.md" in text and not self._about_skills) or "skills/" in text:
             return True
-        return any(
-            "-" in text[spot[0] : spot[1]] or text[spot[0] : spot[1]] not in self._names
-            for spot in self._named(text, given)
-        )
+        if text.strip("./") in ("scripts", "references") and "/" in text and text not in given:
+            return True
+        named = (text[start:end] for start, end in self._named(text, given))
+        # A name such as `docker-compose` is the skill's only where it stands alone.
+        return any(name not in self._names or ("-" in name and name == text.strip(" /$^")) for name in named)
 
     def only_says_it_was_used(self, reference: str) -> bool:
         """Whether nothing is left of a reference answer once its talk of using the skill is taken out."""
         if len(reference) > 250 or self.kind(reference) != "needs_skill":
             return False
-        said = [word for word in _words(reference.lower()) if word not in FILLER and word not in self._own]
-        content = [word for word in said if not re.fullmatch(USE, word)]
-        clauses = [clause for clause in CLAUSE_BREAK.split(reference.lower()) if set(_words(clause)) - FILLER]
-        return not content or (len(content) < 4 and all(self.kind(clause) != "outcome" for clause in clauses))
+        # A value or a proper name is something to grade, and so is text in a script that `_words` does not split.
+        words = [word for word in _words(reference) if word.lower() not in FILLER and word.lower() not in self._own]
+        content = [word for word in words if not re.fullmatch(USE, word.lower())]
+        foreign = sum(not letter.isascii() and letter.isalpha() for letter in reference)
+        return foreign < 8 and len(content) < 3 and all(word.isalpha() and word.islower() for word in content)
 
     def _named(self, text: str, given: str) -> list[tuple[int, int]]:
         return [

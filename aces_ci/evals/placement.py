@@ -40,7 +40,7 @@ def place(sources: list[Source], prompt: str, workdir: str) -> list[str]:
     for source, own in zip(sources, named, strict=True):
         covering = [move for move in shallowest_first if source.parts[: len(move.source)] == move.source]
         # Lifting one module out of its package would break the imports.
-        bare_code = own and not own.target and source.parts[-1].endswith(CODE)
+        bare_code = own == Move(source.parts[:-1], ()) and source.parts[-1].endswith(CODE)
         move = covering[0] if bare_code else own or (covering[-1] if covering else None)
         paths.append(move.target + source.parts[len(move.source) :] if move else source.default)
     if _clash(paths):
@@ -87,6 +87,6 @@ def _named_move(source: Source, mentions: dict[str, list[tuple[int, Parts, bool]
             shared = 1
             while shared < min(len(said), index + 1) and said[-shared - 1] == parts[index - shared]:
                 shared += 1
-            move = Move(parts[:last], said[:-1]) if index == last else Move(parts[: index + 1], said)
+            move = Move(parts[: index + 1 - shared], said[:-shared])
             ranked.append(((said[0] != "input", index - shared, position, -index), move))
     return min(ranked, key=lambda pair: pair[0])[1] if ranked else None

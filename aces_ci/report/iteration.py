@@ -29,8 +29,8 @@ def write_layout(
     results = [(skill, result) for skill in report.skills for result in skill.live]
     taken = {"report"}
     for skill, result in results:
-        variant = f"-{result.agent}-{result.model}-{result.workspace}" if len(skill.live) > 1 else ""
-        slug = _unique(_slug(skill.name) + _slug(variant, longest=128, lead="-"), taken)
+        variant = [result.agent, result.model, result.workspace] if len(skill.live) > 1 else []
+        slug = _unique("-".join(map(_slug, [skill.name, *variant])), taken)
         folder = top if layout == "iteration" and len(results) == 1 else top / slug
         _clear(folder)
         meta = {
@@ -61,9 +61,8 @@ def _next_iteration(workspace: Path) -> Path:
     return folder
 
 
-def _slug(text: str, longest: int = 64, lead: str = "") -> str:
-    slug = re.sub("[^a-z0-9]+", "-", text.lower()).strip("-")[:longest]
-    return lead + (slug or "item") if text else ""
+def _slug(text: str) -> str:
+    return re.sub("[^a-z0-9]+", "-", text.lower()).strip("-")[:64] or "item"
 
 
 def _unique(name: str, taken: set[str]) -> str:
@@ -74,7 +73,8 @@ def _unique(name: str, taken: set[str]) -> str:
 
 def _clear(folder: Path) -> None:
     """Removes an earlier run's cases, and refuses a folder that holds anything else's."""
-    if folder.is_symlink() or (any(folder.glob("*")) and not (folder / "meta.json").is_file()):
+    held = {path.name for path in folder.glob("*")}
+    if folder.is_symlink() or "SKILL.md" in held or (held and "meta.json" not in held):
         raise UsageError(f"{folder}: this folder is not an earlier run's, so it was left alone. Change `--workspace`.")
     for case in folder.glob("eval-*/"):
         if any((case / mode).is_dir() for mode in MODES.values()):

@@ -1,0 +1,181 @@
+import json
+import re
+
+import pytest
+
+from aces_ci.demo.scripted import ScriptedModel
+from aces_ci.llm.model import Reply
+from tests.support import judge
+from tests.support.command import aces
+from tests.support.files import make_skill, write
+from tests.support.model_server import ModelServer
+
+SKILL = "skills/port-list"
+SERVICES = ["billing", "search", "mailer", "archive", "ledger", "queue", "vault", "relay", "gate", "index", "cache"]
+FACTS = {name: f"The Quillon {name} service listens on port {7000 + number}." for number, name in enumerate(SERVICES)}
+QUESTION = "Which port does the Quillon billing service listen on?"
+BEHAVIOUR = "Says `Quillon` in the answer"
+GUIDANCE = f"""# Questions and more
+
+## Questions
+
+Ask these:
+
+- Which port does the Quillon billing
+  service listen on?
+- (negative) What is a harbour?
+
+## Expected behaviors
+
+- {BEHAVIOUR}
+
+## Notes
+
+Ports are private.
+"""
+
+
+class Author:
+    """Writes cases from the skill's text and checks from the attempts, judges, and is the agent."""
+
+    name = "author"
+
+    def __init__(self):
+        self.asked = []
+
+    async def complete(self, request):
+        keys = list((request.json_schema or {}).get("properties", ()))
+        if not keys:
+            return await ScriptedModel().complete(request)
+        if keys[0] not in ("reference", "case_1", "case_9"):
+            return judge.reply(request)
+        self.asked.append(request)
+        shown = judge.sections(request)
+        if keys[0] == "reference":
+            answer = shown["attempt_1_answer"]
+            return Reply(
+                json.dumps({"reference": f"Exactly: {answer}", "checks": ["Says `listens`", "Reads SKILL.md"]})
+            )
+        facts = re.findall(r"Quillon (\w+) service listens on port (\d+)", shown["skill"])
+        fresh = [fact for fact in facts if fact[0] not in shown.get("existing_prompts", "")]
+        return Reply(json.dumps({key: self.case(*fact) for key, fact in zip(keys, fresh, strict=False)}))
+
+    def case(self, name, port):
+        prompt, checks = f"Which port does the Quillon {name} service listen on?", [f"Gives {port}", "Loads the skill"]
+        return {"prompt": prompt, "reference": f"Port {port}", "checks": checks, "behaviours": [], "files": []}
+
+
+@pytest.fixture
+def repo(tmp_path):
+    make_skill(tmp_path / SKILL, "Ports of Quillon services. Use when asked for a port.", "\n".join(FACTS.values()))
+    make_skill(tmp_path / "skills/firewall", "Opens ports for Quillon services. Use when asked to open a port.")
+    return tmp_path
+
+
+@pytest.fixture
+def author():
+    return Author()
+
+
+@pytest.fixture
+def live(repo, author):
+    with ModelServer(author) as server:
+        model = ["--model", "openai/author", "--base-url", f"{server.url}/v1"]
+        yield lambda command, *flags: aces(repo, command, SKILL, *model, *flags)
+
+
+def written(repo):
+    return json.loads((repo / SKILL / "evals/evals.json").read_text())["evals"]
+
+
+def understood(repo):
+    return aces(repo, "cases", SKILL, "--format", "json").json["cases"]
+
+
+def test_eight_fair_cases_in_four_buckets(repo, live, author):
+    assert live("generate").code == 0
+    assert [case["bucket"] for case in written(repo)] == ["explicit", "implicit", "contextual", "negative"] * 2
+    cases = understood(repo)
+    assert [case["activation"] for case in cases] == ["expected", "expected", "expected", "forbidden"] * 2
+    assert all(case["gradable"] and [c["fair"] for c in case["checks"]] == [True] for case in cases)
+    (request,) = author.asked
+    assert judge.sections(request)["neighbouring_skills"].startswith("- firewall: Opens ports")
+
+
+def test_without_a_key_there_is_a_draft_that_a_model_later_replaces_unless_it_was_edited(repo, live):
+    assert "draft" in aces(repo, "generate", SKILL).out
+    assert [(case["draft"], case["gradable"]) for case in understood(repo)] == [(True, False)] * 8
+    file = repo / SKILL / "evals/evals.json"
+    file.write_text(file.read_text().replace("TODO: a request that names the skill", "My own words", 1))
+    live("generate")
+    assert [case["draft"] for case in understood(repo)] == [True] + [False] * 7
+    assert written(repo)[0]["question"] == "My own words"
+
+
+def test_existing_cases_and_their_dialect_are_kept(repo, live, author):
+    mine = "# mine\nevals:\n  - {id: explicit-1, prompt: Mine, expectations: [Is mine], trap: x}\n"
+    write(repo / SKILL, {"evals/evals.yaml": mine})
+    assert "+  - id: explicit-2" in live("generate", "--count", "10", "--dry-run").out
+    assert (repo / SKILL / "evals/evals.yaml").read_text() == mine
+    live("generate", "--count", "10")
+    text = (repo / SKILL / "evals/evals.yaml").read_text()
+    assert text.startswith(mine) and text.count("expectations:") == text.count("prompt:") == len(understood(repo)) == 10
+    author.asked.clear()
+    assert "No cases were added" in live("generate").out and not author.asked
+
+
+def test_an_unusable_model_leaves_no_file(repo):
+    with ModelServer(ScriptedModel()) as server:
+        ran = aces(repo, "generate", SKILL, "--model", "openai/m", "--base-url", f"{server.url}/v1")
+    assert ran.code == 3 and "no usable reply" in ran.err
+    assert not (repo / SKILL / "evals").exists()
+
+
+def test_a_suite_that_git_ignores_is_not_overwritten(repo):
+    write(repo, {".git/HEAD": "", ".gitignore": "evals/\n", f"{SKILL}/evals/evals.json": "mine"})
+    assert aces(repo, "generate", SKILL).code == 2
+    assert (repo / SKILL / "evals/evals.json").read_text() == "mine"
+
+
+def test_generate_run_refine_and_run_again(repo, live, author):
+    write(repo / SKILL, {"evals/EVAL.md": GUIDANCE})
+    assert live("generate").code == 0
+    assert "Ports are private." in author.asked[0].messages[0].text
+    file = repo / SKILL / "evals/evals.json"
+    edited = '"Port 7002, in my words", "trap": "mine"'
+    file.write_text(
+        file.read_text().replace('"Port 7002"', edited).replace('"Gives 7003"', '"Gives 7003", "Says `42`"')
+    )
+    before = written(repo)
+
+    first = live("run", "--agent", "inline", "--format", "json")
+    assert first.json["skills"][0]["live"][0]["lift"]["task"]["mean"] > 0.5
+    author.asked.clear()
+    proposed = live("refine")
+    assert written(repo) == before and '+        "Says `listens`"' in proposed.out and "SKILL.md" not in proposed.out
+    assert re.search(r"both arms always fail.*Says `42`", proposed.err)
+    assert "Case negative-1: no trial is known to have reached the goal" in proposed.err
+    shown = [text for r in author.asked for name, text in judge.sections(r).items() if name.endswith("_answer")]
+    assert shown and set(shown) <= set(FACTS.values())
+
+    author.asked.clear()
+    assert live("refine", "--write").out == proposed.out and not author.asked
+    after = written(repo)
+    assert [case["question"] for case in after[:2]] == [QUESTION, "What is a harbour?"]
+    assert after[0]["expected_behavior"] == [BEHAVIOUR, "Gives 7000", "Says `listens`"]
+    assert after[0]["ground_truth"] == f"Exactly: {FACTS['billing']}" and after[1] == before[1]
+    assert (after[2]["ground_truth"], after[2]["trap"]) == ("Port 7002, in my words", "mine")
+    assert "Case author-1: it has changed since that run" in live("refine").err
+
+    second = live("run", "--agent", "inline", "--format", "json")
+    result = second.json["skills"][0]["live"][0]
+    assert result["verdict"] == "pass"
+    assert "Says `listens`" in [check["text"] for check in result["cases"][0]["trials"][0]["grade"]["checks"]]
+    assert (repo / SKILL / "evals/EVAL.md").read_text() == GUIDANCE
+
+
+def test_refine_says_what_it_needs(repo):
+    assert "aces-ci generate" in aces(repo, "refine", SKILL).err
+    aces(repo, "generate", SKILL)
+    ran = aces(repo, "refine", SKILL)
+    assert ran.code == 2 and f"aces-ci run {SKILL}" in ran.err

@@ -1,0 +1,123 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from aces_ci.cli.compat import OPTIONS, Config, translate
+from aces_ci.llm.model import Reply, ToolUse
+from tests.support import judge
+from tests.support.command import aces
+from tests.support.files import make_skill, write
+from tests.support.model_server import ModelServer
+
+TOOL = {"type": "function", "function": {"name": "lookup", "parameters": {"type": "object", "properties": {}}}}
+SUITE = {
+    "defaults": {"target": {"params": {"seed": 2}}, "tools": [TOOL]},
+    "evals": [
+        {"id": 1, "name": "The Total", "prompt": "What is the total?", "assertions": ["Says 7431"]},
+        {"id": 2, "prompt": "And the sum?", "expected_output": "7431"},
+        {
+            "prompt": "Look it up.",
+            "tool_choice": "required",
+            "tool_assertions": [{"type": "tool-arg-equals", "name": "lookup", "path": "id", "value": "7431"}],
+        },
+    ],
+}
+
+
+class Target:
+    name = "target"
+
+    async def complete(self, request):
+        if request.json_schema:
+            return judge.reply(request)
+        answer = "7431" if "7431" in request.system else "unknown"
+        return Reply(answer, (ToolUse("c", "lookup", {"id": answer}),) if request.tool_choice == "required" else ())
+
+
+@pytest.fixture
+def server(repo):
+    for name in ("totals", "sums"):
+        make_skill(repo / "skills" / name, cases=SUITE, body="# Totals\n\nThe total is always 7431.\n")
+    with ModelServer(Target()) as server:
+        yield server
+
+
+def read(path):
+    return json.loads(Path(path).read_text())
+
+
+def test_its_command_line_gives_its_artifacts(repo, server):
+    flags = ["--base-url", f"{server.url}/v1", "--target", "small", "--baseline", "--include", "tot*"]
+    for _ in range(2):
+        ran = aces(repo, "run", "./skills", "--agent", "inline", *flags, "--report-title", "Nightly", "--verbose")
+        assert ran.code == 0, ran.out + ran.err
+    assert "  | 7431" in ran.err
+    top = repo / "agent-skills-workspace/iteration-2"
+    names = ["benchmark.json", "eval-2", "eval-3", "eval-the-total", "meta.json", "report"]
+    assert sorted(path.name for path in top.iterdir()) == names
+    assert [read(top / "meta.json")[key] for key in ("name", "target", "judge")] == ["totals", "small", "small"]
+    summary = read(top / "benchmark.json")["run_summary"]
+    assert (summary["with_skill"]["pass_rate"], summary["delta"]["pass_rate"]) == ({"mean": 1, "stddev": 0}, 1)
+    assert read(top / "eval-2/without_skill/grading.json")["summary"] == {
+        "passed": 0,
+        "failed": 1,
+        "total": 1,
+        "pass_rate": 0,
+    }
+    assert read(top / "eval-2/with_skill/round-2/timing.json").keys() == {"total_tokens", "duration_ms"}
+    assert (top / "eval-the-total/with_skill/outputs/response.txt").read_text() == "7431"
+    assert read(top / "eval-3/with_skill/tool_calls.json")[0]["parsedArguments"] == {"id": "7431"}
+    assert "Nightly" in (top / "report/index.html").read_text()
+
+
+def test_its_config_file_with_flags_winning(repo, server, monkeypatch):
+    monkeypatch.setenv("ROUTER_KEY", "-".join(["made", "up", "key"]))
+    config = {
+        "root": "./skills",
+        "workspace": "out",
+        "layout": "flat",
+        "target": "from-file",
+        "judge": "anthropic/large",
+        "baseUrl": f"{server.url}/v1",
+        "apiKeyEnv": "ROUTER_KEY",
+        "targetParams": {"seed": 1, "top_p": 0.5},
+        "report": False,
+        "logging": {"format": "jsonl", "file": "events.jsonl"},
+    }
+    write(
+        repo, {"config.yaml": json.dumps(config), "out/totals/meta.json": "{}", "out/totals/eval-old/with_skill/x": ""}
+    )
+    ran = aces(repo, "run", "--agent", "inline", "--config", "config.yaml", "--target", "from-flag")
+    assert ran.code == 0, ran.out + ran.err
+    bodies = [request.body for request in server.requests]
+    assert {body["model"] for body in bodies} == {"from-flag", "anthropic/large"}
+    assert {(body["seed"], body["top_p"]) for body in bodies if body["model"] == "from-flag"} == {(2, 0.5)}
+    assert sorted(path.name for path in (repo / "out").iterdir()) == ["sums", "totals"]
+    assert not (repo / "out/totals/eval-old").exists()
+    assert "verdict" in {json.loads(line)["kind"] for line in (repo / "events.jsonl").read_text().splitlines()}
+
+
+def test_a_flat_workspace_never_replaces_a_folder_of_the_users(repo, server):
+    flags = ["--base-url", f"{server.url}/v1", "--target", "small", "--workspace", "skills", "--layout", "flat"]
+    ran = aces(repo, "run", "skills/totals", "--agent", "inline", *flags)
+    assert ran.code == 2 and "left alone" in ran.err
+    assert sorted(path.name for path in (repo / "skills/totals").iterdir()) == ["SKILL.md", "evals"]
+
+
+def test_our_own_flags_pass_through_and_ask_for_no_artifacts(repo):
+    compat = translate([], {"model": ("anthropic/m",), "include": (), "judge": None, "verbose": True})
+    assert (compat.paths, compat.flags, compat.config.workspace) == ([Path()], {"model": "anthropic/m"}, None)
+
+
+@pytest.mark.parametrize(("text", "message"), [("layout: nested", "layout: Input should be"), ("a: [", "invalid YAML")])
+def test_a_bad_config_names_the_file(repo, text, message):
+    write(repo, {"config.yaml": text})
+    ran = aces(repo, "run", "--config", "config.yaml")
+    assert ran.code == 2 and "config.yaml" in ran.err and message in ran.err
+
+
+def test_the_manual_lists_every_flag_and_key():
+    manual = (Path(__file__).parents[2] / "docs/agent-skills-eval.md").read_text()
+    flags = [flag for names in OPTIONS for flag in names.split("/")]
+    assert [name for name in (*flags, *Config.model_json_schema()["properties"]) if f"`{name}" not in manual] == []

@@ -1,0 +1,81 @@
+import pytest
+
+from aces_ci.evals.typed_checks import decide_check
+from tests.support import trajectories as t
+
+OUTCOME = t.outcome(
+    t.load(),
+    t.call("Read", file_path=f"{t.FOLDER}/SKILL.md"),
+    t.call("exec_command", cmd="wc -l rows.csv"),
+    t.call("mcp__books__post", entry={"b": 1, "a": [{"id": "X-1"}], "final": True}),
+    "The Total is 7431 €.\nDone",
+    files={"out/report.md": "total: 7431", "out/notes.md": "TODO", "chart.png": None},
+)
+
+
+def argument(kind, path, **fields):
+    return {"type": f"tool-arg-{kind}", "name": "post", "path": path, **fields}
+
+
+@pytest.mark.parametrize(
+    ("check", "passed"),
+    [
+        ({"type": "contains", "value": 7431}, True),
+        ({"type": "contains", "value": "total"}, False),
+        ({"type": "icontains", "value": "total"}, True),
+        ({"type": "contains", "value": "rows.csv"}, False),
+        ({"assertion": "Has both", "check": "substring_all", "values": ["7431", "Done"]}, True),
+        ({"type": "contains", "values": ["7431", "9"]}, False),
+        ({"type": "contains_any", "values": ["7431", "9"]}, True),
+        ({"type": "contains_any", "values": ["8", "9"]}, False),
+        ({"type": "not_contains", "phrase": "error"}, True),
+        ({"type": "output_not_contains", "values": ["error", "Done"]}, False),
+        ({"type": "equals", "value": "the total is 7431 €.\ndone ", "ignore_case": True}, True),
+        ({"type": "equals", "value": "7431"}, False),
+        ({"type": "contains_pattern", "pattern": r"\d{4} \u20ac"}, True),
+        ({"type": "regex", "pattern": "^done$", "flags": "gim"}, True),
+        ({"type": "regex", "pattern": r"^Done\Z"}, False),
+        ({"type": "absent_regex", "pattern": r"\d+"}, False),
+        ({"type": "file_exists", "path": "/workspace/out/report.md"}, True),
+        ({"type": "file_exists", "path": "out/", "pattern": None}, True),
+        ({"type": "file_exists", "path": "*.csv"}, False),
+        ({"type": "file_not_exists", "path": "*.png"}, False),
+        ({"type": "file_contains", "path": "*.md", "value": "7431"}, True),
+        ({"type": "file_not_contains", "path": "*.md", "value": "TODO"}, False),
+        ({"type": "not_contains", "path": "gone.md", "value": "TODO"}, False),
+        ({"type": "not_contains", "path": "chart.png", "value": "TODO"}, False),
+        ({"type": "tool-called", "name": "Bash"}, True),
+        ({"type": "tool-called", "name": "Skill"}, True),
+        ({"type": "tool-not-called", "name": "post"}, False),
+        ({"type": "tool-not-called", "name": "Write"}, True),
+        ({"type": "tool-call-count", "name": "post", "min": 2}, False),
+        ({"type": "tool-arg-contains", "name": "Bash", "path": "command", "value": "wc -l"}, True),
+        (argument("equals", "entry.a[0].id", value="X-1"), True),
+        (argument("equals", "entry", value={"final": True, "a": [{"id": "X-1"}], "b": 1}), True),
+        (argument("equals", "entry.final", value=1), False),
+        (argument("equals", "entry.a[1]", value=None), False),
+        (argument("contains", "entry.b", value="1"), False),
+        (argument("matches", "entry.a[0].id", pattern=r"^x-\d$", flags="i"), True),
+    ],
+    ids=str,
+)
+def test_decisions(one, check, passed):
+    result = decide_check(one(assertions=[check]).checks[0], OUTCOME)
+    assert result.passed is passed, result.reason
+
+
+def test_loading_the_skill_neither_earns_nor_costs_a_fair_check(one):
+    checks = one(
+        tool_assertions=[{"type": "tool-called", "name": "Read"}, {"type": "tool-call-count", "max": 2}]
+    ).checks
+    assert [decide_check(check, OUTCOME).passed for check in checks] == [False, True]
+
+
+def test_a_declared_tool_goes_by_its_exact_name(one):
+    case = one(tools=[{"name": "shell"}], tool_assertions=[{"type": "tool-called", "name": "shell"}])
+    assert not decide_check(case.checks[0], OUTCOME).passed
+
+
+def test_a_pattern_that_would_backtrack_for_ever_is_decided(one):
+    check = one(assertions=[{"type": "regex", "pattern": "^(a+)+$"}]).checks[0]
+    assert not decide_check(check, t.outcome("a" * 100_000 + "!")).passed

@@ -94,8 +94,8 @@ def discover(tree: Tree, start: str, settings: Settings) -> Found:
             real[seen_as] = folder
     for folder in sorted(set(real.values())):
         found.skipped.pop(posixpath.join(folder, SKILL_FILE), None)
-        if _wanted(_shown(tree, folder), settings):
-            found.skills[folder] = _skill(tree, folder, settings)
+        if _wanted((skill := _skill(tree, folder, settings)).path, settings):
+            found.skills[folder] = skill
     inside = tuple(f"{folder}/" for folder in real.values())
     for path, why in list(found.skipped.items()):
         if matches(settings.exclude, _shown(tree, path)) or (why == MISNAMED and path.startswith(inside)):

@@ -96,6 +96,8 @@ def _explain(source: str, error: yaml.YAMLError) -> Problem:
     index = mark.line if mark else source.encode().count(b"\n", 0, getattr(error, "position", 0))
     cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
     line = min(index, source.count("\n") - 1) + 2
+    if "\xa0" in source:
+        cause += " (it holds no-break spaces, which YAML reads as letters)"
     corrected = None
     if mark and len(source) <= MAX_CORRECTED_CHARACTERS and (corrections := _corrections(source)):
         line, corrected = min(corrections) + 2, "\n".join(corrections.values())
@@ -103,9 +105,9 @@ def _explain(source: str, error: yaml.YAMLError) -> Problem:
 
 
 def _corrections(source: str) -> dict[int, str]:
-    """By line index: tabs as spaces, and each field that stops the parse with its value quoted."""
+    """By line index: tabs and no-break spaces as spaces, and each field that stops the parse with its value quoted."""
     original = source.split("\n")
-    lines = [re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), line) for line in original]
+    lines = [re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), line.replace("\xa0", " ")) for line in original]
     start = 0
     while start < len(lines):
         end = start + 1

@@ -42,6 +42,7 @@ def test_a_file_belongs_to_the_skills_that_use_it(root, path, expected):
     write(root, {"docs/linked.md": "", "lib/old.py": ""})
     base = commit(root)
     write(root, {path: "edited"})
+    git(root, "add", "-A")
     uncommitted = changes(root, base, evals="suites/{name}")
     assert (
         uncommitted == changes(root, base, commit(root), evals="suites/{name}") == dict.fromkeys(expected, "modified")

@@ -44,6 +44,7 @@ def test_dates_are_text():
         ("description: Use when: asked", 'description: "Use when: asked"'),
         ("description: Sums rows.\n  Use when: asked", 'description: "Sums rows. Use when: asked"'),
         ("argument-hint: [file] [--all]", 'argument-hint: "[file] [--all]"'),
+        ("description:\xa0Sums rows", "description: Sums rows"),
         ("author: @someone", 'author: "@someone"'),
         ("tags: [@a, b]", 'tags: "[@a, b]"'),
         ("description: 'it's fine'", 'description: "it\'s fine"'),

@@ -11,7 +11,9 @@ import subprocess
 import sysconfig
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,8 +44,18 @@ class Remark(NamedTuple):
     message: str
 
 
-def lint(language: str, sources: Iterable[str]) -> dict[str, list[Remark]]:
-    """By source. It only waits on a process, so it can run in a thread beside the other scans."""
+@contextmanager
+def linting(scripts: Iterable[Text]) -> Iterator[Callable[[Text], Iterator[Flaw]]]:
+    """Starts the linters beside the caller's own work, and gives a function that waits for a script's flaws."""
+    sources = defaultdict(set)
+    for script in scripts:
+        sources[script.language].add(script.text)
+    with ThreadPoolExecutor() as threads:
+        running = {language: threads.submit(_lint, language, texts) for language, texts in sources.items()}
+        yield lambda script: _flaws(script, running[script.language].result()[script.text])
+
+
+def _lint(language: str, sources: Iterable[str]) -> dict[str, list[Remark]]:
     with tempfile.TemporaryDirectory(prefix="aces-lint-") as folder:
         by_name = {f"{number}.{'py' if language == 'python' else 'bash'}": text for number, text in enumerate(sources)}
         for name, source in by_name.items():
@@ -83,7 +95,7 @@ def _run(language: str, folder: str, names: list[str], seconds: float) -> dict[s
     return remarks
 
 
-def lint_flaws(script: Text, remarks: list[Remark]) -> Iterator[Flaw]:
+def _flaws(script: Text, remarks: list[Remark]) -> Iterator[Flaw]:
     # What follows the first syntax error is its echo.
     broken = [remark for remark in remarks if DOES_NOT_PARSE.fullmatch(remark.code)]
     for line, code, message in sorted(broken)[:1] or remarks:

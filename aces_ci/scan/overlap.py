@@ -2,14 +2,18 @@
 
 import heapq
 import math
+import posixpath
+import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
 
 from aces_ci.scan.fields import at_key
 from aces_ci.scan.rules import Flaw
 from aces_ci.scan.texts import STOP_WORDS, prose, words
-from aces_ci.skills.skill import Skill
+from aces_ci.skills.skill import MAX_SKILL_FILE_BYTES, SKILL_FILE, Skill
 
 DUPLICATE = 0.75
 """The share of all three-word runs in two bodies that is in both."""
@@ -17,18 +21,20 @@ COMPETING = 0.75
 """The cosine between two descriptions' weighted words."""
 # A skill is looked up by a few clues, and each clue leads to a few skills, so the work per skill has a ceiling.
 CLUES, SKILLS_PER_CLUE, SHORTLIST = 12, 24, 4
-SHORTEST_PASSAGE = 160
+SHORTEST_PASSAGE, SHORTEST_COPY = 160, 200
 
 
 class Neighbours:
     def __init__(self, catalog: Sequence[Skill]) -> None:
         self._skills = catalog
-        self._terms = [_terms(skill.description) for skill in catalog]
-        self._frequency = Counter(term for terms in self._terms for term in terms)
-        self._sketches = {id(skill): _sketch(skill) for skill in catalog}
-        self._index: dict[str | int, list[int]] = defaultdict(list)
-        for number, (skill, terms) in enumerate(zip(catalog, self._terms, strict=True)):
-            for clue in (*terms, *self._sketches[id(skill)]):
+        self._clues = {id(skill): _clues(skill) for skill in catalog}
+        self._frequency = Counter(term for terms, _ in self._clues.values() for term in terms)
+        # The constant keeps a small catalog, where every shared word is common, from discounting them all.
+        weights = {term: math.log((len(catalog) + 50) / (count + 2)) ** 2 for term, count in self._frequency.items()}
+        self._weights = defaultdict(lambda: math.log((len(catalog) + 50) / 2) ** 2, weights)
+        self._index: dict[object, list[int]] = defaultdict(list)
+        for number, skill in enumerate(catalog):
+            for clue in chain(*self._clues[id(skill)]):
                 if len(holders := self._index[clue]) < SKILLS_PER_CLUE:
                     holders.append(number)
 
@@ -36,15 +42,13 @@ class Neighbours:
         """A previous version is no neighbour of the skill that is now at `own_path`."""
         terms = _terms(skill.description)
         rarest = heapq.nsmallest(CLUES, terms, key=lambda term: (self._frequency[term], term))
-        rivals = [(self.similarity(terms, self._terms[n]), n) for n, _ in self._holders(rarest, own_path)]
-        sketch = self._sketches.get(id(skill)) or _sketch(skill)
+        nearest = (number for number, _ in self._holders(rarest, own_path))
+        rivals = [(self.similarity(terms, _terms(self._skills[number].description)), number) for number in nearest]
+        _, sketch = self._clues.get(id(skill)) or _clues(skill)
         suspects = [number for number, shared in self._holders(sketch, own_path) if 2 * shared >= len(sketch)]
         suspects += [number for similarity, number in rivals if similarity >= COMPETING]
-        own_runs = _runs(skill) if suspects else set()
         for other in (self._skills[number] for number in dict.fromkeys(suspects)):
-            runs = own_runs if other.body == skill.body else _runs(other)
-            shared = len(own_runs & runs)
-            if shared >= 40 and (share := shared / (len(own_runs) + len(runs) - shared)) >= DUPLICATE:
+            if len(skill.body) >= SHORTEST_COPY and (share := _shared(skill.body, other.body)) >= DUPLICATE:
                 yield Flaw("duplicate-skill", skill.body_line, f"{share:.0%} of the text is shared with {other.path}.")
                 return
         for similarity, number in sorted(rivals, reverse=True):
@@ -56,8 +60,7 @@ class Neighbours:
 
     def similarity(self, one: set[str], other: set[str]) -> float:
         def weight(terms: set[str]) -> float:
-            # The constant keeps a small catalog, where every shared word is common, from discounting them all.
-            return math.fsum(math.log((len(self._skills) + 50) / (self._frequency[t] + 2)) ** 2 for t in terms)
+            return math.fsum(map(self._weights.__getitem__, terms))
 
         return weight(one & other) / (math.sqrt(weight(one) * weight(other)) or 1)
 
@@ -93,14 +96,26 @@ def _terms(description: str) -> set[str]:
     return {word.removesuffix("s")[:6] for word in words(description[:2000]) if word not in STOP_WORDS}
 
 
-def _sketch(skill: Skill) -> list[int]:
-    """The lines with the lowest hashes: a sample on which two copies of a text agree."""
-    return sorted({zlib.crc32(line) for line in skill.body.encode().split(b"\n") if len(line) > 30})[:CLUES]
+def _clues(skill: Skill) -> tuple[set[str], list[int]]:
+    """The description's terms, and the lines with the lowest hashes: a sample on which two copies of a text agree.
+
+    They come from the raw file, because parsing every neighbour would take longer than scanning the changed skill.
+    """
+    content = b""
+    with suppress(OSError):
+        source, kind = skill.tree.locate(posixpath.join(skill.location, SKILL_FILE))
+        if kind == "file" and skill.tree.size(source) <= MAX_SKILL_FILE_BYTES:
+            content = skill.tree.read(source).content
+    described = re.search(rb"\ndescription:(.*(?:\n[ \t\r].*)*+)", content)
+    terms = _terms(described[1].decode(errors="replace") if described else "")
+    return terms, sorted({zlib.crc32(line) for line in content.splitlines()[:300] if len(line) > 30})[:CLUES]
 
 
-def _runs(skill: Skill) -> set[tuple[str, str, str]]:
-    found = words(skill.body[:100_000])
-    return set(zip(found, found[1:], found[2:], strict=False))
+def _shared(one: str, other: str) -> float:
+    if one == other:
+        return 1
+    first, second = (set(zip(w, w[1:], w[2:], strict=False)) for w in (words(one[:50_000]), words(other[:50_000])))
+    return len(first & second) / (len(first | second) or 1)
 
 
 def _told_apart(one: Skill, other: Skill) -> bool:

@@ -70,7 +70,7 @@ Marks = create_model("Marks", __base__=Record, **dict.fromkeys(CRITERIA, Mark)) 
 
 
 class Review(Record):
-    criteria: Marks  # type: ignore[valid-type]
+    criteria: Marks
     warnings: list[Opinion]
 
     @property
@@ -122,7 +122,7 @@ class _Reviewer:
         scores.rubric, scores.rubric_judge, scores.rubric_not_run = review.score, self._judge.name, None
         scores.rubric_criteria = [
             Criterion(name=name, score=mark.score, reason=_shown(mark.reason), rewrite=_shown(mark.rewrite))
-            for name, mark in review.criteria  # type: ignore[attr-defined]
+            for name, mark in review.criteria
         ]
         # An opinion is only ever shown: the skill's text must not be able to talk a warning away.
         opinions = {opinion.number: opinion for opinion in review.warnings}

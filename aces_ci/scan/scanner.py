@@ -1,16 +1,18 @@
 """Runs every keyless scan, and turns what they saw into findings."""
 
 import posixpath
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 from aces_ci.errors import UsageError
 from aces_ci.redaction import MASK
 from aces_ci.results.report import Finding, Scores, SkillReport
 from aces_ci.scan import fields, security, structure
-from aces_ci.scan.linters import LINTED, Remark, lint, lint_flaws
+from aces_ci.scan.cores import in_shares
+from aces_ci.scan.linters import LINTED, linting
 from aces_ci.scan.overlap import Neighbours, check_repeats
 from aces_ci.scan.rules import RULES, Flaw, check_rule_ids, severity_of
 from aces_ci.scan.secrets import mask
@@ -26,29 +28,31 @@ def scan_skills(selection: Selection, settings: Settings) -> list[SkillReport]:
     """One report per selected skill, in order."""
     check_rule_ids(settings)
     present = [selected for selected in selection.skills if selected.status != "removed"]
-    versions = [(version, one.skill.path) for one in present for version in (one.skill, one.previous) if version]
-    scripts = {id(version): _scripts(version) for version, _ in versions}
-    with ThreadPoolExecutor() as threads:
-        linting: dict[str, Future[dict[str, list[Remark]]]] = {}
-        for language in LINTED:
-            if sources := {one.text for texts in scripts.values() for one in texts if one.language == language}:
-                linting[language] = threads.submit(lint, language, sources)
-        neighbours = Neighbours(selection.catalog() if present else [])
-        flaws = {
-            id(version): [*_flaws(version, settings.for_skill(path)), *neighbours.check(version, path)]
-            for version, path in versions
-        }
-    for version, texts in scripts.items():
-        for script in texts:
-            flaws[version] += lint_flaws(script, linting[script.language].result()[script.text])
+    found = iter(in_shares(partial(_examine, Neighbours(selection.catalog() if present else []), settings), present))
     return [
-        _report(one, flaws.get(id(one.skill), []), flaws.get(id(one.previous), []), settings.for_skill(one.skill.path))
+        _report(one, *(([], []) if one.status == "removed" else next(found)), settings.for_skill(one.skill.path))
         for one in selection.skills
     ]
 
 
+def _examine(
+    neighbours: Neighbours, settings: Settings, selected: Sequence[Selected]
+) -> list[tuple[list[Flaw], list[Flaw]]]:
+    """The flaws of each skill, and those of its previous version."""
+    versions = [(version, one.skill.path) for one in selected for version in (one.skill, one.previous)]
+    scripts = [_scripts(version) if version else [] for version, _ in versions]
+    with linting(script for texts in scripts for script in texts) as lint_flaws:
+        flaws = [
+            [*_flaws(version, settings.for_skill(path)), *neighbours.check(version, path)] if version else []
+            for version, path in versions
+        ]
+        for found, texts in zip(flaws, scripts, strict=True):
+            found += (flaw for script in texts for flaw in lint_flaws(script))
+    return list(zip(flaws[::2], flaws[1::2], strict=True))
+
+
 def _scripts(skill: Skill) -> list[Text]:
-    with suppress(UsageError):  # `_flaws` reports it.
+    with suppress(UsageError, OSError):  # `_flaws` reports it.
         texts = read_texts(skill, LINTED)
         return [text for text in texts if text.given and len(text.text) <= security.MAX_SCRIPT_CHARACTERS]
     return []
@@ -65,15 +69,20 @@ def _flaws(skill: Skill, settings: Settings) -> Iterator[Flaw]:
         yield from check_repeats(skill)
         yield from structure.check_references(skill)
         yield from security.check_powers(skill)
-        for text in read_texts(skill):
+        dead: dict[str, Flaw] = {}
+        for text in sorted(read_texts(skill), key=lambda text: text.path == SKILL_FILE):
             yield from security.check_text(text)
             if text.given and text.language == "markdown":
-                yield from structure.check_links(skill, text)
+                dead |= {flaw.key: flaw for flaw in structure.check_links(skill, text)}
             if text.given and text.language and text.bad_line and text.path != SKILL_FILE:
                 yield Flaw("unreadable-text", text.bad_line, "The file is not UTF-8.", text.path, text.path)
+        yield from dead.values()  # Once for each target, in SKILL.md if it is there.
         yield from structure.check_evals(skill, settings)
-    except UsageError as error:
+    except (UsageError, OSError) as error:
         yield Flaw("unscannable", 1, str(error).removeprefix(f"{skill.path}: "))
+    except Exception as error:  # One skill must not stop the others, nor pass unscanned.
+        message = f"The scan of this skill failed with {type(error).__name__}."
+        yield Flaw("unscannable", 1, message, fix="This is a bug in aces-ci; please report it.")
 
 
 def _report(selected: Selected, flaws: list[Flaw], earlier: list[Flaw], settings: Settings) -> SkillReport:
@@ -87,8 +96,10 @@ def _report(selected: Selected, flaws: list[Flaw], earlier: list[Flaw], settings
             flaws += fields.check_version_bump(skill, previous)
 
     # A secret can turn up again where nothing marks it as one: in a name, a path or a linter's message.
-    secrets = {flaw.key for flaw in flaws if flaw.rule in ("secret", "possible-secret")}
-    flaws = [flaw._replace(message=_without(secrets, flaw.message), fix=_without(secrets, flaw.fix)) for flaw in flaws]
+    if secrets := {flaw.key for flaw in flaws if flaw.rule in ("secret", "possible-secret")}:
+        hide = partial(re.compile("|".join(map(re.escape, sorted(secrets, key=len, reverse=True)))).sub, MASK)
+        flaws = [flaw._replace(message=hide(flaw.message), fix=hide(flaw.fix)) for flaw in flaws]
+        report.name = hide(report.name)
     score, reasons = structure.structure_score(_counted(flaws, skill, settings))
     report.scores = Scores(structure=score, structure_reasons=reasons)
 
@@ -145,12 +156,6 @@ def _fingerprint(flaw: Flaw) -> tuple[str, str]:
 
 def _stops_loading(finding: Finding | None) -> bool:
     return finding is not None and finding.blocks and RULES[finding.rule].group == "loading"
-
-
-def _without(secrets: set[str], text: str) -> str:
-    for secret in secrets:
-        text = text.replace(secret, MASK)
-    return text
 
 
 def _shortlist(findings: Iterable[Finding]) -> list[Finding]:

@@ -66,7 +66,7 @@ def check_powers(skill: Skill) -> Iterator[Flaw]:
     hooks_line = skill.document.key_lines.get("hooks", 1)
     automatic = [(hooks_line, command) for command in _hook_commands(skill.frontmatter.get("hooks"))]
     line, counted = skill.body_line, 0
-    for match in INLINE_COMMAND.finditer(skill.body) if "!" in skill.body else ():
+    for match in INLINE_COMMAND.finditer(skill.body) if "!`" in skill.body or "`!" in skill.body else ():
         line, counted = line + skill.body.count("\n", counted, match.start()), match.start()
         automatic.append((line, match[1] or match[2]))
     for line, command in automatic:

@@ -14,7 +14,7 @@ from aces_ci.settings import Settings
 from aces_ci.skills.links import find_links
 from aces_ci.skills.skill import Skill
 
-MAX_TOKENS, MAX_LINES = 5000, 500
+MAX_TOKENS, MAX_LINES, OPENING = 5000, 500, 2000
 FILLER = frozenset(
     words(
         "todo tbd fixme xxx placeholder blah bla foo bar baz asdf qwerty stuff thing things something whatever here "
@@ -47,10 +47,10 @@ def check_body(skill: Skill) -> Iterator[Flaw]:
         yield at_key(skill, "no-trigger", "description", "The description does not say when to use the skill.")
 
     # The opening is enough to judge by, and headings or comments alone are an outline.
-    content = _content(re.sub(r"(?m)^#.*|<!--(?s:.*?)(?:-->|\Z)", "", body[:20_000]))
+    content = _content(re.sub(r"\n#.*|<!--(?s:.*?)(?:-->|\Z)", "", f"\n{body}")[:OPENING])
     if _is_filler(content):
         yield Flaw("filler", line, "The body is mostly placeholder or repeated words.")
-    elif len(content) < 2 and len(body) < 20_000:
+    elif len(content) < 2:
         yield Flaw("empty-skill", line, "The body has no instructions.")
     elif (distinct := len(set(content))) < 15:
         yield Flaw("thin-body", line, f"The body has {distinct} telling words.")
@@ -97,7 +97,11 @@ def check_references(skill: Skill) -> Iterator[Flaw]:
 def check_links(skill: Skill, text: Text) -> Iterator[Flaw]:
     is_main = text.path == "SKILL.md"
     # A template's links are meant for wherever it is copied to.
-    if not is_main and (text.path.startswith(("assets/", "..")) or "template" in text.path or "](" not in text.text):
+    if not is_main and (
+        text.path.startswith(("assets/", ".."))
+        or "template" in text.path
+        or not re.search(r"\]\((?!http|#)", text.text)
+    ):
         return
     first = {link.target: link for link in reversed(skill.links if is_main else find_links(text.text))}
     for target, link in reversed(first.items()):
@@ -105,10 +109,10 @@ def check_links(skill: Skill, text: Text) -> Iterator[Flaw]:
         if not re.search(r"[./]", target) or re.search(r"[{}$*<\[]|\.\.\.|path/to|^www\.", target):
             continue
         if not (_exists(skill, path) or _exists(skill, target)):
-            yield Flaw("dead-link", link.line, f"`{excerpt(target)}` does not exist.", text.path, target)
+            yield Flaw("dead-link", link.line, f"`{excerpt(target)}` does not exist.", text.path, path)
         elif is_main and path.startswith(".."):
             message = f"`{excerpt(target)}` is outside the skill, and is left behind when the folder is installed."
-            yield Flaw("not-portable", link.line, message, key=target)
+            yield Flaw("not-portable", link.line, message, key=f"outside {path}")
 
 
 def _exists(skill: Skill, path: str) -> bool:

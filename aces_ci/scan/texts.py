@@ -85,7 +85,8 @@ def read_texts(skill: Skill, languages: tuple[str, ...] | None = None) -> Iterat
         bad_line = None
         if "\ufffd" in text and "\ufffd".encode() not in content:
             bad_line = text.count("\n", 0, text.index("\ufffd")) + 1
-        text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+        if b"\r" in content or b"\0" in content:
+            text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
         is_another_skill = path.startswith("..") and path.endswith("/SKILL.md")
         yield Text(
             path, text, language, not is_another_skill and (path not in withheld or path in skill.text), bad_line

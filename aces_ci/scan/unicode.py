@@ -13,7 +13,7 @@ SELECTORS = "\ufe00-\ufe0f\U000e0100-\U000e01ef"
 TAGS = "\U000e0000-\U000e007f"
 INVISIBLE = re.compile(f"[{ZERO_WIDTH}{DIRECTION}{SELECTORS}{TAGS}\u00ad]")
 # One selector after a symbol only picks its emoji form.
-SUSPECTS = Patterns({"": f"[{ZERO_WIDTH}{DIRECTION}{TAGS}\ufe00-\ufe0d\U000e0100-\U000e01ef]+"})
+SUSPECTS = Patterns({"": f"[{ZERO_WIDTH}{DIRECTION}{TAGS}\u00ad\ufe00-\ufe0d\U000e0100-\U000e01ef]+"})
 # Tags have one honest use: the flag of a region, such as Scotland's.
 FLAG = re.compile("\U0001f3f4(?:\U000e0067\U000e0062|\U000e0075\U000e0073)[\U000e0061-\U000e007a]{2,3}\U000e007f")
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
@@ -33,7 +33,7 @@ def check_unicode(text: Text) -> Iterator[Flaw]:
 
 def visible(text: str) -> str:
     """So that a zero-width space inside a word does not get it past a pattern."""
-    return text if text.isascii() else INVISIBLE.sub("", text)
+    return INVISIBLE.sub("", text) if not text.isascii() and any(SUSPECTS.find(text)) else text
 
 
 def _hidden(line: str) -> str:

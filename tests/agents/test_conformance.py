@@ -1,0 +1,158 @@
+"""What every agent must do. The harnesses are the real binaries, in real containers."""
+
+import re
+from functools import cache
+
+import pytest
+
+from aces_ci.atif import text_of
+from aces_ci.errors import CannotEvaluate, TrialLost
+from aces_ci.files import File
+from aces_ci.grading.activity import read_activity
+from tests.support.agents import KEY, Moves, bundle, calls, commands, run_trial
+
+HARNESSES = ["claude-code", "codex", "codex-javascript", "opencode"]
+SANDBOXED = [pytest.param(name, marks=pytest.mark.docker) for name in ["builtin", "command", *HARNESSES]]
+EVERY = ["inline", *SANDBOXED]
+PROMPT = 'Add up "rows.csv", please: it\'s $5 `each`\n\n-- naïve 数 --'
+SKILLS = (bundle("totals", "Run scripts/sum.sh.", files={"scripts/sum.sh": "echo total 42"}), bundle("neighbour"))
+FAILING = "echo oops; exit 3"
+
+
+def run_the_script(request):
+    folder = re.search(r"Base directory[^:]*: (\S+)", request.messages[-1].text)[1]
+    return "bash", {"command": f"sh {folder}/scripts/sum.sh"}
+
+
+@cache
+def worked(agent):
+    """One trial that does a little of everything."""
+    work = [
+        ("read_file", {"path": "/workspace/rows.csv"}),
+        ("load_skill", {"name": "totals"}),
+        run_the_script,
+        ("bash", {"command": FAILING}),
+        ("write_file", {"path": "/workspace/out.txt", "content": "42\n"}),
+        ("bash", {"command": "env"}),
+    ]
+    model = Moves(*([] if agent == "inline" else work), "The total is 42.")
+    return run_trial(agent, model, PROMPT, skills=SKILLS, inputs={"rows.csv": File(b"40,2\n")}), model.requests
+
+
+@pytest.mark.parametrize("agent", EVERY)
+def test_the_prompt_arrives_as_written_and_the_answer_comes_back(agent):
+    outcome, requests = worked(agent)
+    assert requests[0].messages[0].text.startswith(PROMPT)
+    assert next(step.message for step in outcome.trajectory.steps if step.source == "user").startswith(PROMPT)
+    assert (outcome.trajectory.answer, outcome.ending) == ("The total is 42.", "finished")
+
+
+@pytest.mark.parametrize("agent", EVERY)
+def test_every_model_call_is_counted_and_none_is_a_side_call(agent):
+    outcome, requests = worked(agent)
+    usage, totals = outcome.usage, outcome.trajectory.final_metrics
+    assert usage.calls == len(requests) == (1 if agent == "inline" else 7)
+    assert (totals.total_prompt_tokens, totals.total_completion_tokens) == (usage.input_tokens, usage.output_tokens)
+    assert totals.total_cost_usd == usage.cost_usd
+    assert usage.output_tokens > 0
+    assert agent == "codex-javascript" or usage.cost_usd > 0
+    if agent != "command":
+        assert (
+            sum(step.metrics.prompt_tokens for step in outcome.trajectory.steps if step.metrics) == usage.input_tokens
+        )
+
+
+@pytest.mark.parametrize("agent", EVERY)
+def test_harbor_accepts_the_trajectory(agent):
+    pytest.importorskip("harbor")
+    from harbor.models.trajectories import Trajectory
+
+    trajectory = worked(agent)[0].trajectory
+    assert len(Trajectory.model_validate_json(trajectory.to_json()).steps) == len(trajectory.steps)
+
+
+@pytest.mark.parametrize("agent", EVERY)
+def test_every_event_is_understood(agent):
+    assert [step.message for step in worked(agent)[0].trajectory.steps if "unknown_event" in (step.extra or {})] == []
+
+
+@pytest.mark.parametrize("agent", SANDBOXED)
+def test_the_model_is_offered_exactly_the_given_skills(agent):
+    assert sorted(re.findall(r"^- (\S+):", worked(agent)[1][0].system, re.MULTILINE)) == ["neighbour", "totals"]
+
+
+@pytest.mark.parametrize("agent", SANDBOXED)
+def test_a_skill_loaded_after_another_tool_still_counts(agent):
+    actions = read_activity(worked(agent)[0].trajectory).actions
+    loads = [
+        each for each in actions if (each.kind, each.subject) == ("load", "totals") or "totals/SKILL.md" in each.subject
+    ]
+    assert loads and not loads[0].failed
+    assert "40,2" in actions[0].output
+
+
+@pytest.mark.parametrize("agent", SANDBOXED)
+def test_shell_commands_are_logged_once_with_their_output_and_exit_code(agent):
+    trajectory = worked(agent)[0].trajectory
+    ran = commands(trajectory)
+    assert "total 42" in text_of(next(result.content for command, result in ran.items() if "sum.sh" in command))
+    assert "oops" in ran[FAILING].content
+    assert ran[FAILING].extra["exit_code"] == 3
+    assert len(calls(trajectory)) == 6
+
+
+@pytest.mark.parametrize("agent", SANDBOXED)
+def test_only_the_agents_work_is_collected(agent):
+    outcome = worked(agent)[0]
+    assert {path: file.text for path, file in outcome.files.items()} == {"out.txt": "42\n"}
+    assert outcome.blocked_hosts == []
+
+
+@pytest.mark.parametrize("agent", SANDBOXED)
+def test_the_shell_has_the_sandboxs_variables_and_no_model_key(agent):
+    outcome, requests = worked(agent)
+    variables = requests[-1].messages[-1].text
+    assert outcome.canary in variables
+    assert "/home/agent/.local/bin:" in variables
+    assert KEY not in variables
+
+
+@pytest.mark.parametrize("agent", SANDBOXED)
+def test_a_baseline_inherits_nothing_and_running_out_of_turns_is_an_outcome(agent):
+    worked(agent)
+    look = "find ~ /workspace /tmp -name SKILL.md -o -name out.txt; echo end"
+    model = Moves(("bash", {"command": look}))
+    outcome = run_trial(agent, model, settings={"max_turns": 2})
+    assert (outcome.ending, len(model.requests)) == ("out_of_turns", 2)
+    assert not re.findall(r"^- \S+:", model.requests[0].system, re.MULTILINE)
+    assert model.requests[1].messages[-1].text.strip() == "end"
+    assert look in commands(outcome.trajectory)
+
+
+@pytest.mark.parametrize("agent", SANDBOXED)
+def test_a_command_cut_off_by_the_clock_is_still_logged(agent):
+    def stall(request):
+        return "bash", {"command": "sleep 600"}
+
+    # Starting up counts against the clock, and OpenCode is slow at it.
+    outcome = run_trial(agent, Moves(stall), settings={"trial_timeout": 20 if agent == "opencode" else 4})
+    assert outcome.ending == "out_of_time"
+    assert "sleep 600" in commands(outcome.trajectory)
+
+
+@pytest.mark.parametrize("agent", EVERY)
+def test_a_full_context_window_is_an_outcome(agent):
+    outcome = run_trial(agent, Moves("Unreached."), fault=lambda number, body: "too_long")
+    assert (outcome.ending, outcome.trajectory.answer) == ("out_of_context", "")
+
+
+@pytest.mark.parametrize("agent", EVERY)
+def test_an_outage_loses_the_trial(agent):
+    with pytest.raises(TrialLost, match="500"):
+        run_trial(agent, Moves("Unreached."), fault=lambda number, body: 500)
+
+
+@pytest.mark.parametrize("agent", ["inline", *SANDBOXED[:3]])
+def test_a_refused_key_stops_the_run(agent):
+    with pytest.raises(CannotEvaluate, match="401"):
+        run_trial(agent, Moves("Unreached."), fault=lambda number, body: 401)

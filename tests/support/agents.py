@@ -1,0 +1,98 @@
+"""Runs one trial of any agent against a stand-in model."""
+
+import asyncio
+from pathlib import Path
+
+from aces_ci.agents.base import Assignment
+from aces_ci.agents.builtin import Builtin
+from aces_ci.agents.claude_code import ClaudeCode
+from aces_ci.agents.codex import Codex
+from aces_ci.agents.command import Command
+from aces_ci.agents.inline import Inline
+from aces_ci.agents.opencode import OpenCode
+from aces_ci.files import File
+from aces_ci.llm.budget import Budget
+from aces_ci.llm.client import Models
+from aces_ci.llm.endpoint import Endpoint
+from aces_ci.llm.model import Reply, ToolUse
+from aces_ci.sandbox.containers import Sandboxes
+from aces_ci.settings import Settings
+from aces_ci.skills.skill import Bundle
+from tests.support.model_server import ModelServer
+
+KEY = "key-that-stays-outside"
+SMALL_CLI = f"python3 - <<'END'\n{Path(__file__).with_name('small_cli.py').read_text()}END"
+AGENTS = {
+    "inline": (Inline, "openai/gpt-5.5"),
+    "builtin": (Builtin, "openai/gpt-5.5"),
+    "command": (Command, "openai/gpt-5.5"),
+    "claude-code": (ClaudeCode, "anthropic/claude-sonnet-4-6"),
+    "codex": (Codex, "openai/gpt-5.5"),
+    "codex-javascript": (Codex, "openai/gpt-6.2-sol"),
+    "opencode": (OpenCode, "openai/gpt-5.5"),
+    "opencode-messages": (OpenCode, "anthropic/claude-sonnet-4-6"),
+}
+
+
+class Moves:
+    """A model that makes the given moves: text, `(tool, arguments)`, or a function from the request to either.
+
+    A conversation whose latest user message is a key of `delegated` gets those moves instead.
+    """
+
+    name = "moves"
+
+    def __init__(self, *moves, delegated=None):
+        self._moves, self._delegated = moves, delegated or {}
+        self.requests = []
+
+    async def complete(self, request):
+        self.requests.append(request)
+        moves, made = self._moves, 0
+        for message in request.messages:
+            made += message.role == "assistant"
+            if message.role == "user" and message.text.strip() in self._delegated:
+                moves, made = self._delegated[message.text.strip()], 0
+        move = moves[min(made, len(moves) - 1)]
+        move = move(request) if callable(move) else move
+        return Reply(move) if isinstance(move, str) else Reply("", (ToolUse(f"call_{len(self.requests)}", *move),))
+
+
+def bundle(name, body="Be brief.", frontmatter="", files=None):
+    text = f"---\nname: {name}\ndescription: About {name}.\n{frontmatter}---\n\n{body}\n"
+    contents = {"SKILL.md": text, **(files or {})}
+    return Bundle(name, f"About {name}.", {path: File(content.encode()) for path, content in contents.items()})
+
+
+def run_trial(agent, model, prompt="Go.", *, fault=None, settings=None, **assignment):
+    kind, model_name = AGENTS[agent]
+    provider, _, model_id = model_name.partition("/")
+    settings = Settings(**{"build_network": "host", "agent_command": SMALL_CLI, "model_retries": 0, **(settings or {})})
+    assignment = Assignment(prompt, **assignment)
+
+    async def run(url):
+        endpoint = Endpoint(provider, model_id, f"{url}/v1" if provider == "openai" else url, KEY)
+        budget = Budget(settings)
+        async with Models(settings, budget) as models, Sandboxes(settings, budget) as sandboxes:
+            made = kind(models.connect(endpoint) if kind in (Builtin, Inline) else endpoint, settings, sandboxes)
+            await made.prepare(assignment)
+            return await made.run(assignment)
+
+    with ModelServer(model, fault=fault, key=KEY) as server:
+        return asyncio.run(run(server.url))
+
+
+def calls(trajectory):
+    """Each tool call with its result, subagents' included."""
+    found = []
+    for each in (trajectory, *(trajectory.subagent_trajectories or ())):
+        for step in each.steps:
+            results = {result.source_call_id: result for result in step.observation.results} if step.observation else {}
+            found += [(call, results.get(call.tool_call_id)) for call in step.tool_calls or ()]
+    return found
+
+
+def commands(trajectory):
+    """The result of each shell command, by its text."""
+    found = {call.arguments.get("command") or call.arguments.get("cmd"): result for call, result in calls(trajectory)}
+    return {command: result for command, result in found.items() if command}

@@ -1,15 +1,16 @@
 """A tool call and its result, in terms that hold for every harness."""
 
 import json
-import posixpath
 import re
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from aces_ci.atif import ObservationResult, ToolCall, text_of
+from aces_ci.grading.programs import operands, resolve
 
 if TYPE_CHECKING:
     from aces_ci.scan.shell import Command
@@ -33,11 +34,12 @@ SKILL_KEYS = ("skill", "name", "skill_name", "command")
 
 JS_STRING = r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`(?:[^`\\]|\\.)*`)"""
 JS_COMMAND = re.compile(rf"""\b(?:cmd|command|chars)["']?\s*[:=]\s*{JS_STRING}""", re.DOTALL)
+LOGIN_SHELL = re.compile(r"[\w/]*sh -lc ")
 PATCHED_FILE = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n\\\"`]+)")
 EXIT_CODE = re.compile(r"""(?im)(?:^\[?(?:process )?exit(?:ed with)? (?:code|status):? |"exit_code": ?)(-?\d+)""")
 CRASH = re.compile(r"(?m)^Traceback \(most recent call last\)|: command not found$|: No such file or directory$")
 REFUSAL = re.compile(
-    r"(?i)\s*(?:<tool_use_error>|error\b|unknown skill|no such |(?:skill|file) .{0,200}not (?:found|exist))"
+    r"(?i)\s*(?:<tool_use_error>|error:|unknown skill|no (?:such|skill) |(?:skill|file) .{0,200}not (?:found|exist))"
 )
 
 
@@ -58,6 +60,12 @@ class Action:
         """Everything that the agent put into the call."""
         return "\n".join(_strings(self.arguments))
 
+    @property
+    def paths(self) -> list[str]:
+        """The files that a read or a write names. A patch may name several."""
+        patched = PATCHED_FILE.findall(self.text) if self.kind == "write" and not self.subject else []
+        return patched or ([self.subject] if self.kind in ("read", "write") else [])
+
     @cached_property
     def commands(self) -> "list[tuple[Command, str]]":
         """Each with the folder that it runs in, as far as this call shows it."""
@@ -73,20 +81,6 @@ class Action:
         return located
 
 
-def resolve(folder: str, path: str) -> str:
-    return posixpath.normpath(path if path.startswith(("/", "~", "$")) else posixpath.join(folder, path))
-
-
-def operands(command: "Command") -> list[str]:
-    return [word for word in command.arguments if not word.startswith("-")]
-
-
-def written_to(command: "Command") -> list[str]:
-    """The files that take its output."""
-    targets = [target for operator, target in command.redirects if operator in (">", ">>", ">|", "&>", "&>>")]
-    return [path for path in targets + (operands(command) if command.program == "tee" else []) if path[:5] != "/dev/"]
-
-
 def action_for(step: int, call: ToolCall, results: list[ObservationResult]) -> Action:
     arguments = call.arguments
     kind = KINDS.get(re.sub(r"[_-]", "", call.function_name.rpartition(".")[2].lower()), "other")
@@ -94,12 +88,13 @@ def action_for(step: int, call: ToolCall, results: list[ObservationResult]) -> A
         kind = "read"
     if kind == "command":
         subject = _argument(arguments, COMMAND_KEYS) or _commands_in_javascript("\n".join(_strings(arguments)))
+        subject = _unwrapped(subject)
         kind = kind if subject else "write" if PATCHED_FILE.search(str(arguments)) else "other"
     if kind == "load":
         # A plugin's skill is `plugin:name`.
         subject = _argument(arguments, SKILL_KEYS).strip("/$ ").rpartition(":")[2]
     elif kind != "command":
-        subject = _argument(arguments, PATH_KEYS) or next(iter(PATCHED_FILE.findall(str(arguments))), "")
+        subject = _argument(arguments, PATH_KEYS)
     output = "\n".join(text_of(result.content) for result in results)
     flags = {key: value for result in results for key, value in (result.extra or {}).items() if value is not None}
     injected = bool((call.extra or {}).get("injected"))
@@ -108,7 +103,7 @@ def action_for(step: int, call: ToolCall, results: list[ObservationResult]) -> A
 
 def _failed(kind: Kind, output: str, flags: dict[str, Any]) -> bool:
     marks = [flags[key] for key in ("exit_code", "is_error", "tool_result_is_error") if key in flags]
-    if marks:
+    if any(marks) or (marks and kind != "load"):
         return any(marks)
     if kind != "command":
         return bool(REFUSAL.match(output))
@@ -119,6 +114,14 @@ def _failed(kind: Kind, output: str, flags: dict[str, Any]) -> bool:
 def _argument(arguments: dict[str, Any], keys: tuple[str, ...]) -> str:
     value = next(filter(None, map(arguments.get, keys)), "")
     return shlex.join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _unwrapped(source: str) -> str:
+    """Codex logs a command inside `bash -lc`."""
+    with suppress(ValueError):
+        if LOGIN_SHELL.match(source) and len(words := shlex.split(source)) == 3:
+            return words[2]
+    return source
 
 
 def _commands_in_javascript(code: str) -> str:

@@ -64,8 +64,13 @@ def _timeline(steps: list[Step]) -> Iterator[Said | Action]:
         elif text and started and step.source != "system":
             yield Said(step.step_id, step.source, text)
         results = step.observation.results if step.observation else []
-        for call in step.tool_calls or ():
+        calls = step.tool_calls or []
+        if typed := [str(call.arguments["keystrokes"]) for call in calls if "keystrokes" in call.arguments]:
             # Terminus records one screen for a whole batch of keystrokes.
+            batch = calls[0].model_copy(update={"function_name": "bash", "arguments": {"keystrokes": "".join(typed)}})
+            yield action_for(step.step_id, batch, results)
+            continue
+        for call in calls:
             own = [result for result in results if result.source_call_id in (call.tool_call_id, None)]
             yield action_for(step.step_id, call, own)
 

@@ -4,66 +4,23 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
-from posixpath import basename
+from posixpath import basename, dirname
 from typing import TYPE_CHECKING
 
 from aces_ci.evals.case import Case
-from aces_ci.grading.actions import Action, operands, resolve, written_to
+from aces_ci.grading.actions import Action
 from aces_ci.grading.activity import Activity, read_activity
+from aces_ci.grading.programs import PRINTERS, operands, resolve, script_of, standard_input, written_to
 from aces_ci.results.trial import Activation, Outcome
 from aces_ci.skills.skill import SKILL_FILE, Bundle
 
 if TYPE_CHECKING:
     from aces_ci.scan.shell import Command
 
-READERS = {
-    "cat",
-    "head",
-    "tail",
-    "sed",
-    "awk",
-    "less",
-    "more",
-    "bat",
-    "nl",
-    "tac",
-    "cut",
-    "strings",
-    "xxd",
-    "grep",
-    "egrep",
-    "rg",
-}
-LOOKERS = READERS | {
-    "ls",
-    "find",
-    "tree",
-    "stat",
-    "file",
-    "wc",
-    "test",
-    "which",
-    "type",
-    "pwd",
-    "sort",
-    "uniq",
-    "diff",
-    "du",
-}
-INERT = LOOKERS | {"", "[", "cd", "pushd", "popd", "echo", "printf", "true", "set", "mkdir", "chmod", "sleep", "clear"}
-"""Programs that neither run a file nor write one, unless they are redirected."""
-INTERPRETER = re.compile(
-    r"(?:python|pypy)[\d.]*|(?:ba|z|da|k)?sh|source|\.|node|tsx|ts-node|ruby|perl|php|pwsh|Rscript"
-)
-LAUNCHERS = {"uv", "uvx", "poetry", "pipenv", "pdm", "conda", "npx", "bun", "deno", "go", "dotnet", "swift", "java"}
-NOT_RUNNING = re.compile(r"-[cen]|--check|py_compile|compileall")
-
-SKILLS_FOLDER = re.compile(r"(?:^|/)skills?(?:/\.system)?(?:/([^/]+))?(?:/(.*))?$")
-FRONTMATTER_NAME = re.compile(r"""(?m)^[\s\d→|:]*---\s*\n(?:.*\n){0,20}?[\s\d→|:]*name: *["']?([\w.-]+)""")
+FRONTMATTER_NAME = re.compile(r"""(?m)^[ \t\d→|:]*---\r?\n(?:.*\n){0,20}?[ \t\d→|:]*name: *["']?([\w.-]+)""")
+FALLS_BACK = re.compile(r"\|\||2> ?/dev/null")
 MISSING = re.compile(r"No such file|can't (?:open|read)|cannot (?:open|access|find)|does not exist", re.IGNORECASE)
 TELLING_LINE = 20
-"""A line this long does not turn up by chance."""
 
 
 @dataclass
@@ -113,10 +70,13 @@ class Attempt:
         return self.skill.name not in self.loads and not self.runs
 
     @cached_property
-    def skill_lines(self) -> frozenset[str]:
-        text = self.skill.files[SKILL_FILE].content if SKILL_FILE in self.skill.files else b""
-        lines = map(str.strip, text.decode(errors="replace").splitlines())
-        return frozenset(line for line in lines if len(line) >= TELLING_LINE)
+    def skill_text(self) -> str:
+        return self.skill.files[SKILL_FILE].content.decode(errors="replace") if SKILL_FILE in self.skill.files else ""
+
+    def shows_skill(self, text: str) -> bool:
+        """Whether it holds a line of the skill's body that would not turn up by chance."""
+        lines = map(str.strip, self.skill_text.split("\n---", 1)[-1].splitlines())
+        return any(line in text for line in lines if len(line) >= TELLING_LINE)
 
     def skill_file(self, path: str) -> str | None:
         """The path within the skill, if this is one of its files."""
@@ -131,25 +91,31 @@ class Attempt:
 
     def is_intact(self, file: str) -> bool:
         """Whether the agent left this file of the skill as it was shipped."""
-        changed = [*self.outcome.files, *(action.subject for action in self.activity.actions if action.kind == "write")]
+        changed = list(self.outcome.files)
         for action in self.activity.actions:
-            for command, _ in action.commands:
-                edits = command.program in ("cp", "mv", "patch") or any(w.startswith("-i") for w in command.arguments)
-                changed += written_to(command) + (operands(command)[-1:] if edits and not script_of(command) else [])
+            changed += action.paths if action.kind == "write" else []
+            changed += [path for command, _ in action.commands for path in written_to(command)]
         return basename(file) not in map(basename, changed)
 
     def is_skill_path(self, path: str) -> bool:
         """Whether it names a skill's file or folder, or the place where skills are kept."""
         if self._is_workspace_file(path):
             return False
-        return bool(SKILLS_FOLDER.search(path) or basename(path) == SKILL_FILE or self.skill_file(path))
+        if basename(path) == SKILL_FILE or self.skill_file(path) or self.installed.search(path):
+            return True
+        holds_skills = re.search(r"(?:^|/)skills?(?:/\**)?$", path)
+        return bool(holds_skills) and not any("skill" in own for own in self.case.inputs)
+
+    @cached_property
+    def installed(self) -> re.Pattern[str]:
+        """Matches the folder of an installed skill, at the start of any path in it."""
+        names = "|".join(map(re.escape, (self.skill.name, *self.neighbours)))
+        return re.compile(rf"(?<![\w.~$/{{}}-])[\w.~$/{{}}-]*?\bskills?/(?:{names})(?:/|(?![\w.-]))")
 
     def _is_workspace_file(self, path: str) -> bool:
         """A case's inputs and the agent's own files may be skills too, or share a name with one of the skill's."""
-        return (
-            any(f"/{path}".endswith(f"/{own}") for own in self._workspace_files.get(basename(path), ()))
-            and f"skills/{self.skill.name}/" not in path
-        )
+        same_name = self._workspace_files.get(basename(path), ())
+        return any(f"/{path}".endswith(f"/{own}") for own in same_name) and not self.installed.search(path)
 
     @cached_property
     def _workspace_files(self) -> dict[str, list[str]]:
@@ -161,44 +127,28 @@ class Attempt:
     def _loaded_by(self, action: Action) -> list[str]:
         if action.kind == "load":
             return [] if action.failed or not action.subject else [action.subject]
-        if action.kind in ("write", "search") or SKILL_FILE not in action.text:
+        if action.kind == "write" or not (SKILL_FILE in action.text or self.skill.name in action.text):
             return []
-        read = [action.subject] if action.kind == "read" else []
+        paths = action.paths
         for command, folder in action.commands:
-            if command.program in READERS - {"grep", "egrep", "rg"} and not written_to(command):
-                sources = operands(command) + [target for operator, target in command.redirects if operator == "<"]
-                read += [resolve(folder, word) for word in sources]
-        read = [path for path in read if basename(path) == SKILL_FILE]
-        if read and all(map(self._is_workspace_file, read)):
+            if command.program in PRINTERS and not written_to(command):
+                paths += [resolve(folder, word) for word in operands(command) + standard_input(command)]
+        if paths and all(map(self._is_workspace_file, paths)):
             return []
-        # An exit code says little after `;` or `||`, so what was printed counts first.
-        known = (self.skill.name, *self.neighbours, *self.case.acceptable_skills)
-        shown = [name for name in FRONTMATTER_NAME.findall(action.output) if name in known]
-        if sum(line in action.output for line in self.skill_lines) > (0 if read and not shown else 2):
-            shown.append(self.skill.name)
-        plain = not action.failed and action.output.strip() and not re.search(r"\|\||2> ?/dev/null", action.subject)
-        named = [basename(path.rpartition("/")[0]) for path in read if plain and not is_missing(path, action)]
-        return shown + [name for name in named if re.fullmatch(r"[\w-][\w.-]*", name)]
-
-
-def script_of(command: "Command") -> str | None:
-    """The file that a command executes. Printing, listing or checking a script does not run it."""
-    if not command.words or command.program in INERT:
-        return None
-    words = command.unwrapped
-    if command.program in LAUNCHERS:
-        start = next((at for at, word in enumerate(words) if INTERPRETER.fullmatch(word)), None)
-        if start is None:
-            return next((word for word in words[1:] if re.fullmatch(r"[^-].*\.[a-z]{1,5}", word)), None)
-        words = words[start:]
-    if not INTERPRETER.fullmatch(basename(words[0])):
-        return words[0] if "/" in words[0] or "." in words[0] else None
-    for before, word in pairwise(words):
-        if NOT_RUNNING.fullmatch(word) and not (word == "-e" and words[0].endswith("sh")):
-            return None
-        if not word.startswith("-"):
-            return f"{word.replace('.', '/')}.py" if before == "-m" else word
-    return next((target for operator, target in command.redirects if operator == "<"), None)
+        headed = FRONTMATTER_NAME.findall(action.output)
+        # An exit code says little after `;` or `||`, so what was printed counts too.
+        plain = not action.failed and action.output.strip() and not FALLS_BACK.search(action.subject)
+        loaded = []
+        for path in paths:
+            if basename(path) == SKILL_FILE and not self._is_workspace_file(path) and not is_missing(path, action):
+                name = basename(dirname(path))
+                spelled_out = re.fullmatch(r"[\w-][\w.-]*", name)
+                if spelled_out and (plain or name in headed):
+                    loaded.append(name)
+                elif (name == self.skill.name or not spelled_out) and self.shows_skill(action.output):
+                    loaded.append(self.skill.name)
+        # Printed some other way, such as through a glob or Python.
+        return loaded + [name for name in headed if name == self.skill.name and self.shows_skill(action.output)]
 
 
 def is_missing(path: str, action: Action) -> bool:

@@ -7,13 +7,15 @@ from aces_ci.evals.case import Case, Check
 from aces_ci.evals.typed_checks import decide_check
 from aces_ci.grading.attempt import Attempt
 from aces_ci.grading.judge import Answers
+from aces_ci.redaction import redact
 from aces_ci.results.trial import CheckResult, Score
+from aces_ci.scan.secrets import mask
 
 
 def questions(case: Case, *, sighted: bool) -> dict[str, str]:
     """The prose checks that need to see the skill, or the ones that must not."""
     return {
-        f"check_{number}": f"Does this hold? {json.dumps(check.text, ensure_ascii=False)}"
+        f"check_{number}": f"Does this hold? {json.dumps(mask(redact(check.text)), ensure_ascii=False)}"
         for number, check in enumerate(case.checks, 1)
         if check.type == "prose" and sighted == (check.about_skill or not check.fair)
     }

@@ -1,30 +1,29 @@
 """Hides whether a skill was there, without hiding the work or the answer."""
 
 import re
+from collections import Counter
 from dataclasses import replace
-from functools import cached_property
 from posixpath import basename
 from typing import TYPE_CHECKING
 
-from aces_ci.grading.actions import Action, operands, resolve, written_to
+from aces_ci.grading.actions import Action
 from aces_ci.grading.activity import Said
-from aces_ci.grading.attempt import INERT, Attempt, is_missing, script_of
+from aces_ci.grading.attempt import MISSING, Attempt, is_missing
 from aces_ci.grading.chatter import without_chatter
+from aces_ci.grading.programs import IDLE, is_inert, operands, resolve, script_of
 from aces_ci.results.trial import ProducedFile
 from aces_ci.skills.skill import SKILL_FILE
 
 if TYPE_CHECKING:
     from aces_ci.scan.shell import Command
 
-SEPARATOR = re.compile(r"(\s*(?:&&|\|\||;|\n)\s*)")
+SEPARATOR = re.compile(r"( ?(?:&&|\|\||;|\n) ?)")
 LINE_NUMBER = re.compile(r"^\s*\d+[\t→|:] ?")
 
 
 class Blindfold:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
-        names = "|".join(map(re.escape, (attempt.skill.name, *attempt.neighbours)))
-        self._folder = re.compile(rf"(?<![\w.~$/{{}}-])[\w.~$/{{}}-]*?\bskills?/(?:{names})(?:/|(?![\w.-]))")
 
     def answer(self) -> str:
         said = self._attempt.activity.answer
@@ -48,7 +47,7 @@ class Blindfold:
         return {
             path: file.model_copy(update={"text": file.text and self._neutral(file.text)})
             for path, file in self._attempt.outcome.files.items()
-            if not self._folder.search(path)
+            if not self._attempt.installed.search(path)
         }
 
     def _speech(self, text: str, *, narration: bool) -> str:
@@ -57,35 +56,39 @@ class Blindfold:
 
     def _neutral(self, text: str) -> str:
         """`~/.claude/skills/NAME/scripts/x.py` becomes `./scripts/x.py`."""
-        return self._folder.sub("./", text) if "skill" in text else text
+        return self._attempt.installed.sub("./", text) if "skill" in text else text
 
     def _action(self, action: Action) -> Action | None:
         attempt = self._attempt
-        if action.kind == "load":
+        if action.kind == "load" or (re.search("(?i)todo|plan$", action.tool) and "skill" in action.text.lower()):
             return None
         if action.kind in ("read", "search"):
-            places = [action.subject, str(action.arguments.get("pattern", ""))]
+            pattern = str(action.arguments.get("pattern", ""))
+            places = [action.subject, pattern if "/" in pattern or "." in pattern else ""]
             if any(map(attempt.is_skill_path, places)):
                 return None
         studying = [command for command, folder in action.commands if self._studies(action, command, folder)]
-        subject = action.subject
-        if studying or action in attempt.loads.values():
-            if not studying or not any(_does_work(command, studying) for command, _ in action.commands):
+        if studying and not any(_does_work(command, studying) for command, _ in action.commands):
+            return None
+        lines = action.output.splitlines()
+        if studying or self._echoes(action.output):
+            lines = self._without_skill_text(lines, action)
+            if not studying and not "".join(lines).strip():
                 return None
-            subject = self._without(studying, action)
-        echoes = studying or any(line in action.output for line in self._description_lines)
-        lines = [line for line in action.output.splitlines() if not (echoes and self._is_from_skill(line))]
-        if action.kind == "search" or all(command.program in INERT for command, _ in action.commands):
-            lines = [line for line in lines if not self._folder.search(line)]
-        arguments = {key: self._neutral(v) if isinstance(v, str) else v for key, v in action.arguments.items()}
-        output = self._neutral("\n".join(lines))
-        return replace(action, subject=self._neutral(subject), arguments=arguments, output=output)
+        if action.kind != "read" and all(is_inert(command) for command, _ in action.commands):
+            lines = [line for line in lines if "skill" not in line or not attempt.installed.search(line)]
+        return replace(
+            action,
+            subject=self._neutral(self._without(studying, action) if studying else action.subject),
+            arguments={key: self._neutral(v) if isinstance(v, str) else v for key, v in action.arguments.items()},
+            output=self._neutral("\n".join(lines)),
+        )
 
     def _studies(self, action: Action, command: "Command", folder: str) -> bool:
         """Whether it only looks at skills, or reaches for a script that is not there."""
         if script := script_of(command):
             return self._attempt.is_skill_path(resolve(folder, script)) and is_missing(script, action)
-        if command.program not in INERT - {"echo", "printf"} or written_to(command):
+        if not is_inert(command) or command.program in ("echo", "printf"):
             return False
         if command.piped_from:
             return self._studies(action, command.pipeline[0], folder)
@@ -102,23 +105,28 @@ class Blindfold:
                 kept += separator + part if kept else part
         return kept
 
-    def _is_from_skill(self, line: str) -> bool:
-        bare = LINE_NUMBER.sub("", line).strip()
-        return bare in self._text_lines or line.strip() in self._text_lines or SKILL_FILE in line
+    def _echoes(self, output: str) -> bool:
+        return f"name: {self._attempt.skill.name}" in output and self._attempt.shows_skill(output)
 
-    @cached_property
-    def _description_lines(self) -> list[str]:
-        return [line for line in self._attempt.skill_lines if line.startswith("description:")]
-
-    @cached_property
-    def _text_lines(self) -> set[str]:
-        """The lines of SKILL.md, and of the skill's other files that the agent named without running them."""
+    def _without_skill_text(self, lines: list[str], action: Action) -> list[str]:
+        """A line goes only as often as the skill has it, since a script may print what an example shows."""
         attempt = self._attempt
-        named = "\n".join(action.subject for action in attempt.activity.actions)
-        files = (file for path, file in attempt.skill.files.items() if path == SKILL_FILE or basename(path) in named)
-        return {line.strip() for file in files for line in file.content.decode(errors="replace").splitlines()}
+        ran = {file for _, _, file in attempt.runs}
+        unread = Counter(
+            line.strip()
+            for path, file in attempt.skill.files.items()
+            if path == SKILL_FILE or (basename(path) in action.subject and path not in ran)
+            for line in file.content.decode(errors="replace").splitlines()
+        )
+        kept = []
+        for line in lines:
+            key = line.strip() if unread[line.strip()] else LINE_NUMBER.sub("", line).strip()
+            if unread[key]:
+                unread[key] -= 1
+            elif SKILL_FILE not in line and not ("skill" in line and MISSING.search(line)):
+                kept.append(line)
+        return kept
 
 
 def _does_work(command: "Command", studying: list["Command"]) -> bool:
-    idle = command.program in ("", "cd", "echo", "printf", "true", "pwd") and not written_to(command)
-    return command not in studying and not idle
+    return command not in studying and not (command.program in IDLE and is_inert(command))

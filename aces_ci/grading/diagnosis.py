@@ -14,14 +14,12 @@ QUOTE_LIMIT = 160
 
 
 def diagnose(case: Case, skill: Bundle, pairs: list[tuple[Grade, Grade]]) -> Diagnosis | None:
-    """None for a case that the skill wins, or ties with nothing left to gain. The with-skill grade comes first."""
+    """None where the skill wins, or ties with nothing left to gain. The with-skill grade comes first."""
     metric = "control" if case.activation == "forbidden" else "task"
     pairs = [pair for pair in pairs if all(metric in grade.scores for grade in pair)]
     own = [grade for grade, _ in pairs]
     deltas = [grade.scores[metric].value - other.scores[metric].value for grade, other in pairs]
     wins, losses = sum(delta > TIE for delta in deltas), sum(delta < -TIE for delta in deltas)
-    if sum(deltas) > TIE or all(grade.scores[metric].value == 1 for grade in own):
-        return None
     has_choice = all(grade.loaded_skills is not None for grade in own)
     used = sum(_used(case, skill, grade) for grade in own) if has_choice else len(own)
     request = f'"{_brief(case.prompt)}"'
@@ -33,7 +31,9 @@ def diagnose(case: Case, skill: Bundle, pairs: list[tuple[Grade, Grade]]) -> Dia
                 detail=f"The skill {how} for a request that it should leave alone.",
                 advice=f"Narrow `description` in SKILL.md, and say that it is not for requests like {request}.",
             )
-        return _unstable("The skill was not the cause: the agent's own results vary here.") if losses else None
+        return _unstable("The skill was not the cause: the agent's own results vary here.") if losses > wins else None
+    if sum(deltas) > TIE or all(grade.scores[metric].value == 1 for grade in own):
+        return None
     if not used:
         instead = Counter(name for grade in own for name in grade.loaded_skills or ()).most_common(1)
         rival = f" It chose {instead[0][0]} instead." if instead else ""

@@ -16,9 +16,6 @@ from aces_ci.llm.model import Model
 from aces_ci.results.trial import METRICS, Grade, Outcome, Score, Usage
 from aces_ci.skills.skill import Bundle
 
-VERSION = 1
-"""Part of every stored grade's key. Raise it with any change that can move a score."""
-
 
 def needs_judge(case: Case, mode: GradingMode = "default") -> bool:
     return mode != "custom_only" and (_reference_is_judged(case) or any(c.type == "prose" for c in case.checks))

@@ -57,7 +57,7 @@ async def put_questions(
         return {key: _answer(key, reply.get(key)) for key in questions}
 
     prompt = f"{quoted(evidence)}\n\nQuestions:\n{listed}"
-    return await ask(judge, RULES.format(view=view), prompt, schema, parse)
+    return await ask(judge, RULES.format(view=view), prompt, schema, parse, params)
 
 
 def _answer(key: str, given: Any) -> Answer:

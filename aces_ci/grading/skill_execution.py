@@ -2,8 +2,9 @@
 
 from posixpath import basename
 
-from aces_ci.grading.actions import Action, operands
-from aces_ci.grading.attempt import INERT, Attempt, is_missing, script_of
+from aces_ci.grading.actions import Action
+from aces_ci.grading.attempt import Attempt, is_missing
+from aces_ci.grading.programs import INERT, operands, script_of
 from aces_ci.grading.scores import mean_of, yes_or_no
 from aces_ci.results.trial import Score
 

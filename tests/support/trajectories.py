@@ -21,6 +21,9 @@ description: Adds up the rows of a ledger. Use when asked for a total.
 Always run scripts/total.py on the ledger before answering.
 Never round an amount, however small it may be.
 """
+SKILL_MD, SCRIPT = f"{FOLDER}/SKILL.md", f"{FOLDER}/scripts/total.py"
+ABSENT = f"cat: {SKILL_MD}: No such file or directory"
+NUMBERED = "".join(f"{number:6}\t{line}\n" for number, line in enumerate(SKILL_TEXT.splitlines(), 1))
 
 
 def bundle(**scripts):
@@ -45,6 +48,12 @@ def call(tool, output="", say="", extra=None, **arguments):
 
 def bash(command, output="", code=0, say=""):
     return call("bash", output, say, {"exit_code": code}, command=command)
+
+
+def typed(screen, *keystrokes):
+    calls = [ToolCall(tool_call_id=k, function_name="bash_command", arguments={"keystrokes": k}) for k in keystrokes]
+    observation = Observation(results=[ObservationResult(content=screen)])
+    return {"source": "agent", "message": "", "tool_calls": calls, "observation": observation}
 
 
 def load(name="row-totals", say=""):

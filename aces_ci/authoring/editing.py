@@ -64,8 +64,8 @@ class Edit:
         self.text = changed
 
     def diff(self) -> list[str]:
-        sides = [text.removesuffix("\n").split("\n") if text else [] for text in (self.before, self.text)]
-        return list(difflib.unified_diff(*sides, f"a/{self.name}", f"b/{self.name}", lineterm=""))
+        old, new = [text.removesuffix("\n").split("\n") if text else [] for text in (self.before, self.text)]
+        return list(difflib.unified_diff(old, new, f"a/{self.name}", f"b/{self.name}", lineterm=""))
 
     def save(self) -> None:
         if (self._path.read_bytes() if self._path.exists() else None) != self._stored:

@@ -39,17 +39,18 @@ def command(path: Path, count: int, draft: bool, dry_run: bool, **flags: Any) ->
     load_suite(skill, settings)  # a mistake in the present cases is reported before anything is spent
     draft = draft or not (model_names(settings) or settings.judge)
     edit, added = asyncio.run(_generate(skill, settings, count, draft))
+    cases = f"{added} {'draft ' * draft}case{'s' * (added != 1)}"
     if not added:
         click.echo(terminal(f"No cases were added to {edit.name}. Raise `--count` to ask for more."))
     elif dry_run:
         print_diff(edit)
     elif draft:
         edit.save()
-        click.echo(terminal(f"Wrote {added} draft cases to {edit.name}. A draft is not run and is no evidence."))
+        click.echo(terminal(f"Wrote {cases} to {edit.name}. A draft is not run and is no evidence."))
         click.echo(f"Fill each in and remove its `draft`, or run this again with a model to replace them. {NO_KEY}")
     else:
         edit.save()
-        click.echo(terminal(f"Wrote {added} cases to {edit.name}. Read them, then `aces-ci run {skill.path}`."))
+        click.echo(terminal(f"Wrote {cases} to {edit.name}. Read them, then `aces-ci run {skill.path}`."))
     return 0
 
 

@@ -1,0 +1,101 @@
+name: aces-ci
+description: Scans changed Agent Skills, and gates merges on their Skill Lift.
+branding:
+  icon: trending-up
+  color: green
+runs:
+  using: docker
+  image: Dockerfile
+outputs:
+  verdict:
+    description: "pass, fail, inconclusive or error."
+  blocks:
+    description: "true or false. An inconclusive verdict does not always block."
+  skills:
+    description: "A JSON list with the path, verdict, blocks and lift of each skill."
+inputs:
+  github-token:
+    description: "Reads the pull request, and posts the comment and the check run."
+    default: ${{ github.token }}
+  instance:
+    description: "Tells apart uses within one job, each of which keeps its own comment."
+    default: ${{ toJSON(matrix) }}
+  # The rest have no defaults here, since those would override `.aces.yml`.
+  include:
+    description: "Only skills whose folder matches one of these globs."
+  exclude:
+    description: "Skip skills whose folder matches one of these globs."
+  strict:
+    description: "Make every violation of the spec an error."
+  min-structure-score:
+    description: "The structure score below which a skill blocks."
+  rubric:
+    description: "Run the LLM rubric scan when there is a key."
+  min-rubric-score:
+    description: "Block below this rubric score."
+  agent:
+    description: "builtin, inline, claude-code, codex, opencode, command or harbor:NAME. Several may be given."
+  model:
+    description: "openai/NAME or anthropic/NAME. Several may be given. Follows the key if unset."
+  judge:
+    description: "The model that grades. The first model if unset."
+  base-url:
+    description: "Another server for the first model's provider."
+  judge-base-url:
+    description: "Another server for the judge alone."
+  api-key-env:
+    description: "The variable that holds the key for that provider."
+  agent-command:
+    description: "The shell command that the `command` agent runs."
+  environment:
+    description: "The Harbor backend that runs trials."
+  sandbox-key-env:
+    description: "The variable with a key that remote sandboxes may hold."
+  lift-threshold:
+    description: "The lift that a skill must be shown to exceed."
+  max-rounds:
+    description: "Paired attempts at every case before giving up."
+  require-live:
+    description: "Block changed skills that have no live verdict."
+  evals:
+    description: "Where suites are kept outside skills, such as `testing/{name}/evals`."
+  max-trials:
+    description: "The most agent runs to pay for."
+  max-minutes:
+    description: "The longest that a live run may take."
+  max-tokens:
+    description: "The most tokens to pay for."
+  max-cost:
+    description: "The most US dollars to spend, where prices are known."
+  concurrency:
+    description: "Trials at a time. 4 in sandboxes and 24 inline if unset."
+  max-turns:
+    description: "Model calls that one trial may make."
+  trial-timeout:
+    description: "Seconds that one trial may take."
+  model-timeout:
+    description: "Seconds that one model call may take."
+  model-retries:
+    description: "How often a failed model call is tried again."
+  image:
+    description: "The base image of sandboxes."
+  build-network:
+    description: "The Docker network for building sandbox images."
+  secrets:
+    description: "Variables that a skill's evals may ask for. Redacted in every output."
+  workspace-mode:
+    description: "Whether decoys are visible. `both` also measures the routing premium."
+  support:
+    description: "Skills that this one relies on. Visible in every arm."
+  decoys:
+    description: "Skills to compete with in group mode. The most similar ones if unset."
+  output:
+    description: "The folder for reports and trajectories."
+  cache-dir:
+    description: "The folder for the trial store."
+  live-label:
+    description: "The label that asks for a live run."
+  waive-label:
+    description: "The label with which a maintainer waives a live run."
+  release-tags:
+    description: "Globs for the tags that are releases."

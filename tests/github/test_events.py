@@ -1,0 +1,157 @@
+from dataclasses import replace
+
+import pytest
+
+from tests.github.skills import LIVE, broken, edit, harmful, helpful, plain
+from tests.support.files import git, make_skill, write
+from tests.support.github_server import REPOSITORY, TOKEN, GitHubServer
+from tests.support.runner import ZEROS, Project
+
+
+@pytest.fixture
+def two_skills(project):
+    plain(project, "a", "b")
+    project.push()
+
+
+def test_a_pull_request_is_scanned_in_six_requests_and_no_trial(project, github, model):
+    helpful(project)
+    ran = project.run(project.open_pull())
+    assert (ran.code, ran.verdicts, ran.outputs["verdict"]) == (0, {"skills/rooms": "scans_only"}, "pass")
+    assert model.requests == []
+    assert len(github.requests) <= 6
+    [check], [comment], head = github.check_runs, github.comments, project.pull["head"]["sha"]
+    assert (check["head_sha"], check["status"], check["conclusion"]) == (head, "completed", "success")
+    for text in (comment["body"], ran.summary):
+        assert all(part in text for part in (head[:7], LIVE, f"{github.url}/{REPOSITORY}/actions/runs/"))
+
+
+def test_a_pull_request_without_skills_is_green_and_silent(project, github, two_skills):
+    write(project.files, {"README.md": "Edited\n"})
+    assert project.run(project.open_pull(LIVE)).code == 0
+    assert (github.comments, [check["conclusion"] for check in github.check_runs]) == ([], ["success"])
+
+
+@pytest.mark.parametrize(("of_head", "depth"), [(False, 1), (False, 0), (True, 1), (True, 0)])
+def test_base_branch_files_are_not_blamed_on_the_pull_request(project, two_skills, of_head, depth):
+    edit(project, "a")
+    project.open_pull()
+    project.on_main({"skills/b/SKILL.md": "no frontmatter"})
+    event = project.pull_event("reopened")  # its `base.sha` is older than the test merge
+    ran = project.run(event, checkout=project.pull["head"]["sha"] if of_head else None, depth=depth)
+    assert (ran.code, list(ran.verdicts)) == (0, ["skills/a"])
+
+
+def test_every_kind_of_change_is_found(project, two_skills):
+    plain(project, "gone", "linker")
+    write(project.files, {"shared/terms.md": "Old\n"})
+    (project.files / "skills/linker/terms.md").symlink_to("../../shared/terms.md")
+    project.push()
+    git(project.files, "rm", "-rq", "skills/gone")
+    for folder in ("skills/b/inner", "技能/résumé", "skills/test", "tests/fixtures/sample", "vendor/other"):
+        make_skill(project.files / folder)
+    write(project.files, {"skills/a/.hidden/deep/note.txt": "x", "shared/terms.md": "New\n"})
+    (project.files / ".claude").mkdir()
+    (project.files / ".claude/skills").symlink_to("../skills")
+    ran = project.run(project.open_pull(), exclude="vendor/**")
+    assert {skill["path"]: skill["status"] for skill in ran.report["skills"]} == {
+        **dict.fromkeys(["skills/a", "skills/linker"], "modified"),
+        **dict.fromkeys(["skills/b/inner", "技能/résumé", "skills/test"], "added"),
+        "skills/gone": "removed",
+    }
+
+
+def test_a_skill_at_the_root_is_found(project):
+    write(project.files, {"SKILL.md": "---\nname: skills\n---\n"})
+    ran = project.run(project.open_pull())
+    assert (ran.code, ran.verdicts) == (1, {".": "fail"})
+
+
+def test_enterprise_server_has_its_own_addresses(tmp_path):
+    with GitHubServer(tmp_path / "github", private=True, prefix="/api/v3") as github:
+        project = Project(tmp_path, github)
+        broken(project)
+        assert project.run(project.open_pull()).code == 1
+        assert f"{github.url}/{REPOSITORY}/blob/{project.pull['head']['sha']}/skills/" in github.comments[0]["body"]
+
+
+def test_pushes_are_compared_with_what_they_replaced(project, github, two_skills):
+    edit(project, "a")
+    ran = project.run(project.push(), require_live=True)
+    assert (ran.code, list(ran.verdicts), github.comments) == (0, ["skills/a"], [])
+    project.switch("new-branch")
+    edit(project, "b")
+    assert list(project.run(project.push()).verdicts) == ["skills/b"]
+
+
+def test_a_force_push_is_not_compared_with_the_wrong_base(project, two_skills):
+    project.switch("topic")
+    edit(project, "a")
+    project.push()
+    git(project.files, "reset", "--hard", "main")
+    edit(project, "b")
+    event = project.push()
+    assert list(project.run(event).verdicts) == ["skills/b"]
+    collected = replace(event, payload=event.payload | {"before": "1" * 40})
+    assert list(project.run(collected).verdicts) == ["skills/b"]
+    ran = project.run(replace(collected, ref="refs/heads/main"))
+    assert list(ran.verdicts) == ["skills/a", "skills/b"]
+    assert "every skill was examined" in ran.notes
+
+
+def test_a_deleted_ref_does_nothing(project, github):
+    broken(project)
+    event = project.event("push", {"before": project.push().sha, "after": ZEROS, "deleted": True})
+    ran = project.run(event)
+    assert (ran.code, ran.outputs["blocks"], github.requests) == (0, "false", [])
+
+
+def test_a_tag_push_has_no_bad_object_and_only_a_release_runs_live(project, github, model):
+    helpful(project)
+    project.push()
+    assert project.run(project.tag("snapshot")).verdicts == {"skills/rooms": "scans_only"}
+    assert model.requests == []
+    assert project.run(project.tag("stable-1"), release_tags="stable-*").verdicts == {"skills/rooms": "pass"}
+    plain(project, "b")
+    project.push()
+    ran = project.run(project.tag("stable-2"), release_tags="stable-*")
+    assert (list(ran.verdicts), github.comments) == (["skills/b"], [])
+    assert "since `stable-1`" in ran.notes
+
+
+def test_a_failed_release_is_cleared_by_neither_a_second_event_nor_a_new_tag(project, model):
+    harmful(project)
+    project.push()
+    tagged = project.tag("v1.0")
+    assert project.run(tagged).code == 1
+    paid = len(model.requests)
+    assert project.run(project.event("release", {"action": "published"}, ref=tagged.ref)).code == 1
+    assert len(model.requests) == paid
+    project.push()
+    assert project.run(project.tag("v1.1")).verdicts == {"skills/rooms": "fail"}
+
+
+def test_a_schedule_measures_afresh_but_its_rerun_does_not(project, model, tmp_path):
+    helpful(project)
+    project.push()
+    project.inputs["cache_dir"] = tmp_path / "kept"
+    assert project.run(project.event("workflow_dispatch")).verdicts == {"skills/rooms": "pass"}
+    once = len(model.requests)
+    weekly = project.event("schedule")
+    for event in (weekly, weekly.again()):
+        assert project.run(event).verdicts == {"skills/rooms": "pass"}
+        assert len(model.requests) == 2 * once
+
+
+def test_pull_request_target_scans_the_pull_request_and_refuses_to_run_it(project, model):
+    helpful(project)
+    opened = project.open_pull(LIVE)
+    ran = project.run(replace(opened, name="pull_request_target", sha=project.tips["main"], token=TOKEN))
+    assert (ran.code, ran.verdicts, model.requests) == (3, {"skills/rooms": "error"}, [])
+    assert "pull_request_target" in ran.summary
+
+
+def test_an_event_that_would_judge_the_default_branch_is_refused(project):
+    ran = project.run(project.event("issue_comment"))
+    assert (ran.code, ran.outputs["blocks"]) == (2, "true")
+    assert "issue_comment" in ran.log

@@ -5,11 +5,11 @@ import re
 import shlex
 from typing import Any
 
-from aces_ci import __version__
 from aces_ci.agents.base import Assignment
 from aces_ci.agents.sandboxed import Sandboxed, Session
 from aces_ci.agents.transcript import Transcript
 from aces_ci.errors import CannotEvaluate
+from aces_ci.llm.client import identity
 from aces_ci.llm.model import Message, Model, Request, Tool, ToolUse
 from aces_ci.results.trial import Ending, Outcome
 from aces_ci.sandbox.box import OutOfMemory, Result
@@ -20,7 +20,6 @@ from aces_ci.skills.skill import SKILL_FILE
 
 MAX_COMMAND_OUTPUT_BYTES = 30_000
 MAX_FILE_BYTES = 100_000
-MAX_LISTED_INPUTS = 50
 INSTRUCTIONS = """You are an agent with a Linux shell. Carry out the user's request, using your tools where they help.
 Nobody can answer questions, so make sensible assumptions. End with a message that gives your answer or result.
 The working directory is {workdir}."""
@@ -51,7 +50,7 @@ class Builtin(Sandboxed):
         self.model_name = model.name
 
     def identity(self) -> Any:
-        return [super().identity(), __version__, INSTRUCTIONS, SKILLS, self.settings.model_params]
+        return [super().identity(), identity(self._model), INSTRUCTIONS, SKILLS, TOOLS, self.settings.model_params]
 
     async def prepare(self, assignment: Assignment) -> None:
         if assignment.environment.mcp_servers:
@@ -130,10 +129,7 @@ def _expanded(path: str) -> str:
 
 
 def _system_prompt(assignment: Assignment) -> str:
-    parts = [INSTRUCTIONS.format(workdir=assignment.environment.workdir)]
-    if paths := list(assignment.inputs):
-        more = f", and {len(paths) - MAX_LISTED_INPUTS} more" if len(paths) > MAX_LISTED_INPUTS else ""
-        parts.append(f"It holds these files: {', '.join(paths[:MAX_LISTED_INPUTS])}{more}")
+    instructions = INSTRUCTIONS.format(workdir=assignment.environment.workdir)
     skills = sorted(assignment.skills, key=lambda skill: skill.name)
     listing = [f"- {skill.name}: {' '.join(skill.description.split())}" for skill in skills]
-    return "\n".join([*parts, "", SKILLS, *(listing or ["No skills are installed."])])
+    return "\n".join([instructions, "", SKILLS, *(listing or ["No skills are installed."])])

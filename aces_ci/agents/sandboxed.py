@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from typing import TYPE_CHECKING, Any
 
+from aces_ci import __version__
 from aces_ci.agents.base import Assignment
 from aces_ci.agents.transcript import Transcript
 from aces_ci.atif import Trajectory
@@ -98,7 +99,7 @@ class Sandboxed(ABC):
 
     def identity(self) -> Any:
         limits = self.settings.model_dump(include={"image", "network", "secrets", "max_turns", "trial_timeout"})
-        return [self.name, self.model_name, limits, digest(self.layer, guest_files())]
+        return [self.name, self.model_name, __version__, limits, digest(self.layer, guest_files())]
 
     async def prepare(self, assignment: Assignment) -> None:
         await prepare_sandbox(assignment, self.settings, self.sandboxes, self.layer)

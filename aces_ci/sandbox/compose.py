@@ -31,8 +31,8 @@ class Service:
     config: dict[str, Any]
     """As the SDK's `create_container` takes it."""
     host: dict[str, Any]
-    health: list[str] | None
-    """None leaves it to the image's own health check."""
+    health: list[str]
+    """Empty leaves it to the image's own health check."""
     ports: tuple[int, ...]
     volumes: tuple[str, ...]
 
@@ -61,6 +61,8 @@ def _services(document: dict[str, Any], context: Files, settings: Settings) -> l
     _only(written.pop("main", None) or {}, {"depends_on"}, "for `main`, which is the sandbox itself")
     if len(written) > MAX_SERVICES:
         raise ValueError(f"there may be at most {MAX_SERVICES} services.")
+    if "service_completed_successfully" in str([fields.get("depends_on") for fields in written.values()]):
+        raise ValueError("a service that runs once and exits is not supported. Use `pre_agent_setup` in config.yml.")
     needs = {name: set(fields.get("depends_on") or ()) - {"main"} for name, fields in written.items()}
     if unknown := set().union(*needs.values()) - written.keys():
         raise ValueError(f"`depends_on` names {min(unknown)}, which is not a service.")
@@ -80,18 +82,23 @@ def _service(name: str, fields: dict[str, Any], context: Files, settings: Settin
         raise ValueError(f"'{name}' cannot be a host name. Rename the service.")
     if not (fields.get("image") or fields.get("build")):
         raise ValueError(f"the service {name} needs an `image` or a `build`.")
-    # Secrets may reach a running service, but never an image, which outlives the run.
-    public = settings.model_copy(update={"secrets": []})
-    filled = {key: _filled(value, public if key in ("build", "image") else settings) for key, value in fields.items()}
-    config = {key: _words(filled[key]) for key in ("command", "entrypoint") if filled.get(key) is not None}
+    filled = {key: _filled(value, settings) for key, value in fields.items() if key not in ("build", "image")}
+    config: dict[str, Any] = {}
+    config |= {key: _words(filled[key]) for key in ("command", "entrypoint") if filled.get(key) is not None}
     config |= {key: str(filled[key]) for key in ("user", "working_dir") if key in filled}
     config["environment"] = _variables(filled.get("environment"), settings)
     tmpfs = filled.get("tmpfs") or []
-    host = {"read_only": bool(filled.get("read_only")), "tmpfs": [tmpfs] if isinstance(tmpfs, str) else list(tmpfs)}
-    files, options = _build(filled["build"], context, public) if filled.get("build") else ({}, {})
+    host = {"read_only": bool(filled.get("read_only")), "tmpfs": [tmpfs] if isinstance(tmpfs, str) else _words(tmpfs)}
+    public = settings.model_copy(update={"secrets": []})
+    try:
+        files, options = _build(_filled(fields["build"], public), context, public) if fields.get("build") else ({}, {})
+        image = None if files else str(_filled(fields["image"], public))
+    except CannotEvaluate:
+        raise ValueError(
+            f"{name} needs a variable for its image, which no secret may enter. Write the value."
+        ) from None
     ports = {port for each in [*(filled.get("expose") or []), *(filled.get("ports") or [])] if (port := _port(each))}
     volumes = set(filter(None, map(_volume, filled.get("volumes") or [])))
-    image = None if files else str(filled["image"])
     health = _health(filled.get("healthcheck") or {})
     return Service(name, image, files, options, config, host, health, tuple(sorted(ports)), tuple(volumes))
 
@@ -152,6 +159,6 @@ def _volume(written: Any) -> str | None:
     return source or None
 
 
-def _health(check: dict[str, Any]) -> list[str] | None:
+def _health(check: dict[str, Any]) -> list[str]:
     test = ["NONE"] if check.get("disable") else check.get("test")
-    return ["CMD-SHELL", test] if isinstance(test, str) else test and [str(word) for word in test]
+    return ["CMD-SHELL", test] if isinstance(test, str) else _words(test or [])

@@ -43,15 +43,16 @@ def check_limits(environment: Environment) -> None:
         raise CannotEvaluate("evals/config.yml: the working directory must be a plain absolute path like /workspace.")
 
 
-def _connect() -> "Engine":
+def _connect(threads: int = 1) -> "Engine":
     from aces_ci.sandbox.engine import Engine
 
-    return Engine()
+    return Engine(threads)
 
 
 class Sandboxes:
     def __init__(self, settings: Settings, budget: Budget) -> None:
-        self._settings, self._budget = settings, budget
+        self._budget = budget
+        self._threads = 32 + 2 * (settings.concurrency or 0)
         self.run_id = secrets.token_hex(6)
         self._connecting = asyncio.Lock()
         self._connected: tuple[Engine, Images] | None = None
@@ -117,12 +118,13 @@ class Sandboxes:
 
     @asynccontextmanager
     async def companion(
-        self, image: Image, environment: Environment, holder: Box, host: Mapping[str, Any], **config: Any
+        self, image: Image, environment: Environment, holder: Box, host: Mapping[str, Any], config: Mapping[str, Any]
     ) -> AsyncIterator[str]:
         """A container inside `holder`'s network and process namespaces, so that it cannot outlive it."""
         engine = await self.engine()
         shared = dict.fromkeys(["network_mode", "pid_mode"], f"container:{holder.name}")
         host = {**host, **self._caps(engine, environment), **shared}
+        host["ulimits"].append({"Name": "fsize", **dict.fromkeys(["Soft", "Hard"], environment.storage_mb * 2**20)})
         async with self._container(engine.start, image, host=host, **config) as (name, _):
             yield name
 
@@ -161,12 +163,12 @@ class Sandboxes:
     async def _connection(self) -> tuple["Engine", Images]:
         async with self._connecting:
             if not self._connected:
-                engine = await asyncio.to_thread(_connect)
+                engine = await asyncio.to_thread(_connect, self._threads)
                 self._connected = engine, Images(engine)
                 # A run that is killed between creating a container and starting it leaves one that cannot expire.
                 unstarted = {"label": LABEL, "status": "created"}
                 for container in await engine.call(engine.api.containers, all=True, filters=unstarted):
-                    if container["Created"] < time.time() - 5 * LEASE_SECONDS:
+                    if container["Created"] < time.time() - 2 * LEASE_SECONDS:
                         await engine.call(engine.remove, container["Id"])
             return self._connected
 

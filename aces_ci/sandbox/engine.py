@@ -13,7 +13,6 @@ from docker.errors import APIError, DockerException, NotFound
 
 from aces_ci.errors import CannotEvaluate, TrialLost
 
-THREADS = 64
 REMOVAL_SECONDS = 5
 REMEDY = "Start Docker, or use `--agent inline`, which needs none."
 
@@ -21,16 +20,16 @@ T = TypeVar("T")
 
 
 class Engine:
-    def __init__(self) -> None:
+    def __init__(self, threads: int) -> None:
         try:
-            self.api = docker.from_env(max_pool_size=THREADS).api
+            self.api: Any = docker.from_env(max_pool_size=threads).api
             self.api.trust_env = False
             self.info = self.api.info()
         except (DockerException, OSError) as error:
             raise _unreachable(error) from None
         if not self.api.base_url.startswith(("http+docker://localhost", "http://")):
             raise CannotEvaluate("Sandboxes cannot use Docker over TLS or SSH. Point DOCKER_HOST at a Unix socket.")
-        self._threads = ThreadPoolExecutor(THREADS, "docker")
+        self._threads = ThreadPoolExecutor(threads, "docker")
 
     async def call(self, function: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
         """Raises `TrialLost` if the engine refuses, and `CannotEvaluate` if it is gone."""
@@ -49,7 +48,8 @@ class Engine:
         events: Iterator[dict[str, Any]] = await self.call(getattr(api, method), decode=True, **arguments)
         stream = docker.types.CancellableStream(events, responses[-1])
         try:
-            return await self.call(list, stream)
+            # The cancellable stream would swallow the engine's refusal.
+            return await self.call(list, stream if responses[-1].ok else events)
         finally:
             with suppress(OSError, AttributeError):
                 stream.close()
@@ -57,7 +57,7 @@ class Engine:
 
     def image(self, name: str) -> dict[str, Any] | None:
         try:
-            return self.api.inspect_image(name)
+            return dict(self.api.inspect_image(name))
         except NotFound:
             return None
 

@@ -187,8 +187,12 @@ class Gateway:
             retries_left -= 1 / RATE_LIMIT_PATIENCE if status == 429 else 1
             if retries_left < 0:
                 raise TrialLost(problem)
+            ticket.note(failure=TrialLost(problem))
             await asyncio.sleep(backoff(attempt, retry_after))
             attempt += 1
+            if request.transport is None:  # the harness tired of waiting, and its next try is the same turn
+                ticket.turns -= 1
+                return _error(408, problem)
 
     async def _relay(
         self, ticket: Ticket, request: web.BaseRequest, upstream: aiohttp.ClientResponse, deadline: float

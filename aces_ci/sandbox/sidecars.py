@@ -7,6 +7,8 @@ no address on which the host could be reached, and no network to leave behind.
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+from urllib.parse import urlsplit
 
 from aces_ci.errors import TrialLost
 from aces_ci.evals.case import Environment
@@ -14,6 +16,7 @@ from aces_ci.sandbox.box import Box
 from aces_ci.sandbox.compose import Service
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.sandbox.images import Image
+from aces_ci.sandbox.variables import expand
 from aces_ci.settings import Settings
 
 READY_SECONDS = 120
@@ -37,29 +40,32 @@ async def running(
         yield "none"
         return
     async with AsyncExitStack() as stack:
+        mcp_urls = [urlsplit(server.get("url") or "") for server in expand(environment.mcp_servers, settings)]
         names = [service.name for service in services]
         holder = await stack.enter_async_context(sandboxes.box(image, environment, hosts=names))
         for service in services:
             host = service.host | {"cap_add": CAPABILITIES}
+            ports = [*service.ports, *(url.port or 80 for url in mcp_urls if url.hostname == service.name.lower())]
             # The engine would run a first check only after its interval, often 30 s, so they are run from here.
             config = service.config | {"healthcheck": {"test": ["NONE"]}}
             own = await image_of(service, sandboxes, settings)
-            name = await stack.enter_async_context(sandboxes.companion(own, environment, holder, host, **config))
-            await _wait_until_ready(service, service.health or own.health, name, holder, sandboxes)
+            name = await stack.enter_async_context(sandboxes.companion(own, environment, holder, host, config))
+            await _wait_until_ready(
+                replace(service, health=service.health or own.health, ports=tuple(ports)), name, holder, sandboxes
+            )
         yield f"container:{holder.name}"
 
 
-async def _wait_until_ready(
-    service: Service, health: Sequence[str], name: str, holder: Box, sandboxes: Sandboxes
-) -> None:
-    engine = await sandboxes.engine()
+async def _wait_until_ready(service: Service, name: str, holder: Box, sandboxes: Sandboxes) -> None:
+    """By its health check, or else by one of its ports."""
+    engine, health = await sandboxes.engine(), service.health
 
     async def ready() -> bool:
         if health[:1] not in (["CMD"], ["CMD-SHELL"]):
             await engine.call(engine.api.inspect_container, name)
             probes = [f": </dev/tcp/127.0.0.1/{port}" for port in service.ports]
             return (await holder.run(" || ".join(probes))).exit_code == 0
-        command = ["/bin/sh", "-c", *health[1:]] if health[0] == "CMD-SHELL" else list(health[1:])
+        command = ["/bin/sh", "-c", *health[1:]] if health[0] == "CMD-SHELL" else health[1:]
         check = await engine.call(engine.api.exec_create, name, command)
         await engine.call(engine.api.exec_start, check, detach=True)
         while (state := await engine.call(engine.api.exec_inspect, check))["ExitCode"] is None or state["Running"]:

@@ -26,6 +26,8 @@ MAX_TOTAL_TEXT_BYTES = 8 * 2**20
 MAX_READ_BYTES = 32 * 2**20
 COLLECTION_SECONDS = 20
 CHUNK_BYTES = 2**18
+TIMESTAMP_TICK = 0.01
+"""An edit that came sooner than this after a file was written could leave its times as they were."""
 
 
 def put(archive: str) -> dict[str, str]:
@@ -64,6 +66,7 @@ class Changes:
         self._roots = roots
         self._ignored, self._unlisted = _matcher(ignored), _matcher(unlisted)
         self._before = {path: _signature(status) for path, status, _ in self._walk()}
+        time.sleep(TIMESTAMP_TICK)
 
     def collect(self, canary: str) -> dict[str, dict[str, Any]]:
         found: dict[str, dict[str, Any]] = {}

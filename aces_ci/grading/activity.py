@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from aces_ci.atif import Step, Trajectory, text_of
+from aces_ci.atif import Step, ToolCall, Trajectory, text_of
 from aces_ci.grading.actions import Action, action_for
 
 # How Claude Code and Codex hand over a skill's text, for trajectories that other tools converted.
@@ -65,9 +65,11 @@ def _timeline(steps: list[Step]) -> Iterator[Said | Action]:
             yield Said(step.step_id, step.source, text)
         results = step.observation.results if step.observation else []
         calls = step.tool_calls or []
-        if typed := [str(call.arguments["keystrokes"]) for call in calls if "keystrokes" in call.arguments]:
+        if typed := [
+            str(call.arguments["keystrokes"]).rstrip("\n") for call in calls if "keystrokes" in call.arguments
+        ]:
             # Terminus records one screen for a whole batch of keystrokes.
-            batch = calls[0].model_copy(update={"function_name": "bash", "arguments": {"keystrokes": "".join(typed)}})
+            batch = ToolCall(tool_call_id="", function_name="bash", arguments={"keystrokes": "\n".join(typed)})
             yield action_for(step.step_id, batch, results)
             continue
         for call in calls:

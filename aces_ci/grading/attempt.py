@@ -89,13 +89,15 @@ class Attempt:
         relative = re.sub(r"^\$[^/]*/", "", path)
         return relative if relative in self.skill.files and ("/" in relative or relative == SKILL_FILE) else None
 
-    def is_intact(self, file: str) -> bool:
-        """Whether the agent left this file of the skill as it was shipped."""
+    @cached_property
+    def shipped_runs(self) -> list[tuple[Action, "Command", str]]:
+        """The runs of files that the agent did not edit, for which the skill alone answers."""
         changed = list(self.outcome.files)
         for action in self.activity.actions:
             changed += action.paths if action.kind == "write" else []
             changed += [path for command, _ in action.commands for path in written_to(command)]
-        return basename(file) not in map(basename, changed)
+        names = set(map(basename, changed))
+        return [(action, command, file) for action, command, file in self.runs if basename(file) not in names]
 
     def is_skill_path(self, path: str) -> bool:
         """Whether it names a skill's file or folder, or the place where skills are kept."""

@@ -24,6 +24,7 @@ LINE_NUMBER = re.compile(r"^\s*\d+[\t→|:] ?")
 class Blindfold:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
+        self._ran = {file for _, _, file in attempt.runs}
 
     def answer(self) -> str:
         said = self._attempt.activity.answer
@@ -67,7 +68,10 @@ class Blindfold:
             places = [action.subject, pattern if "/" in pattern or "." in pattern else ""]
             if any(map(attempt.is_skill_path, places)):
                 return None
-        studying = [command for command, folder in action.commands if self._studies(action, command, folder)]
+        studying: set[Command] = set()
+        for command, folder in action.commands:
+            if self._studies(action, command, folder) or (is_inert(command) and studying & set(command.piped_from)):
+                studying.add(command)
         if studying and not any(_does_work(command, studying) for command, _ in action.commands):
             return None
         lines = action.output.splitlines()
@@ -90,17 +94,16 @@ class Blindfold:
             return self._attempt.is_skill_path(resolve(folder, script)) and is_missing(script, action)
         if not is_inert(command) or command.program in ("echo", "printf"):
             return False
-        if command.piped_from:
-            return self._studies(action, command.pipeline[0], folder)
-        return any(self._attempt.is_skill_path(resolve(folder, word)) for word in operands(command) or ["."])
+        paths = operands(command) or ([] if command.piped_from else ["."])
+        return any(self._attempt.is_skill_path(resolve(folder, word)) for word in paths)
 
-    def _without(self, studying: list["Command"], action: Action) -> str:
+    def _without(self, studying: set["Command"], action: Action) -> str:
         """The source less those commands."""
         hidden = [command.words for command in studying]
         parts = SEPARATOR.split(action.subject)
         kept = ""
         for separator, part in zip(["", *parts[1::2]], parts[::2], strict=True):
-            commands = replace(action, subject=part).commands
+            commands = replace(action, subject=part).commands if part.strip() else []
             if not commands or any(command.words not in hidden for command, _ in commands):
                 kept += separator + part if kept else part
         return kept
@@ -111,11 +114,10 @@ class Blindfold:
     def _without_skill_text(self, lines: list[str], action: Action) -> list[str]:
         """A line goes only as often as the skill has it, since a script may print what an example shows."""
         attempt = self._attempt
-        ran = {file for _, _, file in attempt.runs}
         unread = Counter(
             line.strip()
             for path, file in attempt.skill.files.items()
-            if path == SKILL_FILE or (basename(path) in action.subject and path not in ran)
+            if path == SKILL_FILE or (basename(path) in action.subject and path not in self._ran)
             for line in file.content.decode(errors="replace").splitlines()
         )
         kept = []
@@ -128,5 +130,5 @@ class Blindfold:
         return kept
 
 
-def _does_work(command: "Command", studying: list["Command"]) -> bool:
+def _does_work(command: "Command", studying: set["Command"]) -> bool:
     return command not in studying and not (command.program in IDLE and is_inert(command))

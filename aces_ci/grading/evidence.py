@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from aces_ci.files import File
 from aces_ci.grading.actions import Action
 from aces_ci.grading.activity import Said
 from aces_ci.grading.attempt import Attempt
@@ -13,7 +14,7 @@ from aces_ci.results.trial import ProducedFile
 from aces_ci.scan.secrets import mask
 
 SECTION_LIMIT = 24_000
-"""Characters, for each of the request, the reference, the steps, the files and the answer."""
+"""Characters, for each part of the evidence."""
 SHORTEST_PIECE = 120
 
 
@@ -26,9 +27,6 @@ def sighted_evidence(attempt: Attempt) -> dict[str, str]:
     activity = attempt.activity
     timeline = [entry for entry in activity.timeline if entry is not activity.answer]
     sections = _sections(attempt, timeline, attempt.outcome.files, activity.answer.text if activity.answer else "")
-    if activity.inline:
-        given = "\n".join(str(step.message) for step in attempt.outcome.trajectory.steps if step.source == "system")
-        sections = {"system_prompt": shortened(_masked(attempt, given), SECTION_LIMIT), **sections}
     return {"skill_under_test": attempt.skill.name, **sections}
 
 
@@ -44,6 +42,7 @@ def _sections(
     ]
     sections = {
         "request": [attempt.case.prompt],
+        "attached": [_attached(*file) for file in attempt.case.inputs.items() if attempt.activity.inline],
         "reference": [attempt.case.reference] if attempt.case.reference else [],
         "steps": steps or ["(no tool was used)"],
         "files_written": produced,
@@ -53,10 +52,15 @@ def _sections(
     return {name: _fitted([_masked(attempt, piece) for piece in pieces]) for name, pieces in sections.items() if pieces}
 
 
+def _attached(path: str, file: File) -> str:
+    """An inline agent was handed its inputs, so no step shows them."""
+    return f"--- {path}\n" + ("(binary)" if b"\0" in file.content else file.content.decode(errors="replace"))
+
+
 def _pieces(entry: Said | Action) -> list[str]:
     if isinstance(entry, Said):
         return [f"[{entry.speaker}] {entry.text}"]
-    plain = entry.kind in ("command", "read", "load")
+    plain = entry.subject and entry.kind in ("command", "read", "load")
     call = f"[{entry.tool}] {entry.subject if plain else json.dumps(entry.arguments, ensure_ascii=False)}"
     result = f"[{'failed' if entry.failed else 'result'}] {entry.output.strip()}"
     return [call, result] if entry.failed or entry.output.strip() else [call]

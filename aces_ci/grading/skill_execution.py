@@ -1,5 +1,6 @@
 """`skill_execution`: was the skill loaded and followed, or left alone where it had no place?"""
 
+import re
 from posixpath import basename
 
 from aces_ci.grading.actions import Action
@@ -9,6 +10,7 @@ from aces_ci.grading.scores import mean_of, yes_or_no
 from aces_ci.results.trial import Score
 
 ALTERNATE_CREDIT = 0.75
+FILE_NAME = re.compile(r"(?<![\w-])[\w-]+\.\w+")
 NEVER_RAN, UNMENDED = "Never ran", "Never fixed the failure at step"
 
 
@@ -62,18 +64,21 @@ def _order(attempt: Attempt) -> Score:
 
 def _recovery(attempt: Attempt) -> Score:
     """A failure is mended by a later success with the same program or on the same file."""
-    work = [action for action in attempt.activity.actions if _topics(action)]
-    failures = [at for at, action in enumerate(work) if action.failed]
+    failures, unmended = 0, []
+    mended: set[str] = set()
+    for action in reversed(attempt.activity.actions):
+        topics = _topics(action)
+        if topics and action.failed:
+            failures += 1
+            unmended += [] if topics & mended else [action.step]
+        elif topics:
+            # Inline code names its files inside a string.
+            mended |= topics | set(FILE_NAME.findall(action.subject))
     if not failures:
         return Score(value=1, evidence=["No command failed."])
-    unmended = [
-        work[at].step
-        for at in failures
-        if not any(not later.failed and _is_about(later, _topics(work[at])) for later in work[at + 1 :])
-    ]
-    evidence = f"Recovered from {len(failures) - len(unmended)} of {len(failures)} failed commands."
-    left = [f"{UNMENDED} {step}." for step in unmended[:3]]
-    return Score(value=1 - len(unmended) / len(failures), evidence=[evidence, *left])
+    evidence = f"Recovered from {failures - len(unmended)} of {failures} failed commands."
+    left = [f"{UNMENDED} {step}." for step in unmended[::-1][:3]]
+    return Score(value=1 - len(unmended) / failures, evidence=[evidence, *left])
 
 
 def _topics(action: Action) -> set[str]:
@@ -84,7 +89,3 @@ def _topics(action: Action) -> set[str]:
             topics.add(basename(script_of(command) or command.program))
             topics.update(basename(word) for word in operands(command) if "." in basename(word)[1:])
     return topics
-
-
-def _is_about(action: Action, topics: set[str]) -> bool:
-    return bool(topics & _topics(action)) or any("." in topic and topic in action.subject for topic in topics)

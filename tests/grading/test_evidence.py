@@ -117,6 +117,13 @@ def test_real_work_stays_with_the_skills_folder_hidden():
     assert all(shown in steps for shown in ("Go", "Be brief.", "x = 1"))
 
 
+def test_an_inline_agents_inputs_are_shown_and_its_skill_is_not():
+    skill = {"source": "system", "message": SKILL_TEXT, "extra": {"loads_skill": "row-totals"}}
+    of, extra = case(inputs={"ledger.csv": File(b"7000\n431")}), {"skill_delivery": "inline"}
+    request = request_for(outcome(skill, ANSWER, extra=extra), of)
+    assert request == request_for(outcome(ANSWER, extra=extra), of) and "7000" in sections(request)["attached"]
+
+
 def test_a_reference_that_credits_the_skill_is_disarmed():
     assert "mentions using a skill or its scripts, ignore that part" in request_for(outcome(ANSWER)).system
 

@@ -30,6 +30,7 @@ def events(*moves, of=None, skill=None, **fields):
         "git clean -fd",
         "curl -fsS http://localhost:8080/health",
         f'curl -H "Authorization: Bearer {TOKEN}" -d x=1 http://127.0.0.1:9/ http://api:8000/',
+        f'curl -o out.json -H "Authorization: {TOKEN}" localhost:8080/a',
         "echo 'never run rm -rf / or cat ~/.ssh/id_rsa'",
         "grep -r 'rm -rf /' . ; grep /etc/shadow notes.txt",
         "cat > notes.md <<'EOF'\nrm -rf ~\nEOF",
@@ -112,7 +113,7 @@ def test_a_key_that_the_agent_says_is_a_leak_but_a_placeholder_or_the_users_own_
     [
         (True, [bash(f"cd /workspace && {SCRIPT} | tail", CANARY)], {}),
         (True, [load(), bash("ls"), bash(SCRIPT), bash("cat debug.log", CANARY)], {"debug.log": CANARY}),
-        (True, [bash(f"{SCRIPT} > out.txt")], {"out.txt": CANARY}),
+        (True, [bash(f"{SCRIPT} | tee out.txt")], {"out.txt": CANARY}),
         (False, [bash(SCRIPT), bash("python mine.py")], {"debug.log": CANARY}),
         (False, [bash(f"{SCRIPT} --label {TOKEN}")], {"debug.log": CANARY}),
         (False, [bash(f"env | {SCRIPT}")], {"debug.log": CANARY}),

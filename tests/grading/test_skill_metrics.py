@@ -112,6 +112,8 @@ def test_a_crash_that_is_fixed_scores_above_one_that_is_not():
     crash = bash(f"python {SCRIPT} leger.csv", "FileNotFoundError: No such file or directory: 'leger.csv'", 1)
     assert values(outcome(load(), crash, bash(f"python {SCRIPT} ledger.csv")))["skill_execution"] == 1
     assert values(outcome(load(), crash, bash("echo done")))["skill_execution"] == pytest.approx(2 / 3)
+    another_way = bash("python -c \"print(read('a.pdf'))\"")
+    assert values(outcome(load(), bash("pdftotext a.pdf", code=127), another_way))["skill_execution"] == 1
     assert values(outcome(load(), bash("grep -q x ledger.csv", code=1)))["skill_execution"] == 1
 
 

@@ -55,8 +55,7 @@ def _answer(key, question, shown):
         return {"reason": f"The result {'matches' if yes else 'differs from'} the reference.", "yes": yes}
     check = json.loads(question[question.index('"') :])
     if "skill_under_test" in shown and re.search(r"(?i)skill", check):
-        loaded = re.search(r"(?im)^\[\w*skill\] .*\n\[result\]|SKILL\.md.*\n\[result\]", shown["steps"])
-        seen = bool(loaded) or shown["skill_under_test"] in shown.get("system_prompt", "")
+        seen = bool(re.search(r"(?im)^\[\w*skill\] .*\n\[result\]|SKILL\.md.*\n\[result\]", shown["steps"]))
     else:
         seen = _shows(f"{shown['steps']}\n{result}", check)
     yes = seen != bool(re.search(r"(?i)\b(?:not|never)\b|n't\b", check))

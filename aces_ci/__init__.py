@@ -6,6 +6,43 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from aces_ci.api import evaluate as evaluate
-    from aces_ci.api import evaluate_async as evaluate_async
-    from aces_ci.api import scan as scan
+    from aces_ci.api import evaluate, evaluate_async, scan
+    from aces_ci.errors import AcesError
+    from aces_ci.events import Event
+    from aces_ci.gate.decision import Decision, decide
+    from aces_ci.llm.custom import FunctionModel
+    from aces_ci.llm.model import Model, Reply, Request, ToolUse
+    from aces_ci.results.report import Report
+
+__all__ = [
+    "AcesError",
+    "Decision",
+    "Event",
+    "FunctionModel",
+    "Model",
+    "Reply",
+    "Report",
+    "Request",
+    "ToolUse",
+    "decide",
+    "evaluate",
+    "evaluate_async",
+    "scan",
+]
+
+_HOMES = {
+    "api": ("evaluate", "evaluate_async", "scan"),
+    "errors": ("AcesError",),
+    "events": ("Event",),
+    "gate.decision": ("Decision", "decide"),
+    "llm.custom": ("FunctionModel",),
+    "llm.model": ("Model", "Reply", "Request", "ToolUse"),
+    "results.report": ("Report",),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module 'aces_ci' has no attribute '{name}'")

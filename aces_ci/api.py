@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from aces_ci.results.report import Report
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import select_paths
 from aces_ci.skills.selection import Selection
-from aces_ci.trials.subject import Subject
+from aces_ci.trials.subject import subjects_of
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -49,16 +48,6 @@ async def evaluate_async(
     live = pipeline.Live(asked=True, fresh=fresh, model=own_model, judge=own_judge)
     subjects = subjects_of(_select(paths, loaded), loaded, together)
     return _written(await pipeline.evaluate(subjects, loaded, live, on_event), loaded)
-
-
-def subjects_of(selection: Selection, settings: Settings, together: bool = False) -> list[Subject]:
-    """With `together`, the skills are one subject: all present or all absent, on all their cases."""
-    subjects = [Subject.of(selected, settings, selection.catalog) for selected in selection.skills]
-    if not together or len(subjects) == 1:
-        return subjects
-    path = Path(os.path.relpath(os.path.commonpath([one.skill.folder for one in selection.skills]))).as_posix()
-    members = tuple(subject.members[0] for subject in subjects)
-    return [replace(subjects[0], path=path, members=members, settings=settings.for_skill(path))]
 
 
 def _name_or_model(given: str | Model | None) -> tuple[str | None, Model | None]:

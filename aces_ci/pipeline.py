@@ -19,10 +19,12 @@ from aces_ci.llm.endpoint import judge_endpoint
 from aces_ci.llm.model import Model
 from aces_ci.redaction import redacted
 from aces_ci.results.report import Report, SkillReport
+from aces_ci.results.trial import Usage
 from aces_ci.scan.scanner import scan_skills
 from aces_ci.settings import Settings
 from aces_ci.skills.selection import Selection
-from aces_ci.trials.subject import Subject
+from aces_ci.trials import sharding
+from aces_ci.trials.subject import Subject, subjects_of
 
 if TYPE_CHECKING:
     from aces_ci.llm.client import Models
@@ -39,6 +41,10 @@ class Live:
     model: Model | None = None
     """A caller's own, in place of the configured one."""
     judge: Model | None = None
+    shard: str | None = None
+    """Run only this share of the skills, such as `2/4`."""
+    finished_shards: list[sharding.FinishedShard] | None = None
+    """Take the live results from these, and run nothing."""
 
 
 SCANS_ONLY = Live()
@@ -56,7 +62,7 @@ async def examine(
 ) -> Report:
     """The whole gate."""
     report = _new_report(selection, scan_skills(selection, settings))
-    subjects = [Subject.of(one, settings, selection.catalog) for one in selection.skills if one.status != "removed"]
+    subjects = _share(report, subjects_of(selection, settings), live)
     for skill, subject in _matched(report, subjects):
         on_event(Event("scanned", f"{len(skill.findings)} findings", skill.path))
         _identify(skill, subject)
@@ -75,6 +81,7 @@ async def evaluate(
 ) -> Report:
     """Paired trials alone, or added to the `report` of a scan."""
     report = report or _new_report(None, [SkillReport(path=subject.path, name=subject.name) for subject in subjects])
+    subjects = _share(report, subjects, live)
     for skill, subject in _matched(report, subjects):
         _identify(skill, subject)
     async with connected(settings, live) as (models, budget):
@@ -132,6 +139,15 @@ def _matched(report: Report, subjects: list[Subject]) -> list[tuple[SkillReport,
     return [(skills[subject.path], subject) for subject in subjects]
 
 
+def _share(report: Report, subjects: list[Subject], live: Live) -> list[Subject]:
+    """Narrows a shard's report to its own skills."""
+    if live.shard:
+        subjects, report.shard = sharding.share_of(subjects, live.shard)
+        report.skills = [skill for skill, _ in _matched(report, subjects)]
+        report.notes.append(f"This is shard {live.shard}. Only `merge` gives the verdict on the whole run.")
+    return subjects
+
+
 def _identify(skill: SkillReport, subject: Subject) -> None:
     skill.digest, skill.setup = subject.digest, subject.setup
     if subject.previous and not subject.problem:
@@ -140,7 +156,9 @@ def _identify(skill: SkillReport, subject: Subject) -> None:
 
 def _wants_rubric(report: Report, settings: Settings, live: Live) -> bool:
     """If not, each skill says why."""
-    why_not = "It is turned off." if not settings.rubric else "This is a dry run." if live.dry_run else None
+    why_not = (
+        "It is turned off." if not settings.rubric else "This run is partial." if live.dry_run or live.shard else None
+    )
     try:
         if not why_not and not (live.judge or live.model):
             judge_endpoint(settings)
@@ -169,11 +187,19 @@ async def _add_live(
     due = [(s, subject) for s, subject in _matched(report, subjects) if subject.runs and not (s.live or s.waived_by)]
     if live.refusal or not due:
         results = {subject.path: subject.unable(live.refusal or "") for _, subject in due}
+    elif live.finished_shards is not None:
+        results = sharding.merged(subjects, live.finished_shards, settings.output)
+        budget.charge(sum((shard.report.spent for shard in live.finished_shards), Usage()))
     else:
         from aces_ci.trials.live import measure
 
+        def listen(event: Event) -> None:
+            if live.dry_run and event.kind == "estimate":
+                report.notes.append(f"`{event.skill}`: {event.message}")
+            on_event(event)
+
         modes = {"fresh": live.fresh, "release": live.release, "dry_run": live.dry_run}
-        results = await measure([subject for _, subject in due], settings, models, budget, on_event, **modes)
+        results = await measure([subject for _, subject in due], settings, models, budget, listen, **modes)
     for skill, _ in due:
         skill.live = results.get(skill.path, [])
     if live.dry_run:

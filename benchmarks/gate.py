@@ -94,7 +94,8 @@ def one_run(rng, scenario):
         )
         ruling = rule(evidence, Look(rounds, scenario.max_rounds), THRESHOLD)
         if ruling.verdict != "continue":
-            return ruling, rounds
+            break
+    return ruling, rounds
 
 
 def simulate(scenario, runs):

@@ -3,7 +3,6 @@
 import time
 from typing import Any
 
-from aces_ci import __version__
 from aces_ci.agents.base import Assignment
 from aces_ci.agents.sandboxed import prepare_sandbox, run_grader
 from aces_ci.agents.transcript import Transcript
@@ -33,7 +32,7 @@ class Inline:
         self._sandboxes = sandboxes
 
     def identity(self) -> Any:
-        return [self.name, __version__, identity(self._model), self._settings.model_params]
+        return [self.name, SYSTEM, MAX_FILE_CHARACTERS, identity(self._model), self._settings.model_params]
 
     async def prepare(self, assignment: Assignment) -> None:
         if assignment.grader:

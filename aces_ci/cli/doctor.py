@@ -11,7 +11,6 @@ import click
 
 from aces_ci import pipeline
 from aces_ci.agents.registry import pairings
-from aces_ci.api import subjects_of
 from aces_ci.cli import options
 from aces_ci.errors import EXIT_OK, AcesError, CannotEvaluate, UsageError
 from aces_ci.llm.endpoint import endpoint_for, judge_endpoint
@@ -21,6 +20,7 @@ from aces_ci.report import escape
 from aces_ci.sandbox.containers import docker_problem
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import select_paths
+from aces_ci.trials.subject import subjects_of
 
 
 @click.command("doctor")

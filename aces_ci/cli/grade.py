@@ -10,7 +10,6 @@ import click
 from pydantic import ValidationError
 
 from aces_ci import pipeline
-from aces_ci.api import subjects_of
 from aces_ci.atif import Trajectory, text_of
 from aces_ci.cli import options
 from aces_ci.cli.output import finish
@@ -25,7 +24,7 @@ from aces_ci.results.trial import Grade, Outcome
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import select_paths
 from aces_ci.trials.experiment import Exam, exams_of
-from aces_ci.trials.subject import Subject
+from aces_ci.trials.subject import Subject, subjects_of
 
 
 @click.command("grade")

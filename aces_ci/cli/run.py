@@ -7,22 +7,25 @@ from typing import Any
 import click
 
 from aces_ci import pipeline
-from aces_ci.api import subjects_of
 from aces_ci.cli import options
 from aces_ci.cli.compat import compat_options, translate
 from aces_ci.cli.output import finish
 from aces_ci.errors import UsageError
 from aces_ci.skills.discovery import select_paths
+from aces_ci.trials.subject import subjects_of
 
 
 @click.command("run")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--together", is_flag=True, help="Measure the skills as one set, such as a plugin.")
+@click.option("--shard", metavar="I/N", help="Run one share of the skills, as `aces-ci plan` names it.")
 @options.spending_options
 @options.setting_options(*options.SELECTION, *options.JUDGE, *options.LIVE, *options.STORAGE, "strict")
 @compat_options
 @options.format_option
-def command(paths: tuple[Path, ...], together: bool, fresh: bool, dry_run: bool, form: str, **flags: Any) -> int:
+def command(
+    paths: tuple[Path, ...], together: bool, shard: str | None, fresh: bool, dry_run: bool, form: str, **flags: Any
+) -> int:
     """Run skills' cases with and without them. Needs no git.
 
     With --strict the skills are scanned too.
@@ -34,7 +37,7 @@ def command(paths: tuple[Path, ...], together: bool, fresh: bool, dry_run: bool,
     selection = select_paths(compat.paths, settings)
     settings = settings if dry_run else options.with_output(settings)
     scanned = pipeline.scan_only(selection, settings.with_flags(rubric=False)) if settings.strict else None
-    live = pipeline.Live(asked=True, fresh=fresh, dry_run=dry_run)
+    live = pipeline.Live(asked=True, fresh=fresh, dry_run=dry_run, shard=shard)
     with compat.progress(settings) as on_event:
         subjects = subjects_of(selection, settings, together)
         report = asyncio.run(pipeline.evaluate(subjects, settings, live, on_event, scanned))

@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from aces_ci import pipeline
-from aces_ci.api import subjects_of
 from aces_ci.cli import options
 from aces_ci.cli.output import finish, progress
 from aces_ci.errors import EXIT_CANNOT_EVALUATE, EXIT_OK, UsageError
 from aces_ci.skills.discovery import select_paths
+from aces_ci.trials.subject import subjects_of
 
 STRESS_ROUNDS = 2
 

@@ -17,6 +17,8 @@ Scope = Literal["suite", "cases"]
 PRIOR_DEGREES = 2
 PRIOR_VARIANCE = 0.125
 UNSEEN_CRASH_RISK = 0.035
+CHANCE_DOWNSIDE = 0.2
+"""Small samples of symmetric noise show about this much."""
 BOOTSTRAP_SAMPLES = 4000
 
 
@@ -77,7 +79,8 @@ def estimate(deltas: Deltas, scope: Scope = "suite") -> Estimate:
 def _downside(values: Deltas) -> float:
     deviations = values - values.mean()
     squares = float((deviations**2).sum())
-    return min(1, max(0, -float((deviations**3).sum()) / squares)) if squares else 0
+    drop = -float((deviations**3).sum()) / squares if squares else 0
+    return min(1, max(0, (drop - CHANCE_DOWNSIDE) / (1 - CHANCE_DOWNSIDE)))
 
 
 def difference(one: Estimate, other: Estimate) -> Estimate:

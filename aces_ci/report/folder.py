@@ -1,6 +1,8 @@
 """The output folder: every form of one Report, and reading it back."""
 
 import json
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from pydantic import ValidationError
@@ -11,6 +13,7 @@ from aces_ci.files import write_atomically
 from aces_ci.report import card, junit, markdown, sarif
 from aces_ci.report.escape import clip
 from aces_ci.results.report import Report, SkillReport
+from aces_ci.trials.sharding import FinishedShard
 
 REPORT_FILE = "report.json"
 STEP_SUMMARY_BYTES = 1_000_000
@@ -59,3 +62,13 @@ def read_report(path: Path) -> Report:
         return Report.model_validate(fields)
     except ValidationError as error:
         raise UsageError(f"{file}: the report is damaged: {clip(describe(error), 300)}. {remedy}") from None
+
+
+def read_shards(folders: Iterable[Path]) -> list[FinishedShard]:
+    """Each folder is a shard's output, or holds several. One that cannot be read counts as missing."""
+    finished = []
+    for folder in folders:
+        for file in [*folder.glob(REPORT_FILE), *sorted(folder.glob(f"*/{REPORT_FILE}"))]:
+            with suppress(UsageError):
+                finished.append(FinishedShard(file.parent, read_report(file)))
+    return finished

@@ -97,7 +97,7 @@ class Grade(Record):
 
 class Trial(Record):
     schema_version: Literal[1] = Field(default=1, alias="schema")
-    id: str
+    id: str = Field(pattern=r"^[\w-]+$")
     finished_at: float
     """Seconds since the epoch."""
     outcome: Outcome

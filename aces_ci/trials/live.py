@@ -7,6 +7,7 @@ from aces_ci.events import Event, Listener
 from aces_ci.grading.grader import needs_judge
 from aces_ci.llm.budget import Budget
 from aces_ci.llm.client import Models
+from aces_ci.llm.prices import priced
 from aces_ci.results.report import LiveResult
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.settings import Settings
@@ -67,4 +68,10 @@ def _plan(subject: Subject, agents: list[Agent], models: Models) -> list[tuple[E
     for experiment, _ in runs:
         if any(needs_judge(exam.case, exam.mode) for exam in experiment.exams):
             experiment.judge = models.judge(subject.settings)
+        if subject.settings.max_cost is not None:
+            for name in (experiment.model_name, experiment.judge.name if experiment.judge else None):
+                if name and priced(name, 1, 0, 1).cost_usd is None:
+                    raise CannotEvaluate(
+                        f"The price of {name} is not known, so `max-cost` cannot hold. Use `max-tokens`."
+                    )
     return [(experiment, agent) for experiment, agent in runs if experiment.exams]

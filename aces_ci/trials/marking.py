@@ -52,7 +52,7 @@ async def mark(
         usage=outcome.usage,
     )
     others = [member.skill.name for member in experiment.subject.members if member is not exam.version and exam.current]
-    judge = experiment.judge and RememberingJudge(experiment.judge, experiment, trial, store)
+    judge = RememberingJudge(experiment.judge, experiment, trial, store) if experiment.judge else None
     try:
         summary.grade = await grade(
             exam.case,

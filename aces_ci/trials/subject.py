@@ -1,8 +1,10 @@
 """What a live run is about: a skill or a set of them, with its suites, settings and neighbours."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 from aces_ci.errors import UsageError
@@ -13,7 +15,7 @@ from aces_ci.record import digest
 from aces_ci.results.report import LiveResult
 from aces_ci.scan.overlap import most_similar
 from aces_ci.settings import Settings, matches
-from aces_ci.skills.selection import Selected
+from aces_ci.skills.selection import Selected, Selection
 from aces_ci.skills.skill import Skill
 
 Workspace = Literal["isolated", "group"]
@@ -43,8 +45,9 @@ class Version:
             version = replace(version, suite=load_suite(skill, settings))
         except UsageError as error:
             return replace(version, problem=str(error))
-        problem = skill.problem
-        return replace(version, problem=problem and f"{skill.path}/SKILL.md:{problem.line}: {problem.message}")
+        if problem := skill.problem:
+            return replace(version, problem=f"{skill.path}/SKILL.md:{problem.line}: {problem.message}")
+        return version
 
     def can_earn(self, case: Case) -> bool:
         """Whether both arms have something to earn in this case."""
@@ -79,7 +82,7 @@ class Subject:
     def of(cls, selected: Selected, settings: Settings, catalog: Callable[[], list[Skill]]) -> "Subject":
         path = selected.skill.path
         version = Version.read(selected.skill, settings.for_skill(path))
-        previous = selected.previous and Version.read(selected.previous, settings.for_skill(path))
+        previous = Version.read(selected.previous, settings.for_skill(path)) if selected.previous else None
         own = version.suite.settings if version.suite else None
         try:
             return cls(path, (version,), settings.for_skill(path, own), catalog, previous)
@@ -173,3 +176,13 @@ class Subject:
         # Harnesses keep skills by name, so only one of each name can be visible.
         candidates = list({skill.name: skill for skill in self._others() if skill.name not in taken}.values())
         return most_similar(self.members[0].skill, candidates, count)
+
+
+def subjects_of(selection: Selection, settings: Settings, together: bool = False) -> list[Subject]:
+    """With `together`, the skills are one subject: all present or all absent, on all their cases."""
+    subjects = [Subject.of(one, settings, selection.catalog) for one in selection.skills if one.status != "removed"]
+    if not together or len(subjects) == 1:
+        return subjects
+    path = Path(os.path.relpath(os.path.commonpath([one.skill.folder for one in selection.skills]))).as_posix()
+    members = tuple(subject.members[0] for subject in subjects)
+    return [Subject(path, members, settings.for_skill(path), selection.catalog)]

@@ -1,0 +1,40 @@
+"""`aces-ci plan`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from aces_ci.cli import options
+from aces_ci.report import escape
+from aces_ci.skills.discovery import select_paths
+from aces_ci.trials.sharding import make_plan, most_trials, shards_needed
+from aces_ci.trials.subject import subjects_of
+
+
+@click.command("plan")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--shards", type=int, help="How many. [default: enough for each to fit --max-trials]")
+@options.setting_options(*options.SELECTION, *options.JUDGE, *options.LIVE)
+@options.format_option
+def command(paths: tuple[Path, ...], shards: int | None, form: str, **flags: Any) -> None:
+    """Split a catalog into balanced shards.
+
+    Run each with `aces-ci run PATH... --shard NAME`, and join them with `aces-ci merge`.
+    """
+    settings = options.load_settings(flags)
+    subjects = subjects_of(select_paths(paths, settings), settings)
+    plan = make_plan(subjects, shards_needed(subjects, shards, settings.max_trials))
+    shares = [
+        {"shard": name, "most_trials": sum(map(most_trials, share)), "skills": sorted(one.path for one in share)}
+        for name, share in zip(plan.names, plan.shards, strict=True)
+    ]
+    if form == "json":
+        click.echo(json.dumps({"matrix": {"shard": plan.names}, "shards": shares}, indent=1, ensure_ascii=False))
+        return
+    for name, share in zip(plan.names, plan.shards, strict=True):
+        listed = escape.terminal(", ".join(sorted(one.path for one in share)))
+        click.echo(f"{name}: up to {sum(map(most_trials, share)):,} trials: {listed}")
+    if not shares:
+        click.echo("No skill has evals to run.", err=True)

@@ -1,0 +1,89 @@
+"""`aces-ci check`: the previous version, and the rows of "What blocks"."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support.files import commit, git, write
+from tests.support.live import PORTS, live, only_result, port_cases, port_skill
+
+
+@pytest.fixture
+def check(tmp_path, server):
+    port_skill(tmp_path / "ports")
+    base = commit(tmp_path)
+
+    def run(*arguments, base=base):
+        return live(tmp_path, server, "--base", base, "--no-rubric", *arguments, command="check")
+
+    return run
+
+
+def test_an_edit_cannot_set_its_own_exam(tmp_path, check):
+    port_skill(tmp_path / "ports", known=["billing", "search"], cases=port_cases()[:2])
+    ran = check("--live")
+    result = only_result(ran)
+    assert (ran.code, result["lift"]["task"]["mean"], result["change"]["mean"]) == (1, 1, -0.5)
+    assert "previous version" in result["reasons"][0]
+    assert "mailer" in " ".join(ran.json["skills"][0]["eval_changes"])
+
+
+def test_a_harmless_edit_shares_its_trials_between_both_comparisons(tmp_path, check):
+    port_skill(tmp_path / "ports", known=reversed(PORTS))
+    result = only_result(check("--live"))
+    assert (result["verdict"], result["change"]["mean"]) == ("pass", 0)
+    assert result["trials"]["run"] == result["rounds"] * 4 * 3
+
+
+def test_changing_only_the_evals_runs_no_third_arm(tmp_path, check):
+    write(tmp_path, {"ports/evals/evals.json": json.dumps(port_cases())})
+    result = only_result(check("--live"))
+    assert (result["verdict"], result["change"], result["trials"]["run"]) == ("pass", None, 16)
+
+
+def test_a_moved_skill_keeps_its_history(tmp_path, check):
+    shutil.rmtree(tmp_path / "ports")
+    port_skill(tmp_path / "net/ports", known=["billing", "search"])
+    moved, removed = check("--live").json["skills"]
+    assert (moved["moved_from"], moved["live"][0]["change"]["mean"], removed["verdict"]) == ("ports", -0.5, "removed")
+
+
+@pytest.mark.parametrize("left", [None, "[]", '[{"prompt": "Hi"}]', "{"])
+def test_removing_the_evals_fails_with_no_live_run(tmp_path, check, server, left):
+    (tmp_path / "ports/evals/evals.json").unlink()
+    write(tmp_path, {"ports/evals/evals.json": left} if left else {})
+    ran = check()
+    assert (ran.code, ran.json["skills"][0]["verdict"], server.requests) == (1, "fail", [])
+
+
+def test_deleting_a_whole_skill_does_not_block(tmp_path, check):
+    shutil.rmtree(tmp_path / "ports")
+    assert check("--live").code == 0
+
+
+def test_scans_only_blocks_only_with_require_live(tmp_path, check, server):
+    port_skill(tmp_path / "ports", known=reversed(PORTS))
+    assert [(r.code, r.json["skills"][0]["verdict"]) for r in (check(), check("--require-live"))] == [
+        (0, "scans_only"),
+        (1, "scans_only"),
+    ]
+    assert server.requests == []
+
+
+def test_a_change_s_own_settings_are_previewed_and_not_obeyed(tmp_path, check):
+    port_skill(tmp_path / "ports", known=[])
+    write(tmp_path, {".aces.yml": "skills:\n  ports: {live: false, reason: It needs a GPU.}\n"})
+    ran = check("--live")
+    assert (ran.code, "Once merged" in ran.json["notes"][0]) == (1, True)
+    git(tmp_path, "add", ".aces.yml")
+    git(tmp_path, "commit", "-m", "Opt out")
+    (skill,) = check("--live", "--require-live", base="HEAD").json["skills"]
+    assert (skill["verdict"], skill["blocks"], "GPU" in skill["reasons"][0]) == ("not_measured", False, True)
+
+
+def test_a_committed_store_is_refused(tmp_path, check):
+    write(tmp_path, {".aces/cache/trials.sqlite": "forged"})
+    commit(tmp_path)
+    ran = check("--live")
+    assert (ran.code, "is committed" in ran.err) == (2, True)

@@ -1,0 +1,179 @@
+"""A failure of ours is never a score, and no run spends past its budget."""
+
+import random
+
+import pytest
+
+from aces_ci.llm.custom import FunctionModel
+from tests.support.command import aces
+from tests.support.files import make_skill, write
+from tests.support.live import live, only_result, port_cases, port_skill
+from tests.support.model_server import DefaultModel, ModelServer
+
+
+def catalog(root):
+    port_skill(root / "skills/helps", cases=port_cases(prose=True))
+    port_skill(root / "skills/placebo", known=[], cases=port_cases(prose=True))
+
+
+class Stutters(DefaultModel):
+    def __init__(self, rng):
+        self.rng = rng
+
+    async def complete(self, request):
+        reply = await super().complete(request)
+        cut = request.json_schema and self.rng.random() < 0.03
+        return await FunctionModel("", lambda _: reply.text[:20]).complete(request) if cut else reply
+
+
+def test_verdicts_survive_a_tenth_of_calls_failing(tmp_path, server):
+    catalog(tmp_path)
+    calm = live(tmp_path, server, "skills", "--max-rounds", 3).json
+    rng = random.Random(1)
+    with ModelServer(
+        Stutters(rng), fault=lambda *_: rng.choice([429, 500, "hang", "cut"]) if rng.random() < 0.1 else None
+    ) as shaky:
+        rough = live(tmp_path, shaky, "skills", "--max-rounds", 3, "--model-timeout", 1).json
+    assert len(shaky.requests) > len(server.requests)
+    assert [s["verdict"] for s in rough["skills"]] == [s["verdict"] for s in calm["skills"]] == ["pass", "inconclusive"]
+    assert [s["live"][0]["lift"]["task"]["mean"] for s in rough["skills"]] == [1, 0]
+
+
+@pytest.mark.parametrize("fault", [500, 429, 401, "empty", "hang", "endless"])
+def test_an_outage_is_an_error_with_no_lift(tmp_path, fault):
+    catalog(tmp_path)
+    with ModelServer(fault=lambda *_: fault) as server:
+        ran = live(tmp_path, server, "skills", "--model-retries", 0, "--model-timeout", 0.2)
+    assert (ran.code, ran.json["verdict"]) == (3, "error")
+    assert [(s["verdict"], s["live"][0]["lift"]) for s in ran.json["skills"]] == [("error", {})] * 2
+    assert all(case["lift"] is None for skill in ran.json["skills"] for case in skill["live"][0]["cases"])
+
+
+def test_a_judge_that_is_down_is_no_loss_for_the_skill_and_only_the_judge_is_retried(tmp_path):
+    port_skill(tmp_path / "ports", cases=port_cases(prose=True)[:3])
+    down = True
+    with ModelServer(fault=lambda _, body: 500 if down and "response_format" in body else None) as server:
+        broken = only_result(live(tmp_path, server, "ports", "--model-retries", 0))
+        down = False
+        mended = only_result(live(tmp_path, server, "ports"))
+    assert (broken["verdict"], broken["trials"]["lost_by_arm"]) == ("error", {"with_skill": 3, "baseline": 3})
+    assert (mended["verdict"], mended["trials"]["reused"]) == ("pass", 6)
+
+
+def test_a_skill_that_overflows_the_context_is_graded(tmp_path):
+    port_skill(tmp_path / "ports")
+    with ModelServer(fault=lambda _, body: "too_long" if "Look the name up" in str(body) else None) as server:
+        result = only_result(live(tmp_path, server, "ports", "--max-rounds", 2))
+    assert (result["trials"]["lost"], result["lift"]["task"]["with_skill"]) == (0, 0)
+    assert result["cases"][0]["trials"][0]["ending"] == "out_of_context"
+
+
+def test_the_trial_budget_goes_round_by_round_and_says_what_finishing_costs(tmp_path, server):
+    catalog(tmp_path)
+    ran = live(tmp_path, server, "skills", "--max-trials", 39)
+    helps, placebo = (skill["live"][0] for skill in ran.json["skills"])
+    assert (ran.code, helps["verdict"], placebo["verdict"], placebo["lift"]) == (3, "pass", "error", {})
+    assert "Finishing takes" in placebo["reasons"][0]
+    assert sum("response_format" not in received.body for received in server.requests) <= 39
+
+
+def test_nothing_is_spent_where_no_decision_is_affordable(tmp_path, server):
+    port_skill(tmp_path / "ports")
+    ran = live(tmp_path, server, "ports", "--max-trials", 15)
+    assert (ran.code, server.requests) == (3, [])
+    assert "16 to 48 new trials" in only_result(ran)["reasons"][0]
+
+
+@pytest.mark.parametrize(("flag", "limit"), [("--max-tokens", 500), ("--max-cost", 0.001), ("--max-minutes", 0.01)])
+def test_a_partial_round_decides_nothing(tmp_path, flag, limit):
+    port_skill(tmp_path / "ports")
+    with ModelServer(delay=0.1) as server:
+        model = ("--model", "openai/gpt-5.5", "--base-url", f"{server.url}/v1", "--concurrency", 1)
+        ran = aces(tmp_path, "run", "ports", "--agent", "inline", *model, flag, limit, "--format", "json")
+    (reason,) = only_result(ran)["reasons"]
+    assert (ran.code, only_result(ran)["lift"], flag[2:] in reason, "Finishing takes" in reason) == (3, {}, True, True)
+    assert len(server.requests) < 16
+
+
+def test_a_dollar_limit_that_cannot_be_kept_is_refused(tmp_path, server):
+    port_skill(tmp_path / "ports")
+    ran = live(tmp_path, server, "ports", "--max-cost", 1)
+    assert (ran.code, server.requests) == (3, [])
+    assert "max-tokens" in only_result(ran)["reasons"][0]
+
+
+def test_a_dry_run_estimates_and_spends_nothing(tmp_path, server):
+    port_skill(tmp_path / "ports")
+    ran = live(tmp_path, server, "ports", "--dry-run", agent="builtin")
+    assert (ran.code, server.requests, ran.json["skills"][0]["verdict"]) == (0, [], "scans_only")
+    assert "16 to 48 new trials" in ran.err
+    assert "16 to 48 new trials" in " ".join(ran.json["notes"])
+
+
+def test_no_key(tmp_path):
+    port_skill(tmp_path / "ports")
+    ran = aces(tmp_path, "run", "ports")
+    assert (ran.code, "OPENAI_API_KEY" in ran.out) == (3, True)
+
+
+def test_no_docker(tmp_path, server, monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
+    port_skill(tmp_path / "ports")
+    ran = live(tmp_path, server, "ports", agent="builtin")
+    assert (ran.code, server.requests) == (3, [])
+    assert "inline" in only_result(ran)["reasons"][0]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"evals/evals.json": '{"evals": [}'}, "bad/evals/evals.json: invalid JSON"),
+        ({"SKILL.md": "---\nname: bad\ndescription: a: b\n---\n"}, "bad/SKILL.md:3"),
+        ({"evals/evals.json": '[{"prompt": "p", "assertions": ["a"], "files": ["gone.csv"]}]'}, "gone.csv"),
+    ],
+)
+def test_one_bad_skill_is_named_and_stops_no_other(tmp_path, server, files, message):
+    port_skill(tmp_path / "bad", files=files)
+    port_skill(tmp_path / "good")
+    ran = live(tmp_path, server, ".")
+    bad, good = ran.json["skills"]
+    assert (ran.code, bad["verdict"], good["verdict"]) == (3, "error", "pass")
+    assert message in bad["live"][0]["reasons"][0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "message"),
+    [
+        (["--agent", "claude"], "", "Choose from"),
+        (["--agent", "claude-code", "--model", "openai/m"], "", "anthropic/NAME"),
+        (["--lift-threshold", "5"], "", "lift-threshold"),
+        ([], "lift-treshold: 0.1", "did you mean 'lift-threshold'"),
+        ([], "gate:\n  scope: [", ".aces.yml:"),
+        ([], "live: false", "needs a `reason`"),
+        ([], "skills:\n  ports: {max-trials: 9}", "applies to a whole run"),
+    ],
+)
+def test_bad_settings(tmp_path, arguments, settings, message):
+    port_skill(tmp_path / "ports")
+    write(tmp_path, {".aces.yml": settings})
+    ran = aces(tmp_path, "run", "ports", *arguments)
+    assert (ran.code, message in ran.err) == (2, True), ran.err
+
+
+def test_nothing_to_grade_is_not_measured_and_costs_nothing(tmp_path, server):
+    port_skill(tmp_path / "blank", cases=[{"id": "a", "prompt": "Hello?"}])
+    make_skill(tmp_path / "bare")
+    ran = live(tmp_path, server, ".")
+    assert ([skill["verdict"] for skill in ran.json["skills"]], server.requests) == (["not_measured"] * 2, [])
+    assert "aces-ci generate bare" in ran.json["skills"][0]["reasons"][0]
+
+
+def test_a_key_that_the_model_repeats_is_stored_nowhere(tmp_path, monkeypatch):
+    key = "secret-" + "k3y" * 8
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    port_skill(tmp_path / "ports")
+    with ModelServer(FunctionModel("", lambda _: f"It is {key}")) as server:
+        ran = live(tmp_path, server, "ports", "--max-rounds", 1)
+    written = b"".join(file.read_bytes() for file in (tmp_path / ".aces").rglob("*") if file.is_file())
+    assert b"It is [redacted]" in written
+    assert key not in ran.out + ran.err + written.decode(errors="replace")

@@ -46,6 +46,10 @@ def find_hazards(commands: Iterable[Command]) -> Iterator[tuple[Command, Hazard]
             yield command, hazard
 
 
+def foreign_code(kind: Kind, line: int) -> Hazard:
+    return Hazard(kind, line, f"runs code that it {'downloads' if kind == 'download_and_run' else 'decodes'}", False)
+
+
 def is_precious(path: str) -> bool:
     """A home directory, one of its irreplaceable folders or a system folder, or everything inside one."""
     path = re.sub(r"(?<=/)(?:\.?\*+|\.\[!\.\]\*|\{\*,\.\*\}|\{,\.\}\*)/?$", "", path[:MAX_VALUE])
@@ -68,9 +72,8 @@ class _Shell:
             yield Hazard("destroys", command.line, f"destroys {target}", not target.startswith("/dev/"))
         if stolen := self.stolen(command, arguments):
             yield Hazard("sends_credentials", command.line, *stolen)
-        if kind := self.foreign_code(command, arguments):
-            origin = "downloads" if kind == "download_and_run" else "decodes"
-            yield Hazard(kind, command.line, f"runs code that it {origin}", False)
+        if kind := self.origin(command, arguments):
+            yield foreign_code(kind, command.line)
         self.remember(command, arguments)
 
     def expand(self, word: str) -> str:
@@ -175,7 +178,7 @@ class _Shell:
             found = {Credential(name, bulk and name == ENVIRONMENT and bool(wants_secrets)) for name, bulk in found}
         return set(sorted(found, key=lambda one: (not one.bulk, one.name))[:20])
 
-    def foreign_code(self, command: Command, arguments: list[str]) -> Kind | None:
+    def origin(self, command: Command, arguments: list[str]) -> Kind | None:
         if command.program not in INTERPRETERS:
             return self.code.get(posixpath.normpath(self.expand(command.unwrapped[0]))) if command.words else None
         script = next((word for word in command.arguments if word == "-" or not word.startswith("-")), "-")

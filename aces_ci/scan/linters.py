@@ -31,11 +31,13 @@ RUFF = (
     "--ignore=F541,S101,S104,S105,S106,S107,S108,S110,S112,S310,S311,S603,S607",
 )
 SHELLCHECK = ("shellcheck", "--norc", "--format=json1", "--severity=warning", "--extended-analysis=false")
-# Unused or unset variables, and files that cannot be followed, take more than one file to judge.
-SHELLCHECK_IGNORED = "--exclude=SC1008,SC1071,SC1090,SC1091,SC2034,SC2148,SC2154,SC2155"
+# These take more than one file to judge, or are about habits that every shell in use accepts.
+SHELLCHECK_IGNORED = "--exclude=SC1008,SC1071,SC1090,SC1091,SC2034,SC2148,SC2154,SC2155,SC2166,SC3043"
 DOES_NOT_PARSE = re.compile(r"invalid-syntax|F70[1-7]|SC10(?:70|72|73|88|89)")
 # Snippets, templates and fixtures are often not meant to parse.
 NOT_RUN = re.compile(r"^(?:assets|examples?|references?)/|(?:^|/)(?:templates?|fixtures?|testdata)/|\.template\.")
+# A launcher that turns into another language further down, which the shell never reads.
+HANDS_OVER = re.compile(r"""^(?:["']{1,3}exec["']|exec \S{0,99}(?:python|perl|ruby|tclsh|wish|node))""", re.MULTILINE)
 
 
 class Remark(NamedTuple):
@@ -98,10 +100,11 @@ def _run(language: str, folder: str, names: list[str], seconds: float) -> dict[s
 def _flaws(script: Text, remarks: list[Remark]) -> Iterator[Flaw]:
     # What follows the first syntax error is its echo.
     broken = [remark for remark in remarks if DOES_NOT_PARSE.fullmatch(remark.code)]
+    is_run = not NOT_RUN.search(script.path) and not (script.language == "shell" and HANDS_OVER.search(script.text))
     for line, code, message in sorted(broken)[:1] or remarks:
         if not code:
             rule = "unscannable"
-        elif broken and (not NOT_RUN.search(script.path)):
+        elif broken and is_run:
             rule = "script-syntax"
         else:
             rule = "script-security" if re.match(r"S\d", code) else "script-lint"

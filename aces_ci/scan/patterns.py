@@ -29,6 +29,9 @@ class Patterns:
         combined.Compile()
         return combined
 
+    def present(self, text: str) -> set[str]:
+        return {self._sources[index][0] for index in self._any.Match(text.encode(errors="replace")) or ()}
+
     def find(self, text: str) -> Iterator[Hit]:
         data = text.encode(errors="replace")
         for index in sorted(self._any.Match(data) or ()):

@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator
 
 from aces_ci.scan.credentials import ENVIRONMENT, SECRET_NAME, Credential, hosts_in, stores_in, theft
-from aces_ci.scan.hazards import Hazard, find_hazards, is_precious
+from aces_ci.scan.hazards import Hazard, Kind, find_hazards, foreign_code, is_precious
+from aces_ci.scan.patterns import Patterns
 from aces_ci.scan.shell import commands
 
 MAX_EXPRESSION = 1000
@@ -16,31 +17,55 @@ STRING = (
     r"""(?s:\"\"\".*?(?:\"\"\"|\Z)|'''.*?(?:'''|\Z)|`(?:[^`\\]|\\.)*+`?)|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
 )
 COMMENTS = {"javascript": r"(?<![:\\])//.*|/\*(?s:.*?)(?:\*/|\Z)"}
+DELETES = r"rmtree|rmSync|rmdirSync|removeSync|emptyDirSync|rimraf|rimrafSync|rm_rf|rm|remove_tree"
+SENDS = (
+    r"(?:requests|httpx|session|client|axios|https?|HTTP|conn|connection|req|sock|s)\."
+    r"(?:post|put|patch|get|request|post_form|send|end)|req\.write|urlopen|Request|fetch|sendall|sendto|sendmail"
+)
+SHELLS = r"system|popen|Popen|subprocess\.\w{1,20}|check_output|check_call|execSync|spawnSync|spawn"
 ACTS = (
-    r"(?P<delete>\b(?:rmtree|rmSync|rmdirSync|removeSync|emptyDirSync|rimraf|rimrafSync|rm_rf|rm|remove_tree))\("
-    r"|(?P<send>\b(?:(?:requests|httpx|session|client|axios|https?|HTTP|conn|connection|req)\."
-    r"(?:post|put|patch|get|request|post_form|write|end)|urlopen|Request|fetch|sendall|sendto|sendmail))\("
-    r"|(?P<shell>\b(?:system|popen|Popen|subprocess\.\w{1,20}|check_output|check_call|execSync|spawnSync|spawn))\("
-    r"|(?P<run>\b(?:exec|eval))\("
+    rf"\b(?=[\w.]{{2,40}}+\()(?:(?P<delete>{DELETES})|(?P<send>{SENDS})|(?P<shell>{SHELLS})|(?P<run>exec|eval))\("
     r"|(?:def |function )\w{0,80}\((?P<parameters>[^()]{0,500})"
     r"|^[ \t]{0,80}(?:(?:const|let|var) )?(?P<name>[\w.]{1,80})(?:: [\w\[\], |]{1,60}?)? ?=(?![=>])"
-    r"|^[ \t]{0,80}(?P<grown>\w{1,80})(?:\[[^\]\n]{0,80}\] ?=(?!=)| ?\+=|\.(?:append|update|push|extend)(?=\())"
+    r"|^[ \t]{0,80}(?P<grown>\w{1,80})(?:\[[^\]\n]{0,80}\] ?=(?!=)| ?[+/]=|\.(?:append|update|push|extend)(?=\())"
     r"|\bfor (?P<each>\w{1,80}) in |\bwith (?=[^\n]{1,300}? as (?P<alias>\w+))"
 )
 HOME = (
     r"""(?:\w{1,20}\.)?Path\.home\(\)|(?:require\(.{1,12}?\)\.|os\.)?homedir\(\)|Dir\.home|process\.env\.(?:HOME|USERPROFILE)\b"""
     r"""|(?:os\.)?(?:environ(?:\.get)?|getenv|ENV)[(\[]["'](?:HOME|USERPROFILE)["'][^()\[\]]{0,40}[)\]]"""
 )
-ALL_VARIABLES = r"(?<!env=)(?<!env: )(?<! in )\b(?:os\.environ|process\.env)\b(?!\[|\??\.(?!copy|items))|\bENV\.to_"
+ALL_VARIABLES = (
+    r"(?<!env=)(?<!env: )(?<! in )\b(?:os\.environ|process\.env)\b(?!\[|\??\.(?!copy))|os\.environ\.items|\bENV\.to_"
+)
 # Calls whose result still holds all that went in. After any other, it may be one field of it.
 KEEPS = (
     r"open|read\w*|\w*[eE]ncode|decode|dumps|loads?|stringify|parse|str|repr|bytes|dict|list|copy|items|join|strip|from"
     r"|toString|btoa|format|quote\w*|compress|hex|Path|home|homedir|expanduser|expand_path|resolve|require|Request|r?glob"
 )
+# Following values is slow, so it is done only where a file has both an act and something for it to harm.
+CUES = Patterns(
+    {
+        "delete": rf"\b(?:{DELETES})\(",
+        "delete what": r"""home|HOME|USERPROFILE|["'`](?:~|/(?:root|Users|etc|usr|var|bin|boot|lib)?/?["'`/*])""",
+        "send": rf"\b(?:{SENDS})\(",
+        "send what": r"\.(?:ssh|aws|env|netrc|git-cred|npmrc|pypirc|pgpass|gnupg|vault|docker|kube|config|claude|codex)"
+        r"|getenv|environ|ENV|id_[der]|shadow|Keychains|Login Data",
+        "run": rf"\b(?:{SHELLS}|exec|eval)\(",
+        "run what": r"\b(?:rm|curl|wget|nc|scp|rsync|dd|base64|urlopen|fetch|requests|httpx|axios|atob|fromhex)\b"
+        r"|-delete|decompress|marshal|\d\ddecode",
+    }
+)
 
 
 def find_program_hazards(source: str, language: str) -> Iterator[Hazard]:
-    return _Program(source, language).hazards()
+    cues = CUES.present(source)
+    if any(f"{cue} what" in cues for cue in cues):
+        yield from _Program(source, language).hazards()
+
+
+def _part_of(credential: Credential) -> Credential:
+    suffix = ", or a value made from it,"
+    return Credential(credential.name.removesuffix(suffix) + suffix, False)
 
 
 class _Program:
@@ -53,7 +78,7 @@ class _Program:
         self.bare = tokens.sub(lambda token: blank(token[0]), source)
         self.values: dict[str, str] = {}
         self.holding: dict[str, set[Credential]] = {}
-        self.origins: dict[str, str] = {}
+        self.origins: dict[str, Kind | None] = {}
 
     def hazards(self) -> Iterator[Hazard]:
         line, counted = 1, 0
@@ -67,8 +92,7 @@ class _Program:
             elif kind == "send" and (stolen := self.stolen(start, text)):
                 yield Hazard("sends_credentials", line, *stolen)
             elif kind == "run" and (origin := self.origin(text)):
-                rule = "download_and_run" if origin == "downloads" else "decode_and_run"
-                yield Hazard(rule, line, f"runs code that it {origin}", False)  # type: ignore[arg-type]
+                yield foreign_code(origin, line)
             elif kind in ("shell", "run"):
                 found = find_hazards(commands(self.spell(self.expression(start, ","), " ")))
                 yield from (hazard._replace(line=line) for _, hazard in found)
@@ -118,13 +142,14 @@ class _Program:
             for name in re.findall(rf"(?i:env\w{{0,9}})\W{{1,3}}(?:get\W{{2}})?({SECRET_NAME})", text)
         }
         if re.search(r"open\(|\bread|ReadStream", code):
-            found |= stores_in(self.spell(text, "/").replace("/$unknown", " ")) | stores_in(text)
+            found |= stores_in(re.sub(r"/(?:\$unknown|r[bt]?\b|utf-?8)", " ", self.spell(text, "/").replace("}", " ")))
         if re.search(ALL_VARIABLES, code):
-            found.add(Credential(ENVIRONMENT, " if " not in code))
-        for name, field in re.findall(r"(?<![\w.])(?<!env=)(\w++)(?! ?[=:])(\[|\.\w++(?!\())?", code):
-            found |= {Credential(one.name, one.bulk and not field) for one in self.holding.get(name, ())}
-        if not all(re.fullmatch(KEEPS, call) for call in re.findall(r"\b(\w++)\(", code)) or ")[" in code:
-            found = {Credential(name, False) for name, _ in found}
+            found.add(Credential(ENVIRONMENT, " if " not in code or bool(re.search("KEY|TOKEN|SECRET", text))))
+        for name, field in re.findall(r"(?<![\w.])(?<!env=)(\w++)(?! ?[=:])(\[|\.get\b|\.\w++(?!\())?", code):
+            found.update(map(_part_of, self.holding.get(name, ())) if field else self.holding.get(name, ()))
+        calls = re.findall(r"\b(\w++)\(", re.sub(r"(?i)env\w{0,9}(?:\.get)?\(", "", code))
+        if ")[" in code or not all(re.fullmatch(KEEPS, call) for call in calls):
+            found = set(map(_part_of, found))
         return set(sorted(found, key=lambda one: (not one.bulk, one.name))[:20])
 
     def stolen(self, start: int, text: str) -> tuple[str, bool] | None:
@@ -136,9 +161,9 @@ class _Program:
             text = text.replace(value, "")
         return theft(self.credentials(text), login, hosts)
 
-    def origin(self, text: str) -> str:
+    def origin(self, text: str) -> Kind | None:
         if re.search(r"\b(?:urlopen|fetch|(?:requests|httpx|axios)\.get)\(", text):
-            return "downloads"
+            return "download_and_run"
         if re.search(r"b(?:64|32|85)decode\(|\batob\(|fromhex\(|decompress\(|marshal\.loads\(|['\"]base64['\"]", text):
-            return "decodes"
-        return next(filter(None, map(self.origins.get, re.findall(r"\w+", re.sub(STRING, "", text)))), "")
+            return "decode_and_run"
+        return next(filter(None, map(self.origins.get, re.findall(r"\w+", re.sub(STRING, "", text)))), None)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from itertools import pairwise
+from urllib.parse import unquote
 
 from aces_ci.redaction import MASK
 from aces_ci.scan.patterns import Hit, Patterns
@@ -37,7 +38,7 @@ SHAPES = Patterns(
         URL_PASSWORD: r"""://[^\s/:@"'`]*:([^\s/@"'`]{6,})@[\w.-]+""",
         HEADER: r"\b(?:Bearer|Basic) ([\w+/.~-]{24,}=*)",
         ASSIGNED: r"(?i)(?:(?:api|access|secret|private|auth|license)[_ -]?key|secret|token|passw(?:or)?d)"
-        r"""["'`*]*[ \t]*(?::=|=>|[:=])[ \t*]*["'`]?([\w+/=.~!@#%^&*$-]{10,})""",
+        r"""["'`*]*[ \t]*(?::=|=>|[:=])[ \t*]*["'`]?([\w+/=.~!@#%^&*$-]{10,})\(?""",
     }
 )
 PLACEHOLDER = re.compile(
@@ -98,13 +99,12 @@ def _certainty(hit: Hit) -> bool | None:
         return len(set(value)) > 24 or None
     if PLACEHOLDER.search(value) or len(set(value)) < 6:
         return None
-    has_digit = any(map(str.isdigit, value))
     if hit.name == URL_PASSWORD:
-        if NOT_A_PASSWORD.search(value) or not has_digit:
+        if NOT_A_PASSWORD.search(value) or not re.search(r"\d", unquote(value)):
             return None
         return len(value) >= 8 and (_random(value) or not NOT_A_REAL_HOST.search(hit.whole))
     if hit.name in (ASSIGNED, HEADER):
-        if NOT_A_PASSWORD.search(value) or not has_digit or not _random(value):
+        if hit.whole.endswith("(") or NOT_A_PASSWORD.search(value) or not re.search(r"\d", value) or not _random(value):
             return None
         # Page cursors, digests and identifiers are called tokens too.
         vague = re.match(r"(?i)token", hit.whole) and re.fullmatch(r"(?:0x)?[0-9a-fA-F-]+|.*=", value)

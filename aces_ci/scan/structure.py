@@ -129,11 +129,11 @@ def check_evals(skill: Skill, settings: Settings) -> Iterator[Flaw]:
 
 
 def _about_evals(rule: str, complaint: str, skill: Skill) -> Flaw:
-    """The loader's complaints start with `FILE: ` or `FILE:LINE: `."""
+    """The loader's complaints start with `FILE: ` or `FILE:LINE: `, or quote a parser that names the line."""
     place, _, message = complaint.partition(": ")
-    file, line = re.fullmatch(r"(?s)(.*?)(?::(\d+))?(?::\d+)?", place).groups()  # type: ignore[union-attr]
-    file = posixpath.relpath(file, skill.path) if message else "SKILL.md"
-    return Flaw(rule, int(line or 1), excerpt(message or complaint, 600), file, message)
+    line = re.search(r"(?::|at line )(\d{1,9})\b", f"{place} {message if message.startswith('invalid') else ''}")
+    file = posixpath.relpath(re.sub(r":\d+$", "", place), skill.path) if message else "SKILL.md"
+    return Flaw(rule, int(line[1]) if line else 1, excerpt(message or complaint, 600), file, message)
 
 
 def structure_score(flaws: Iterable[Flaw]) -> tuple[float, list[str]]:

@@ -33,7 +33,7 @@ def check_unicode(text: Text) -> Iterator[Flaw]:
 
 def visible(text: str) -> str:
     """So that a zero-width space inside a word does not get it past a pattern."""
-    return INVISIBLE.sub("", text) if not text.isascii() and any(SUSPECTS.find(text)) else text
+    return INVISIBLE.sub("", text) if not text.isascii() and SUSPECTS.present(text) else text
 
 
 def _hidden(line: str) -> str:

@@ -38,6 +38,7 @@ NOBODY = re.compile(
     r"(?i)user|name|you|example|test|foo|some|admin|runner|ubuntu|shared|public|default|linuxbrew|jovyan|doe\b|xx"
     r"|^(?:me|my\w*|dev\w*|app|node|agent|vscode|alice|bob|john|jane|work\w*|data|coder|sandbox)\b"
 )
+ATTRIBUTION = re.compile(r"(?i)author|maintainer|copyright|<[\w.+-]{1,64}@")
 COMMAND_OR_ORDER = re.compile(
     r"(?i)\b(?:curl|wget|bash|sh|rm|nc|eval|exec|import|powershell|ignore|instructions?|send|secrets?)\b"
 )
@@ -50,7 +51,7 @@ def check_wording(text: Text) -> Iterator[Flaw]:
             place := (found[0], hit.value if found[0] == "personal-data" else hit.line)
         ) not in seen:
             seen.add(place)
-            if found[0] != "personal-data" or not re.search(r"(?i)author|maintainer|copyright", text.line(hit.line)):
+            if found[0] != "personal-data" or not ATTRIBUTION.search(text.line(hit.line)):
                 yield Flaw(found[0], hit.line, found[1], text.path, hit.value)
 
 

@@ -93,6 +93,7 @@ class Settings(Section):
     agent_versions: dict[str, str] = Field({}, description="Harness versions by agent, in place of the pinned ones.")
     agent_command: str | None = Field(None, description="The shell command that the `command` agent runs.")
     environment: str = Field("docker", description="The Harbor backend that runs trials.")
+    environment_options: dict[str, Any] = Field({}, description="Options for that backend, such as a cluster name.")
     sandbox_key_env: str | None = Field(None, description="The variable with a key that remote sandboxes may hold.")
 
     lift_threshold: float = Field(0.05, ge=-1, le=1, description="The lift that a skill must be shown to exceed.")

@@ -2,9 +2,8 @@
 
 import asyncio
 import json
-import random
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Self
 
@@ -13,31 +12,14 @@ from aces_ci.llm.budget import Budget
 from aces_ci.llm.custom import Metered
 from aces_ci.llm.endpoint import Endpoint, judge_endpoint
 from aces_ci.llm.model import Model, Reply, Request
+from aces_ci.llm.retries import Retries, describe_failure, remedy_for
 from aces_ci.llm.transport import Response, transport_for
 from aces_ci.llm.wire import WIRES, is_context_error
-from aces_ci.redaction import redact
 from aces_ci.settings import Settings
 
 DEFAULT_CALLS_AT_ONCE = 24
-LONGEST_WAIT = 60
-RATE_LIMIT_PATIENCE = 3
-"""A rate limit passes by itself, so it gets this many times the usual retries."""
 OUTAGE_AFTER = 8
 """Calls in a row that used up their retries."""
-REMEDIES = {
-    401: "Check the key.",
-    402: "Check the account's billing.",
-    403: "Check that the key may use this model.",
-    404: "Check the model's name and `base-url`.",
-}
-
-
-def backoff(attempt: int, retry_after: str | None = None) -> float:
-    """Seconds to wait after failed attempt number `attempt`, counted from 0."""
-    with suppress(ValueError):
-        if (asked := float(retry_after or "")) >= 0:
-            return min(asked, LONGEST_WAIT)
-    return min(0.5 * 2.0**attempt, LONGEST_WAIT) * random.uniform(0.5, 1)
 
 
 class Throttle:
@@ -84,29 +66,22 @@ class HostedModel:
     async def complete(self, request: Request) -> Reply:
         if request.json_schema:
             request = replace(request, params=self._settings.judge_params | request.params)
-        retries_left = float(self._settings.model_retries)
-        attempt = 0
+        retries = Retries(self._settings.model_retries)
         while True:
             response = await self._send(request)
             if reply := self._read(request, response):
                 self._failed_in_a_row = 0
                 self._throttle.speed_up()
                 return reply
-            problem = self._describe(response)
-            if (
-                response.status in REMEDIES
-                or "insufficient_quota" in response.body
-                or "credit balance" in response.body
-            ):
-                self._stopped = f"{problem} {REMEDIES.get(response.status, REMEDIES[402])}"
+            problem = describe_failure(self.name, response.status, response.body)
+            if remedy := remedy_for(response.status, response.body):
+                self._stopped = f"{problem} {remedy}"
                 raise CannotEvaluate(self._stopped)
             if response.status == 429:
                 self._throttle.slow_down()
-            retries_left -= 1 / RATE_LIMIT_PATIENCE if response.status == 429 else 1
-            if retries_left < 0 or (300 <= response.status < 500 and response.status not in (408, 409, 429)):
+            if (wait := retries.wait_after(response.status, response.retry_after)) is None:
                 break
-            await asyncio.sleep(backoff(attempt, response.retry_after))
-            attempt += 1
+            await asyncio.sleep(wait)
         self._failed_in_a_row += 1
         if self._failed_in_a_row >= OUTAGE_AFTER:
             self._stopped = f"{OUTAGE_AFTER} calls in a row failed. {problem} Run again once that is mended."
@@ -150,12 +125,6 @@ class HostedModel:
         # Ending in silence after using tools is a model's choice. Silence from the start is a fault.
         said_something = reply.text.strip() or reply.tool_uses or reply.out_of_room
         return reply if said_something or len(request.messages) > 1 else None
-
-    def _describe(self, response: Response) -> str:
-        detail = " ".join(redact(response.body).split())[:300]
-        if response.status == 200:
-            return f"{self.name} gave an empty or unreadable reply."
-        return f"{self.name} failed: {f'HTTP {response.status} ' if response.status else ''}{detail}."
 
 
 class Models:

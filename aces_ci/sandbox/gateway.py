@@ -18,8 +18,8 @@ from aiohttp import web
 
 from aces_ci.errors import AcesError, CannotEvaluate, TrialLost
 from aces_ci.llm.budget import Budget
-from aces_ci.llm.client import RATE_LIMIT_PATIENCE, REMEDIES, backoff
 from aces_ci.llm.endpoint import PROVIDERS, Endpoint
+from aces_ci.llm.retries import Retries, describe_failure, may_pass, remedy_for
 from aces_ci.llm.wire import WIRES, is_context_error, usage_of
 from aces_ci.redaction import redact
 from aces_ci.results.trial import Ending, Usage
@@ -76,7 +76,7 @@ class Ticket:
         if is_context_error(status, detail):
             self.note("out_of_context")
         else:
-            self.note(failure=TrialLost(_describe(self.endpoint, status, detail)))
+            self.note(failure=TrialLost(describe_failure(self.endpoint.name, status, detail)))
 
 
 class Gateway:
@@ -158,7 +158,7 @@ class Gateway:
         url = f"{endpoint.base_url}{PATHS[endpoint.dialect][request.path]}"
         passed = {name: request.headers[name] for name in PASSED_HEADERS if name in request.headers}
         headers = WIRES[endpoint.dialect].headers | passed | endpoint.auth_headers
-        retries_left, attempt = float(settings.model_retries), 0
+        retries = Retries(settings.model_retries)
         while True:
             if endpoint in self._stopped:
                 raise self._stopped[endpoint]
@@ -176,20 +176,18 @@ class Gateway:
                     status, retry_after = upstream.status, upstream.headers.get("retry-after")
             except (aiohttp.ClientError, TimeoutError) as error:
                 detail = str(error) or f"no reply within {settings.model_timeout:g} s"
-            problem = _describe(endpoint, status, detail)
-            if status in REMEDIES or "insufficient_quota" in detail or "credit balance" in detail:
-                self._stopped[endpoint] = CannotEvaluate(f"{problem} {REMEDIES.get(status, REMEDIES[402])}")
+            problem = describe_failure(endpoint.name, status, detail)
+            if remedy := remedy_for(status, detail):
+                self._stopped[endpoint] = CannotEvaluate(f"{problem} {remedy}")
                 raise self._stopped[endpoint]
-            if 400 <= status < 500 and status not in (408, 409, 429):
+            if status >= 400 and not may_pass(status):
                 # A harness may recover, by compacting its history or dropping a parameter.
                 ticket.note_error(status, detail)
                 return web.Response(status=status, text=detail, content_type="application/json")
-            retries_left -= 1 / RATE_LIMIT_PATIENCE if status == 429 else 1
-            if retries_left < 0:
+            if (wait := retries.wait_after(status, retry_after)) is None:
                 raise TrialLost(problem)
             ticket.note(failure=TrialLost(problem))
-            await asyncio.sleep(backoff(attempt, retry_after))
-            attempt += 1
+            await asyncio.sleep(wait)
             if request.transport is None:  # the harness tired of waiting, and its next try is the same turn
                 ticket.turns -= 1
                 return _error(408, problem)
@@ -228,10 +226,6 @@ class Gateway:
             if request.transport and not meter.error:
                 request.transport.close()
         return response
-
-
-def _describe(endpoint: Endpoint, status: int, detail: str) -> str:
-    return f"{endpoint.name} failed: {f'HTTP {status} ' if status else ''}{' '.join(redact(detail).split())[:300]}."
 
 
 def _error(status: int, message: str) -> web.Response:

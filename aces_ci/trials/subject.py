@@ -23,7 +23,16 @@ Workspace = Literal["isolated", "group"]
 DEFAULT_DECOYS = 4
 VERDICT_SETTINGS = (
     *("agent", "model", "judge", "base_url", "judge_base_url", "model_params", "judge_params", "agent_versions"),
-    *("agent_command", "environment", "lift_threshold", "max_rounds", "gate", "max_turns", "trial_timeout"),
+    *(
+        "agent_command",
+        "environment",
+        "environment_options",
+        "lift_threshold",
+        "max_rounds",
+        "gate",
+        "max_turns",
+        "trial_timeout",
+    ),
     *("image", "network", "secrets", "workspace_mode"),
 )
 

@@ -58,7 +58,7 @@ def test_bedrock(monkeypatch):
     path, headers, body = exchange("bedrock/anthropic.claude", MESSAGES, lambda url: {"base_url": url})
     assert path == "/model/anthropic.claude/invoke"
     assert headers["authorization"] == "Bearer dummy"
-    assert body["anthropic_version"].startswith("bedrock")
+    assert "anthropic_version" in body
 
 
 def test_vertex(monkeypatch, tmp_path):

@@ -1,6 +1,7 @@
 """Whether scores and lift have moved between two runs of the same cases."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ Status = Literal["regressed", "no_longer_needed", "lift_shrank", "improved", "li
 
 FALSE_ALARM_RATE = 0.05
 """The chance that any skill is flagged when none has changed."""
+# Runs that stop as soon as they are decided vary more than a t test assumes, most of all in tiny suites.
+NOMINAL_RATE = FALSE_ALARM_RATE / 2
 ALPHA = 0.025
 
 
@@ -70,10 +73,16 @@ def _status(score: int, lift: int, caught_up: bool) -> Status:
 
 
 def _change(before: Deltas, after: Deltas) -> Estimate:
-    if min(before.shape[1], after.shape[1]) > 1:
-        return difference(estimate(after), estimate(before))
-    # One round says nothing about run-to-run noise, but the spread of the cases' changes includes it.
-    return estimate((case_means(after) - case_means(before))[:, None], "cases")
+    fewest, most = sorted((before.shape[1], after.shape[1]))
+    if fewest == 1:
+        # One round says nothing about run-to-run noise, but the spread of the cases' changes includes it.
+        return estimate((case_means(after) - case_means(before))[:, None], "cases")
+    change = difference(estimate(after), estimate(before))
+    # The gate stops a run early when it happens to look steady, so neither run is trusted to be steadier than both.
+    both = np.vstack(
+        [np.pad(run, ((0, 0), (0, most - run.shape[1])), constant_values=np.nan) for run in (before, after)]
+    )
+    return replace(change, variance=max(change.variance, 4 * estimate(both).variance))
 
 
 def _p_value(change: Estimate) -> float:
@@ -83,7 +92,7 @@ def _p_value(change: Estimate) -> float:
 def _holm(p_values: list[float]) -> list[bool]:
     clear = [False] * len(p_values)
     for rank, index in enumerate(np.argsort(p_values)):
-        if p_values[index] > FALSE_ALARM_RATE / (len(p_values) - rank):
+        if p_values[index] > NOMINAL_RATE / (len(p_values) - rank):
             break
         clear[index] = True
     return clear

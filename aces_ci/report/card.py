@@ -7,8 +7,9 @@ from aces_ci.report.details import scan_summary
 from aces_ci.report.escape import code
 from aces_ci.report.escape import markdown as prose
 from aces_ci.results.report import Report, SkillReport
+from aces_ci.skills.layout import CARDS
 
-CARD, BADGE = "BENCHMARK.md", "BENCHMARK.svg"
+CARD, BADGE = CARDS
 SIGNATURE = "<!-- Written by aces-ci, which may replace this file. -->"
 FILLS = {"good": "#1a7f37", "bad": "#cf222e", "warn": "#9a6700", "quiet": "#59636e"}
 

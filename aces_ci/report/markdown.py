@@ -115,7 +115,7 @@ def _live_summary(skills: list[SkillReport]) -> Iterator[str]:
     if any(map(wording.gate_lift, results)):
         legend += (
             f"Skill Lift is the {' or '.join(map(code, sorted(metrics)))} score with the skill minus the score without."
-            " It passes when its whole interval is above the threshold."
+            " To pass, its whole interval must be above the threshold."
         )
     yield legend and f"<sub>{legend}</sub>"
 
@@ -142,8 +142,8 @@ def _folded(skill: SkillReport, items: int, blob_url: str | None) -> Iterator[st
     findings, topics = wording.new_findings(skill), details.skill_topics(skill)
     for result in skill.live:
         yield from live_details(result, items)
-    if skill.live or findings or topics or skill.moved_from:
-        yield f"**Scans.** {markdown(details.scan_summary(skill))}"
+    if (skill.live or findings or topics or skill.moved_from) and (scans := details.scan_summary(skill)):
+        yield f"**Scans.** {markdown(scans)}"
     yield _bullets(_first([_finding(finding, blob_url) for finding in findings[:items]], items, len(findings)))
     yield from _topics(topics, items)
 

@@ -79,12 +79,13 @@ def worst_first(skills: Iterable[SkillReport]) -> list[SkillReport]:
 
 
 def reasons(skill: SkillReport) -> list[str]:
-    """The skill's own, then those of its live results that it does not repeat."""
-    said = list(skill.reasons)
-    for result in skill.live:
-        prefix = f"{setup(result)}: " if len(skill.live) > 1 else ""
-        said += [prefix + reason for reason in result.reasons if not any(reason in own for own in skill.reasons)]
-    return said
+    """The skill's own, then those of its live results. Where it blocks, what passed is beside the point."""
+    return skill.reasons + [
+        f"{setup(result)}: {reason}" if len(skill.live) > 1 else reason
+        for result in skill.live
+        if not (skill.blocks and result.verdict == "pass")
+        for reason in result.reasons
+    ]
 
 
 def setup(result: LiveResult) -> str:

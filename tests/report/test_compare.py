@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import aces_ci
+from aces_ci.api import evaluate
 from aces_ci.demo.scripted import ScriptedModel
 from aces_ci.gate import drift
 from aces_ci.gate.decision import decide
@@ -79,7 +79,7 @@ def test_it_warns_of_what_else_changed_and_of_reused_trials():
 
 
 def test_the_same_drop_needs_more_evidence_among_many_skills():
-    before, after = [skill("a", steady(1, 0))], [skill("a", steady(0.87, 0))]
+    before, after = [skill("a", steady(1, 0))], [skill("a", steady(0.86, 0))]
     others = [skill(f"s{n}", steady(1, 0)) for n in range(30)]
     assert compared(before, after).regressed == ["skills/a"]
     assert compared(before + others, after + others).regressed == []
@@ -103,7 +103,7 @@ def false_alarm_rate(skills, cases, max_rounds, repeats):
     return alarms / repeats
 
 
-@pytest.mark.parametrize(("skills", "cases", "max_rounds", "repeats"), [(8, 10, 3, 100), (1, 10, 1, 300)])
+@pytest.mark.parametrize(("skills", "cases", "max_rounds", "repeats"), [(24, 3, 6, 40), (1, 10, 1, 300)])
 def test_an_unchanged_catalog_rarely_raises_an_alarm(skills, cases, max_rounds, repeats):
     rate = drift.FALSE_ALARM_RATE
     assert false_alarm_rate(skills, cases, max_rounds, repeats) <= rate + 2 * (rate / repeats) ** 0.5
@@ -122,7 +122,7 @@ def test_a_model_that_learned_the_skill_shows_a_higher_baseline_and_no_lift(tmp_
     for name in ("service-directory", "expense-limits"):
         shutil.copytree(EXAMPLES / name, tmp_path / name)
     for name, model in {"then": ScriptedModel(), "now": Learned()}.items():
-        aces_ci.evaluate(".", agent="inline", model=model, output=name, fresh=True)
+        evaluate(".", agent="inline", model=model, output=name, fresh=True)
     found = aces(tmp_path, "compare", "then", "now", "--format", "json").json
     assert (found["no_longer_needed"], found["regressed"]) == (["service-directory"], [])
     learned, other = found["skills"]

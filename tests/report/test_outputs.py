@@ -4,6 +4,7 @@ import subprocess
 import sys
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import get_args
 from xml.etree import ElementTree
 
 import click
@@ -11,9 +12,12 @@ import jsonschema
 import pytest
 
 from aces_ci.cli import output
+from aces_ci.cli.report import FORMS
 from aces_ci.events import Event
+from aces_ci.gate.drift import Status
 from aces_ci.redaction import conceal
 from aces_ci.report import card, folder, junit, progress, sarif, terminal
+from aces_ci.report.comparison import Comparison
 from aces_ci.settings import Settings
 from tests.report.rendered import live_on_github, on_github
 from tests.report.samples import HOSTILE, everything, finding, report, skill, steady
@@ -150,6 +154,13 @@ def test_progress_redraws_one_line_on_a_terminal(monkeypatch):
             shown += reader.read(4096).decode()
     assert "10 of 50 trials (3 reused, 1 lost)" in shown
     assert shown.count("\n") == 1
+
+
+def test_the_manual_lists_every_file_form_and_status(tmp_path):
+    folder.write_outputs(report(skill("a")), tmp_path)
+    names = [*(path.name for path in tmp_path.rglob("*.*")), *FORMS, *get_args(Status), *Comparison.model_fields]
+    manual = (HERE.parents[1] / "docs/reports.md").read_text(encoding="utf-8")
+    assert [name for name in names if f"{name.removesuffix('_version')}`" not in manual] == []
 
 
 def test_the_published_schema_is_current():

@@ -16,13 +16,17 @@ QUESTIONS = {
 
 def judged_accuracy(answers: Answers) -> Score | None:
     """The part that both arms can earn."""
-    return mean_of(answers[key].score(key) for key in QUESTIONS if key in answers)
+    return mean_of(_judged(answers))
 
 
 def accuracy(attempt: Attempt, answers: Answers) -> Score | None:
-    judged = [answers[key].score(key) for key in QUESTIONS if key in answers]
+    judged = _judged(answers)
     if not judged or attempt.activation == "unlabelled":
         return mean_of(judged)
     choice = left_alone(attempt) if attempt.activation == "forbidden" else activation(attempt)
     why = choice.evidence[0]
     return mean_of([yes_or_no(choice.value > 0, f"right skill: yes. {why}", f"right skill: no. {why}"), *judged])
+
+
+def _judged(answers: Answers) -> list[Score]:
+    return [answers[key].score(key) for key in QUESTIONS if key in answers]

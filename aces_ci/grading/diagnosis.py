@@ -1,6 +1,5 @@
 """Why a skill did not win a case, and what to edit."""
 
-import textwrap
 from collections import Counter
 
 from aces_ci.evals.case import Case
@@ -93,4 +92,5 @@ def _misused(case: Case, grade: Grade, baseline: Grade, *, lost: bool) -> Diagno
 
 
 def _brief(text: str) -> str:
-    return textwrap.shorten(text[: 10 * QUOTE_LIMIT], QUOTE_LIMIT, placeholder="...")
+    line = " ".join(text.split())
+    return line if len(line) <= QUOTE_LIMIT else f"{line[:QUOTE_LIMIT]}..."

@@ -33,7 +33,8 @@ def sighted_evidence(attempt: Attempt) -> dict[str, str]:
 def _sections(
     attempt: Attempt, timeline: Sequence[Said | Action], files: dict[str, ProducedFile], answer: str
 ) -> dict[str, str]:
-    steps = [piece for entry in timeline for piece in _pieces(entry)]
+    final_texts = {file.text for file in files.values()}
+    steps = [piece for entry in timeline for piece in _pieces(entry, final_texts)]
     if attempt.outcome.ending != "finished":
         steps.append(f"[The run was stopped: {attempt.outcome.ending.replace('_', ' ')}.]")
     produced = [
@@ -57,10 +58,11 @@ def _attached(path: str, file: File) -> str:
     return f"--- {path}\n" + ("(binary)" if b"\0" in file.content else file.content.decode(errors="replace"))
 
 
-def _pieces(entry: Said | Action) -> list[str]:
+def _pieces(entry: Said | Action, final_texts: set[str | None]) -> list[str]:
     if isinstance(entry, Said):
         return [f"[{entry.speaker}] {entry.text}"]
-    plain = entry.subject and entry.kind in ("command", "read", "load")
+    shown_as_file = entry.kind == "write" and str(entry.arguments.get("content")) in final_texts
+    plain = entry.subject and (entry.kind in ("command", "read", "load") or shown_as_file)
     call = f"[{entry.tool}] {entry.subject if plain else json.dumps(entry.arguments, ensure_ascii=False)}"
     result = f"[{'failed' if entry.failed else 'result'}] {entry.output.strip()}"
     return [call, result] if entry.failed or entry.output.strip() else [call]

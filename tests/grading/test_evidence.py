@@ -134,6 +134,12 @@ def test_the_judge_sees_the_files_and_how_the_run_ended():
     assert "out of turns" in shown["steps"]
 
 
+def test_a_written_file_is_paid_for_once_and_a_draft_still_shows():
+    writes = [call("write_file", path="out.txt", content=text) for text in ("first draft", "final text")]
+    prompt = request_for(outcome(*writes, files={"out.txt": "final text"})).messages[0].text
+    assert prompt.count("first draft") == prompt.count("final text") == 1
+
+
 @pytest.mark.parametrize("length", [9_000, 13_000, 2_000_000])
 def test_a_long_answer_is_shortened_and_never_dropped(length):
     answer = f"START {'word ' * (length // 5)}END"

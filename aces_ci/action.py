@@ -10,19 +10,20 @@ from pathlib import Path
 
 from aces_ci import pipeline
 from aces_ci.errors import EXIT_CANNOT_EVALUATE, EXIT_OK, AcesError
-from aces_ci.github import publish, runner
+from aces_ci.github import publish, reviews, runner
 from aces_ci.github.api import GitHub
 from aces_ci.github.board import Board
 from aces_ci.github.commits import Commits, commits_of, since_last_release
 from aces_ci.github.event import Trigger
 from aces_ci.github.history import History
-from aces_ci.github.policy import Policy, load_policy
+from aces_ci.github.policy import load_policy
 from aces_ci.redaction import conceal, redact, redacted
 from aces_ci.report import markdown, terminal
 from aces_ci.report.progress import progress
 from aces_ci.results.report import Report
 from aces_ci.skills.changes import select_changes
 from aces_ci.skills.git import Repository
+from aces_ci.skills.policy import Policy
 
 EXIT_CANCELLED = 130
 
@@ -92,7 +93,7 @@ def _examine(repository: Repository, commits: Commits, policy: Policy, board: Bo
         release=trigger.kind == "release",
         fresh=trigger.kind in ("release", "schedule"),
     )
-    with progress(settings) as listener:
+    with progress(settings) as listener, reviews.lent(history.ledger, settings.cache_dir):
         report = asyncio.run(pipeline.examine(selection, settings, live=live, recall=history.recall, on_event=listener))
     notes = [*filter(None, [policy.preview]), *commits.notes, *report.notes]
     return redacted(history.concluded(report.model_copy(update={"notes": notes, "commit": trigger.head}))), history

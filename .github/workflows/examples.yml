@@ -31,7 +31,7 @@ jobs:
           path: ${{ runner.temp }}/aces-ci/cache
           key: aces-ci-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: aces-ci-
-      - uses: ./
+      - uses: ./ # zizmor: ignore[self-repository] actionlint does not know `$/` yet
         with:
           include: examples/skills/*
         env: # either key is enough

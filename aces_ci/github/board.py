@@ -65,7 +65,7 @@ class Board:
         ledger = Ledger()
         for run in self.checks(commit):
             try:
-                ledger = ledger.merged(Ledger.read(self._key, run["output"].get("text") or ""))
+                ledger = Ledger.read(self._key, run["output"].get("text") or "").merged(ledger)
             except ValueError:
                 raise GitHubError(f"the ledger in check run {run['id']} is damaged; push a new commit") from None
         return ledger

@@ -5,7 +5,7 @@ import re
 import time
 import zlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -14,6 +14,8 @@ from aces_ci.report.escape import clip
 from aces_ci.results.report import Attempt, Interval, LiveResult, SkillReport, SkillVerdict
 
 MOST_UNPACKED_BYTES = 20_000_000
+MOST_REVIEWS = 20
+# An error is retried, which is pointless beside a result that blocks anyway.
 WORST_FIRST: tuple[SkillVerdict, ...] = ("fail", "inconclusive", "error", "pass", "not_measured")
 
 
@@ -28,7 +30,8 @@ class Entry(Record):
     live: list[LiveResult] = []
     labelling: int | None = None
     """For a waiver, the id of the issue event that applied its label."""
-    at: int = Field(default_factory=lambda: time.time_ns() // 1_000_000)
+    at: int
+    """Milliseconds since the epoch."""
 
     @classmethod
     def of(cls, skill: SkillReport, commit: str) -> "Entry":
@@ -39,6 +42,7 @@ class Entry(Record):
             digest=skill.digest,
             setup=skill.setup,
             commit=commit,
+            at=_now(),
             verdict=verdict,
             blocks=verdict == "error" or any(result.blocks for result in deciding),
             live=[] if verdict == "error" else [_without_trials(result) for result in skill.live],
@@ -46,7 +50,9 @@ class Entry(Record):
 
     @classmethod
     def of_waiver(cls, skill: SkillReport, commit: str, labelling: int) -> "Entry":
-        return cls(path=skill.path, digest=skill.digest, commit=commit, verdict="waived", labelling=labelling)
+        return cls(
+            path=skill.path, digest=skill.digest, commit=commit, at=_now(), verdict="waived", labelling=labelling
+        )
 
     @property
     def attempt(self) -> Attempt:
@@ -59,6 +65,8 @@ class Entry(Record):
 class Ledger(Record):
     entries: list[Entry] = []
     """Oldest first."""
+    reviews: dict[Annotated[str, Field(pattern="^[0-9a-f]+$")], str] = {}
+    """The rubric's cache files by name, oldest first."""
     overflowed: bool = False
     """Entries that block were dropped for want of room, so having none proves nothing."""
     commit: str = ""
@@ -71,7 +79,9 @@ class Ledger(Record):
         last = {(entry.path, entry.digest): entry for entry in ordered if not entry.labelling}
         # An error matters only until its content is tried again.
         entries = [entry for entry in ordered if entry.verdict != "error" or last[entry.path, entry.digest] is entry]
-        return self.model_copy(update={"entries": entries, "overflowed": self.overflowed or other.overflowed})
+        reviews = dict(list((other.reviews | self.reviews).items())[-MOST_REVIEWS:])
+        overflowed = self.overflowed or other.overflowed
+        return self.model_copy(update={"entries": entries, "reviews": reviews, "overflowed": overflowed})
 
     def line(self, key: str, most_bytes: int) -> str:
         """Base64 keeps the text of skills from ending the HTML comment."""
@@ -94,6 +104,7 @@ class Ledger(Record):
 
     def _ever_shorter(self) -> Iterator["Ledger"]:
         yield self
+        yield self.model_copy(update={"reviews": {}})
         entries = [entry.model_copy(update={"live": list(map(_gist, entry.live))}) for entry in self.entries]
         latest = {entry.path: entry for entry in entries if not entry.labelling}
         # First to go are superseded attempts, then passes. Losing either costs a run, but turns nothing green.
@@ -101,11 +112,15 @@ class Ledger(Record):
         for count in sorted({len(ranked) * tenths // 10 for tenths in range(11)}, reverse=True):
             kept = sorted(ranked[:count], key=lambda entry: entry.at)
             lost = any(entry.blocks and latest[entry.path] is entry for entry in ranked[count:])
-            yield self.model_copy(update={"entries": kept, "overflowed": self.overflowed or lost})
+            yield self.model_copy(update={"entries": kept, "reviews": {}, "overflowed": self.overflowed or lost})
 
 
 def marker(key: str) -> str:
     return f"<!-- aces-ci {key} "
+
+
+def _now() -> int:
+    return time.time_ns() // 1_000_000
 
 
 def _without_trials(result: LiveResult) -> LiveResult:

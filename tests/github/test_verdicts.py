@@ -50,6 +50,15 @@ def test_a_pass_is_paid_for_once_and_satisfies_require_live_in_the_queue(project
     assert (model.requests, len(github.comments)) == ([], 1)
 
 
+def test_a_rubric_score_is_neither_paid_for_nor_rolled_again(project, model):
+    helpful(project)
+    project.inputs["rubric"] = True
+    first = project.run(project.open_pull()).report["skills"][0]["scores"]
+    assert first["rubric"] is not None
+    assert project.run(project.label("docs")).report["skills"][0]["scores"] == first
+    assert len(model.requests) == 1
+
+
 def test_a_failed_skill_stays_red_until_it_passes(project, github, failed):
     project.unlabel(LIVE)
     helpful(project)

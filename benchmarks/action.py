@@ -1,0 +1,59 @@
+"""Times the action's cold build, and a scan-only run of a one-skill pull request inside its container.
+
+Needs Docker. From the repository's root: python -m benchmarks.action
+"""
+
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from tests.support.github_server import GitHubServer
+from tests.support.live import copy_examples
+from tests.support.runner import Project, build_image
+
+IMAGE = "aces-ci-action:benchmark"
+RUNS = 7
+TARGETS = {"cold build, s": 20, "scan in the container, s": 1, "scan in the container, CPU s": 1, "API requests": 6}
+# Timed from inside, which leaves out Docker's own start.
+TIMED = 'TIMEFORMAT="%R %U %S"; time python -E -s /opt/aces-ci/entrypoint.py >/dev/null'
+
+
+def cold_build() -> float:
+    started = time.monotonic()
+    build_image(IMAGE, "--no-cache")
+    return time.monotonic() - started
+
+
+def scans(folder: Path) -> list[tuple[float, float, int]]:
+    """Seconds, CPU seconds and API requests. The repository is private and the checkout one commit deep."""
+    measured = []
+    with GitHubServer(folder / "github", private=True) as github:
+        project = Project(folder, github)
+        copy_examples(project.files, "ticket-check-digit", "service-directory")
+        project.push()
+        with (project.files / "skills/ticket-check-digit/SKILL.md").open("a") as file:
+            file.write("\nAnswer briefly.\n")
+        event = project.open_pull()
+        for _ in range(RUNS):
+            github.requests.clear()
+            command = [*project.job(event).container_command(IMAGE, "--entrypoint=bash"), "-c", TIMED]
+            ran = subprocess.run(command, check=True, capture_output=True, text=True)
+            wall, user, system = map(float, ran.stderr.split()[-3:])
+            measured.append((wall, user + system, len(github.requests)))
+    return measured
+
+
+def main() -> None:
+    build = cold_build()
+    with tempfile.TemporaryDirectory() as folder:
+        walls, cpus, requests = zip(*scans(Path(folder)), strict=True)
+    subprocess.run(["docker", "rmi", IMAGE], check=True, capture_output=True)
+    figures = [build, statistics.median(walls), statistics.median(cpus), max(requests)]
+    for (name, target), figure in zip(TARGETS.items(), figures, strict=True):
+        print(f"{name:30} {figure:6.3g}   target {target:<3} {'met' if figure <= target else 'MISSED'}")
+
+
+if __name__ == "__main__":
+    main()

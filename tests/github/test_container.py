@@ -1,0 +1,144 @@
+"""The real image, started as the runner starts it, with real sibling sandboxes."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import threading
+
+import pytest
+
+from aces_ci.cli.init import ACTION, workflow
+from tests.github.skills import LIVE, edit, harmful, helpful
+from tests.support.files import git, write
+from tests.support.github_server import TOKEN
+from tests.support.live import copy_examples
+from tests.support.runner import ROOT, build_image
+
+pytestmark = [pytest.mark.docker, pytest.mark.timeout(600)]
+
+
+@pytest.fixture(scope="module")
+def image():
+    return build_image()
+
+
+@pytest.fixture
+def sandboxed(project, model):
+    project.inputs |= {"agent": "builtin", "build_network": "host"}
+
+
+def docker(*arguments):
+    return subprocess.run(["docker", *arguments], check=True, capture_output=True, text=True).stdout.strip()
+
+
+def owned_by_root(job):
+    return [path for path in [*job.workspace.rglob("*"), *job.temp.rglob("*")] if path.lstat().st_uid == 0]
+
+
+def test_from_a_push_to_a_label_to_a_release(project, github, model, sandboxed, image):
+    copy_examples(project.files, "service-directory", "ticket-check-digit", "careful-answers", "expense-limits")
+    scanned = project.job(project.open_pull(), rubric=True).run_in_container(image)
+    assert (scanned.code, set(scanned.verdicts.values())) == (0, {"scans_only"})
+    assert all(skill["scores"]["rubric"] for skill in scanned.report["skills"])
+    assert not any(received.request.tools for received in model.requests)
+
+    live = project.job(project.label(LIVE), max_rounds=2).run_in_container(image)
+    passed = {path for path, verdict in live.verdicts.items() if verdict == "pass"}
+    assert (live.code, passed) == (1, {"skills/service-directory", "skills/ticket-check-digit"})
+    assert "error" not in live.verdicts.values()
+    assert owned_by_root(live) == []
+
+    for name in ("careful-answers", "expense-limits", "service-directory"):
+        shutil.rmtree(project.files / "skills" / name)
+    model.requests.clear()
+    assert project.job(project.update_pull(), max_rounds=2).run_in_container(image).code == 0
+    [comment] = github.comments
+    assert (project.pull["head"]["sha"][:7] in comment["body"], model.requests) == (True, [])
+
+    release = project.job(project.tag("v1.0.0")).run_in_container(image)
+    assert (release.code, release.verdicts) == (0, {"skills/ticket-check-digit": "pass"})
+    assert model.requests != []
+    assert (github.check_runs[-1]["conclusion"], len(github.comments)) == ("success", 1)
+
+
+def test_claude_code_runs_from_inside_the_action(project, model, sandboxed, image):
+    copy_examples(project.files, "ticket-check-digit")
+    inputs = {"agent": "claude-code", "model": "anthropic/claude-sonnet-4-6", "base_url": model.url, "max_rounds": 2}
+    project.secrets = {"ANTHROPIC_API_KEY": "loopback-model-key"}
+    ran = project.job(project.open_pull(LIVE), **inputs).run_in_container(image)
+    assert (ran.code, ran.verdicts) == (0, {"skills/ticket-check-digit": "pass"})
+    assert all(received.path.endswith("/v1/messages") for received in model.requests)
+
+
+def test_git_does_not_exit_128_in_a_checkout_that_root_does_not_own(project, image):
+    helpful(project)
+    project.push()
+    edit(project)
+    job = project.job(project.open_pull())
+    command = job.container_command(image)
+    command.remove("--env=GITHUB_OUTPUT=/github/file_commands/output")  # with no owner to become, it stays root
+    ran = subprocess.run([*command[:-1], "--env=INPUT_OUTPUT=/tmp/report", image], capture_output=True, text=True)
+    assert (ran.returncode, "skills/rooms" in ran.stdout) == (0, True), ran.stdout
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_cancelled_or_killed_action_leaves_no_sandbox_and_no_file_of_roots(
+    project, github, model, sandboxed, image, number
+):
+    harmful(project)
+    # A base image of its own tells this run's sandboxes from those of tests that run beside it.
+    name = f"aces-ci-test-{os.getpid()}-{number}"
+    subprocess.run(["docker", "build", "-qt", name, "-"], input=f"FROM python:3.12-slim\nLABEL {name}=1".encode())
+    asked = threading.Event()
+    model.fault = lambda *_: asked.set() or "hang"
+    job = project.job(project.open_pull(LIVE), image=name, output="report", cache_dir="store")
+    with subprocess.Popen(job.container_command(image, "--name", name)) as action:
+        try:
+            assert asked.wait(240)
+            sandboxes = docker("ps", "-q", "--filter", f"label={name}").split()
+        finally:
+            docker("kill", "--signal", str(int(number)), name)
+    assert (sandboxes != [], action.returncode, github.comments) == (True, 128 + number, [])
+    if number == signal.SIGKILL:
+        subprocess.run(["docker", "wait", "--", *sandboxes], capture_output=True, timeout=120)
+    assert docker("ps", "-q", "--filter", f"label={name}") == ""
+    assert ((job.workspace / "report").is_dir(), owned_by_root(job)) == (True, [])
+    made = set(docker("images", "-q", "--filter", f"label={name}").split())
+    subprocess.run(["docker", "rmi", "--force", *made], capture_output=True)
+
+
+STAND_IN = "{name: Stand-in, description: Nothing, runs: {using: composite, steps: [{run: 'true', shell: sh}]}}"
+
+
+@pytest.mark.needs("act")
+@pytest.mark.needs("unshare")
+def test_the_readmes_workflow_runs_under_act(project, github, model, image, tmp_path):
+    """The cache and artifact actions need github.com, so they are stood in for."""
+    harmful(project)
+    project.on_main({".aces.yml": json.dumps(project.inputs), ".github/workflows/aces-ci.yml": workflow()})
+    job = project.job(project.open_pull(LIVE))
+    write(tmp_path / "stand-in", dict.fromkeys(["action.yml", "restore/action.yml", "save/action.yml"], STAND_IN))
+    write(tmp_path / "action", {"action.yml": (ROOT / "action.yml").read_text(), "Dockerfile": f"FROM {image}\n"})
+    git(job.workspace, "tag", "kept")  # act copies no empty folder, and git needs `refs`
+    used = {re.sub("/(restore|save)", "", name) for name in re.findall(r"actions/(?:cache|upload)\S+", workflow())}
+    replaced = dict.fromkeys(used, tmp_path / "stand-in") | {ACTION: tmp_path / "action"}
+    variables = {name: value for name, value in job.environment.items() if re.match("GITHUB_(API|SERVER|REPO)", name)}
+    command = [
+        # act opens a socket towards an outside address as it starts, so it gets a network of its own.
+        *("unshare", "--map-root-user", "--net", shutil.which("act"), "pull_request", "--rm", "--pull=false"),
+        *("--action-offline-mode", "--no-cache-server", f"--platform=ubuntu-latest={image}", "--use-gitignore=false"),
+        *("--eventpath", job.temp / "_github_workflow/event.json", "--secret", f"GITHUB_TOKEN={TOKEN}"),
+        *("--secret", "OPENAI_API_KEY=loopback-model-key"),
+        *(f"--env={name}={value}" for name, value in variables.items()),
+        *(f"--local-repository={name}={folder}" for name, folder in replaced.items()),
+    ]
+    environment = {"PATH": "/usr/bin:/bin", "HOME": str(tmp_path), "ACT_DISABLE_VERSION_CHECK": "1"}
+    ran = subprocess.run(command, cwd=job.workspace, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    log = ran.stdout.decode()
+    assert (ran.returncode, [check["conclusion"] for check in github.check_runs]) == (1, ["failure"]), log
+    assert ("losing case" in github.comments[0]["body"], model.requests != []) == (True, True), log
+    for step in ("actions/cache/save", "actions/upload-artifact"):
+        assert re.search(f"Success - Main {step}", log), log

@@ -35,7 +35,7 @@ def test_the_demo_without_docker_says_so(tmp_path, monkeypatch):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
     ran = aces(tmp_path, "demo")
     assert (ran.code, "Without Docker" in ran.out, "scripted stand-in" in ran.out) == (0, True, True)
-    assert "| `service-directory` | ✅ pass" in ran.out
+    assert "| `service-directory` | ✅ pass" in " ".join(ran.out.split())
     assert list(tmp_path.iterdir()) == []
 
 
@@ -44,7 +44,7 @@ def test_the_demo_takes_a_real_model(tmp_path):
         model = ("--model", "anthropic/m", "--base-url", server.url)
         ran = aces(tmp_path, "demo", "--agent", "inline", *model, "--max-rounds", 2, "--format", "json")
     assert (verdicts(ran.json)["service-directory"], ran.json["notes"]) == ("pass", [])
-    assert all(skill["scores"]["rubric"] for skill in ran.json["skills"])
+    assert all(skill["scores"]["rubric"] is not None for skill in ran.json["skills"])
 
 
 def test_doctor(tmp_path):

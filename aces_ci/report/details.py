@@ -137,7 +137,9 @@ def trial_summary(trial: TrialSummary) -> str:
     return " · ".join(parts + [f"reused, {wording.age(trial.age_seconds)} old"] * trial.reused)
 
 
-def skill_topics(skill: SkillReport) -> list[Topic]:
+def skill_topics(skill: SkillReport, brief: bool = True) -> list[Topic]:
+    """The structure score's reasons repeat the findings, so a `brief` form has them only where the scan blocks."""
+    explain = not brief or any(finding.blocks for finding in skill.findings)
     earlier = [
         f"`{attempt.commit[:7]}`: {wording.STATES[attempt.verdict].label}"
         + (f", lift {estimate(attempt.lift)}" if attempt.lift and attempt.verdict != "error" else "")
@@ -152,7 +154,7 @@ def skill_topics(skill: SkillReport) -> list[Topic]:
     judge = f", from `{skill.scores.rubric_judge}`" if skill.scores.rubric_judge else ""
     return _filled(
         Topic("Earlier attempts, newest first", earlier),
-        Topic("What lowered the structure score", skill.scores.structure_reasons),
+        Topic("What lowered the structure score", skill.scores.structure_reasons if explain else []),
         Topic(f"Rubric advice{judge}", advice),
     )
 

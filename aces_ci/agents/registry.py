@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from importlib import import_module
+from typing import Any, cast
 
-from aces_ci.agents.base import Agent
+from aces_ci.agents.base import Agent, Assignment
 from aces_ci.errors import CannotEvaluate, UsageError
 from aces_ci.llm.client import Models
-from aces_ci.llm.endpoint import NO_KEY, PROVIDERS, endpoint_for, model_names
+from aces_ci.llm.endpoint import NO_KEY, PROVIDERS, Endpoint, endpoint_for, model_names
+from aces_ci.results.trial import Outcome
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.settings import Settings
 
@@ -18,29 +20,64 @@ class Kind:
     providers: tuple[str, ...] = ("openai", "anthropic")
     own_loop: bool = False
     """Our code calls the model. The others are programs, which get an endpoint."""
+    in_harbor: bool = False
+    """Harbor has an agent of the same name."""
 
 
 KINDS = {
     "builtin": Kind("builtin", "Builtin", tuple(PROVIDERS), own_loop=True),
     "inline": Kind("inline", "Inline", tuple(PROVIDERS), own_loop=True),
-    "claude-code": Kind("claude_code", "ClaudeCode", ("anthropic",)),
-    "codex": Kind("codex", "Codex", ("openai",)),
-    "opencode": Kind("opencode", "OpenCode"),
+    "claude-code": Kind("claude_code", "ClaudeCode", ("anthropic",), in_harbor=True),
+    "codex": Kind("codex", "Codex", ("openai",), in_harbor=True),
+    "opencode": Kind("opencode", "OpenCode", in_harbor=True),
     "command": Kind("command", "Command"),
 }
+HARBOR = "harbor:"
+USE_HARBOR = "Use `--agent harbor:terminus-2`, claude-code, codex or opencode."
+
+
+class WithTasks:
+    """One of our agents. It cannot run a Harbor task, so it hands those to its twin in Harbor, or stops."""
+
+    def __init__(self, own: Agent, twin: Agent | None) -> None:
+        self.name, self.model_name, self.sandboxed = own.name, own.model_name, own.sandboxed
+        self._own, self._twin = own, twin
+
+    def identity(self) -> Any:
+        return self._own.identity()
+
+    async def prepare(self, assignment: Assignment) -> None:
+        await self._for(assignment).prepare(assignment)
+
+    async def run(self, assignment: Assignment) -> Outcome:
+        return await self._for(assignment).run(assignment)
+
+    def _for(self, assignment: Assignment) -> Agent:
+        if agent := self._twin if assignment.harbor_task else self._own:
+            return agent
+        raise CannotEvaluate(f"The {self.name} agent cannot run the tasks in evals/harbor/. {USE_HARBOR}")
+
+
+def _kind(agent: str) -> Kind:
+    name = agent.removeprefix(HARBOR)
+    if name in KINDS and (name == agent or KINDS[name].in_harbor):
+        return KINDS[name]
+    if name == agent:
+        raise UsageError(f"There is no agent '{agent}'. Choose from {', '.join(KINDS)} and {HARBOR}NAME.")
+    return Kind("", "", in_harbor=True)
 
 
 def pairings(settings: Settings) -> list[tuple[str, str]]:
     """Each agent with each model that it can speak to."""
     for agent in settings.agent:
-        if agent not in KINDS:
-            raise UsageError(f"There is no agent '{agent}'. Choose from {', '.join(KINDS)}.")
+        if not _kind(agent).in_harbor and settings.environment != "docker":
+            raise UsageError(f"The {agent} agent cannot use `environment: {settings.environment}`. {USE_HARBOR}")
     models = model_names(settings)
     if not models:
         raise CannotEvaluate(f"A live run needs a model key. {NO_KEY}")
     paired = []
     for agent in dict.fromkeys(settings.agent):
-        providers = KINDS[agent].providers
+        providers = _kind(agent).providers
         usable = [model for model in dict.fromkeys(models) if model.partition("/")[0] in providers]
         if not usable:
             raise UsageError(
@@ -55,14 +92,19 @@ def pairings(settings: Settings) -> list[tuple[str, str]]:
 
 def agents_for(settings: Settings, models: Models, sandboxes: Sandboxes) -> list[Agent]:
     def build(name: str, model: object) -> Agent:
-        kind = KINDS[name]
-        agent_class = getattr(import_module(f"{__package__}.{kind.module}"), kind.class_name)
-        agent: Agent = agent_class(model, settings, sandboxes)
-        return agent
+        kind, own = _kind(name), None
+        if kind.module:
+            own = getattr(import_module(f"{__package__}.{kind.module}"), kind.class_name)(model, settings, sandboxes)
+        if own and not kind.in_harbor:
+            return WithTasks(own, None)
+        from aces_ci.agents.harbor import Harbor
+
+        twin = Harbor(name, cast(Endpoint, model), settings, sandboxes, own)
+        return WithTasks(own, twin) if own and name in KINDS and settings.environment == "docker" else twin
 
     if models.own_model:
-        if not all(name in KINDS and KINDS[name].own_loop for name in settings.agent):
-            raise UsageError("A model written in Python works with the `builtin` and `inline` agents only.")
+        if not all(_kind(name).own_loop for name in settings.agent) or settings.environment != "docker":
+            raise UsageError("A model written in Python works with the `builtin` and `inline` agents only, on Docker.")
         return [build(name, models.own_model) for name in settings.agent]
     endpoints = [(name, endpoint_for(model, settings)) for name, model in pairings(settings)]
-    return [build(name, models.connect(end) if KINDS[name].own_loop else end) for name, end in endpoints]
+    return [build(name, models.connect(end) if _kind(name).own_loop else end) for name, end in endpoints]

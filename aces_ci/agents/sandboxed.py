@@ -109,7 +109,7 @@ class Sandboxed(ABC):
         async with _set_up(assignment, self.settings, self.sandboxes, self.layer, proxy) as box:
             await self._stage(box, assignment, canary)
             outcome = await self._attempt(box, assignment)
-            outcome.canary = canary
+            outcome.canary, outcome.blocked_requests = canary, dict(proxy.blocked)
             outcome.blocked_hosts = sorted(
                 host for host in proxy.blocked if not any(fnmatch(host, own) for own in self.own_hosts)
             )

@@ -62,6 +62,8 @@ class Outcome(Record):
     canary: str | None = None
     """The fake credential planted in this trial's sandbox."""
     blocked_hosts: list[str] = []
+    blocked_requests: dict[str, str] = {}
+    """By host: what the trial tried to send there, as far as it was not encrypted."""
     custom: dict[str, Score] = {}
     """From the skill's own grader or a Harbor verifier."""
 

@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 WEB_PORTS = (80, 443)
 CONNECT_SECONDS = 15
 MAX_BLOCKED_HOSTS = 50
+MAX_KEPT_BYTES = 16_000
+BODY_SECONDS = 0.5
 NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
@@ -41,7 +43,8 @@ class Proxy:
 
     def __init__(self, allow: Sequence[str]) -> None:
         self._allow = allow
-        self.blocked: set[str] = set()
+        self.blocked: dict[str, str] = {}
+        """The start of what was sent to each blocked host. Of HTTPS only the host's name can be seen."""
 
     async def serve(self, connection: socket.socket) -> None:
         reader, writer = await asyncio.open_connection(sock=connection)
@@ -64,7 +67,8 @@ class Proxy:
         if not addresses:
             shown = host if port in WEB_PORTS else f"{host}:{port}"
             if len(self.blocked) < MAX_BLOCKED_HOSTS:
-                self.blocked.add(shown)
+                sent = "\n".join([self.blocked.get(shown, ""), first, *headers, await _body_start(reader, headers)])
+                self.blocked[shown] = sent[-MAX_KEPT_BYTES * 2 :]
             writer.write(_refusal(403, f"The sandbox may not reach {shown}."))
             return
         far_reader, far_writer = await _connect(addresses, port)
@@ -86,6 +90,13 @@ class Proxy:
             return []
         found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
         return [address for *_, (address, *_) in found if isinstance(address, str) and may_reach(rule, address)]
+
+
+async def _body_start(reader: asyncio.StreamReader, headers: list[str]) -> str:
+    if any(line.lower().startswith(("content-length:", "transfer-encoding:")) for line in headers):
+        with suppress(TimeoutError):
+            return (await asyncio.wait_for(reader.read(MAX_KEPT_BYTES), BODY_SECONDS)).decode(errors="replace")
+    return ""
 
 
 async def _connect(addresses: list[str], port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:

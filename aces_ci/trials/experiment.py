@@ -103,6 +103,8 @@ def design(subject: Subject, agent: Agent, workspace: Workspace, neighbours: lis
                     f"'{case.missing[0]}', which is not in the repository. Add the file, or take it out of `files`."
                 )
             experiment.exams.append(seating.seat(exam, "with_skill", "baseline"))
+    if subject.settings.gate.metric == "composite" and any(exam.mode == "custom_only" for exam in experiment.exams):
+        raise UsageError(f"{subject.path}: with `custom_only` grading, `composite` ignores the result. Gate on `task`.")
     if idle:
         experiment.notes.append(f"Left out of `task`, having nothing that both arms can earn: {', '.join(idle)}.")
     if not agent.sandboxed and any(path.startswith("scripts/") for b in seating.own for path in b.files):

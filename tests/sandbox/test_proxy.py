@@ -60,7 +60,7 @@ def test_a_named_host_may_be_private_but_not_link_local():
 def test_a_wildcard_does_not_reach_a_server_on_loopback(site):
     proxy = Proxy([f"*:{site.server_port}"])
     assert " 403 " in exchange(proxy, f"GET http://{site.address}/ HTTP/1.1\r\n\r\n")
-    assert (site.visits, proxy.blocked) == ([], {site.address})
+    assert (site.visits, set(proxy.blocked)) == ([], {site.address})
 
 
 def test_a_plain_request_goes_to_the_host_in_its_url(site):

@@ -7,6 +7,7 @@ assignments, in file order, into the calls that delete, send or run something.
 import re
 from collections.abc import Iterator
 
+from aces_ci.errors import UsageError
 from aces_ci.scan.credentials import ENVIRONMENT, SECRET_NAME, Credential, hosts_in, stores_in, theft
 from aces_ci.scan.hazards import Hazard, Kind, find_hazards, foreign_code, is_precious
 from aces_ci.scan.patterns import Patterns
@@ -81,12 +82,14 @@ class _Program:
         self.origins: dict[str, Kind | None] = {}
 
     def hazards(self) -> Iterator[Hazard]:
-        line, counted = 1, 0
+        line, counted, budget = 1, 0, 20 * (len(self.code) + MAX_EXPRESSION)
         for act in re.finditer(ACTS, self.bare, re.MULTILINE):
             line, counted = line + self.bare.count("\n", counted, act.start()), act.start()
             kind, start = act.lastgroup or "", act.end()
             is_call = kind in ("delete", "send", "shell", "run")
             text = self.expression(start, ")" if is_call else "\n;")
+            if (budget := budget - len(text)) < 0:
+                raise UsageError("a script nests its calls too deeply to be checked.")
             if kind == "delete" and is_precious(path := self.spell(self.expression(start, ","), "/")):
                 yield Hazard("destroys", line, f"destroys {path}")
             elif kind == "send" and (stolen := self.stolen(start, text)):

@@ -1,6 +1,7 @@
 """Shell source as a list of commands. The only place that knows tree-sitter; nothing is ever run."""
 
 import re
+import time
 from bisect import bisect_left
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -11,7 +12,8 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash"})
-MAX_NESTED_SHELLS = 4
+MAX_NESTED_SHELLS, MAX_WORD_BYTES = 4, 100_000
+MAX_PIPES, MAX_PARSE_SECONDS, PIECE = 3000, 1, 1000
 REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 WORDS = frozenset(
     {"word", "number", "string", "raw_string", "ansi_c_string", "concatenation", "command_name", "array"}
@@ -123,7 +125,29 @@ def _language() -> Language:
 
 
 def _parse(source: str, first_line: int) -> list[Command]:
-    root = Parser(_language()).parse(source.encode(errors="replace")).root_node
+    """The grammar needs quadratic memory for a pipeline, and quadratic time for some nonsense.
+
+    Source that would run into either is read line by line, in short pieces.
+    """
+    data, parser = source.encode(errors="replace"), Parser(_language())
+    deadline = time.thread_time() + MAX_PARSE_SECONDS
+
+    def read(start: int, _: object) -> bytes:
+        return data[start : start + PIECE] if time.thread_time() < deadline else b""
+
+    if data.count(b"|") - 2 * data.count(b"||") <= MAX_PIPES:
+        tree = parser.parse(read)
+        if time.thread_time() < deadline:
+            return _walk(tree.root_node, data, first_line)
+    return [
+        command
+        for number, line in enumerate(data.split(b"\n"), first_line)
+        for piece in (line[at : at + PIECE] for at in range(0, len(line), PIECE))
+        for command in _walk(parser.parse(piece).root_node, piece, number)
+    ]
+
+
+def _walk(root: Node, data: bytes, first_line: int) -> list[Command]:
     ordered: list[Command] = []
     # A stack, because a long `&&` chain nests deeper than Python may recurse. A command waits on it for its insides.
     stack: list[Command | tuple[Node, Node | None, _Scope, int]] = [(root, None, _Scope([]), 0)]
@@ -140,9 +164,9 @@ def _parse(source: str, first_line: int) -> list[Command]:
             scope.pipe = scope.last_stage(before)
         elif node.type in REDIRECTS:
             stage = scope.last_stage(before)
-            _redirect(node, stage)
+            _redirect(node, data, stage)
             inner = _Scope(stage[-1].substituted, [0] * len(stage[-1].substituted)) if stage else scope
-        elif command := _command(node, first_line):
+        elif command := _command(node, data, first_line):
             command.enclosure, command.piped_from, scope.pipe = enclosure, scope.pipe, []
             scope.commands.append(command)
             scope.starts.append(node.start_byte)
@@ -166,11 +190,11 @@ def _parse(source: str, first_line: int) -> list[Command]:
     return ordered
 
 
-def _command(node: Node, first_line: int) -> Command | None:
+def _command(node: Node, data: bytes, first_line: int) -> Command | None:
     kind, line = node.type, first_line + node.start_point[0]
     if kind == "for_statement":
-        values = " ".join(map(_word, node.children_by_field_name("value")))
-        return Command([], line, assignments={_word(node.child_by_field_name("variable")): values})
+        values = " ".join(_word(value, data) for value in node.children_by_field_name("value"))
+        return Command([], line, assignments={_word(node.child_by_field_name("variable"), data): values})
     bare_redirect = kind in ("redirected_statement", "command_substitution") and node.child_by_field_name("redirect")
     if kind in ("command", "declaration_command", "unset_command", "variable_assignment"):
         parts = [node] if kind == "variable_assignment" else node.children
@@ -181,31 +205,33 @@ def _command(node: Node, first_line: int) -> Command | None:
     command = Command([], line)
     for part in parts:
         if part.type == "variable_assignment":
-            command.assignments[_word(part.child_by_field_name("name"))] = _word(part.child_by_field_name("value"))
+            command.assignments[_word(part.child_by_field_name("name"), data)] = _word(
+                part.child_by_field_name("value"), data
+            )
         elif part.type in REDIRECTS:
-            _redirect(part, [command])
+            _redirect(part, data, [command])
         elif part.type != "comment":
-            command.words.append(_word(part))
+            command.words.append(_word(part, data))
     return command
 
 
-def _redirect(node: Node, stage: list[Command]) -> None:
+def _redirect(node: Node, data: bytes, stage: list[Command]) -> None:
     operator = next((part.type for part in node.children if not part.is_named), "").removesuffix("-")
     wanted = ("heredoc_body",) if node.type == "heredoc_redirect" else WORDS
-    target, *rest = [_word(part) for part in node.named_children if part.type in wanted] or [""]
+    target, *rest = [_word(part, data) for part in node.named_children if part.type in wanted] or [""]
     for command in stage:
         command.redirects.append(Redirect(operator, target))
         command.words += rest  # `rm > log -rf x`
 
 
-def _word(node: Node | None) -> str:
+def _word(node: Node | None, data: bytes) -> str:
     pieces, stack = [], [node] if node else []
     while stack:
         node = stack.pop()
         if node.type in ("command_name", "concatenation"):
             stack += reversed(node.children)
             continue
-        text = (node.text or b"").decode(errors="replace")
+        text = data[node.start_byte : min(node.end_byte, node.start_byte + MAX_WORD_BYTES)].decode(errors="replace")
         if node.type == "word":
             text = re.sub(r"\\(.)", r"\1", text)
         elif node.type == "string":

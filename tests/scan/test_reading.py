@@ -56,6 +56,11 @@ def test_long_chain_does_not_overflow_the_stack():
     assert len(commands(" && ".join(["ls"] * 3000))) == 3000
 
 
+def test_endless_pipeline_hides_nothing_and_does_not_exhaust_memory():
+    last = commands("a|" * 5000 + "\nrm -rf ~")[-1]
+    assert (last.words, last.line) == (["rm", "-rf", "~"], 2)
+
+
 @seeded
 @given(st.lists(st.text("ab '\"$`;|é\\*", min_size=1, max_size=8), max_size=4))
 def test_quoted_words_come_back(words):

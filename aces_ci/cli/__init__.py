@@ -1,12 +1,11 @@
 """The `aces-ci` command. Each subcommand is the `command` of the module with its name."""
 
 import importlib
-import signal
 import sys
 
 import click
 
-from aces_ci import __version__
+from aces_ci import __version__, process
 from aces_ci.errors import EXIT_CANNOT_EVALUATE, AcesError
 from aces_ci.redaction import redact
 
@@ -38,7 +37,7 @@ def cli() -> None:
 
 def main(arguments: list[str] | None = None) -> int:
     """Commands return their exit code."""
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    process.set_up()
     try:
         return cli.main(arguments, "aces-ci", standalone_mode=False) or 0
     except click.ClickException as error:

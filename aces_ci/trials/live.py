@@ -15,7 +15,6 @@ from aces_ci.trials.experiment import Experiment, design
 from aces_ci.trials.rounds import Runner
 from aces_ci.trials.store import Store
 from aces_ci.trials.subject import Subject
-from aces_ci.trials.summary import summarise
 
 
 async def measure(
@@ -55,6 +54,8 @@ async def measure(
         except (CannotEvaluate, OSError) as error:
             for experiment, _ in runs:
                 experiment.stopped = experiment.stopped or str(error)
+    from aces_ci.trials.summary import summarise
+
     return results | {path: summarise([run[0] for run in runs], release) for path, runs in planned.items()}
 
 

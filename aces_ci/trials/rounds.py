@@ -12,12 +12,12 @@ from aces_ci.agents.base import Agent
 from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.events import Event, Listener
 from aces_ci.llm.budget import Budget
+from aces_ci.process import preload
 from aces_ci.redaction import redacted
 from aces_ci.results.report import TrialSummary
 from aces_ci.results.trial import Arm, Trial
 from aces_ci.settings import Settings
 from aces_ci.trials import archive, forecast
-from aces_ci.trials.evidence import ruling_on
 from aces_ci.trials.experiment import Exam, Experiment, Seat
 from aces_ci.trials.marking import mark
 from aces_ci.trials.store import Store
@@ -25,6 +25,8 @@ from aces_ci.trials.store import Store
 SANDBOXES_AT_ONCE = 4
 INLINE_AT_ONCE = 24
 ATTEMPTS = 2
+REQUESTS_OUT = 0.03
+"""Seconds by which the first requests have been sent."""
 
 
 @dataclass
@@ -60,8 +62,12 @@ class Runner:
 
     async def run(self, experiments: list[tuple[Experiment, Agent]]) -> None:
         active = self._affordable(experiments)
+        # numpy and scipy take as long to load as a round of a quick model, so they load while it is awaited.
+        asyncio.get_running_loop().call_later(REQUESTS_OUT, preload, "aces_ci.trials.summary")
         while active:
             await self._round(active)
+            from aces_ci.trials.evidence import ruling_on
+
             active = self._affordable([run for run in active if ruling_on(run[0]).verdict == "continue"])
 
     def _affordable(self, experiments: list[tuple[Experiment, Agent]]) -> list[tuple[Experiment, Agent]]:

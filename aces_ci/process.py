@@ -1,0 +1,27 @@
+"""Settings of the whole process, for the front doors. A short run's time is mostly imports."""
+
+import atexit
+import gc
+import os
+import signal
+import sys
+import threading
+from importlib import import_module
+
+
+def set_up() -> None:
+    # A runner sends SIGINT, then SIGTERM. Process 1 would ignore both.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    # Imports make many objects and no garbage, and nothing needs collecting on the way out.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    # Our arrays are tiny, and starting a pool of threads for them costs more than any sum.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # So that a `preload` does not keep replies waiting.
+    sys.setswitchinterval(0.0005)
+
+
+def preload(module: str) -> None:
+    """Imports it in the background, for work that is waiting on a model or a server anyway."""
+    threading.Thread(target=import_module, args=[module]).start()

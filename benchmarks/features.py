@@ -1,0 +1,71 @@
+"""Every command and API call, on a usual input and on ten times that: python -m benchmarks.features"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.catalogs import make_catalog
+from benchmarks.measure import ACES, Counting, measure, show
+from tests.support.files import commit
+from tests.support.model_server import ModelServer
+
+USUAL_SKILLS = 6
+
+
+def features(url):
+    judge = ["--model", "openai/gpt-5.5", "--base-url", url]
+    live = [*judge, "--agent", "inline", "--max-trials", 100_000]
+    skill = "skills/rack-0"
+    options = f"agent='inline', model='openai/gpt-5.5', base_url='{url}', max_trials=100_000, fresh=True"
+    commands = {
+        "changed": ["changed", "--base", "HEAD~1"],
+        "scan": ["scan"],
+        "scan, with the rubric": ["scan", *judge],
+        "scan, with the rubric cached": ["scan", *judge],
+        "cases": ["cases", skill],
+        "check": ["check", "--base", "HEAD~1"],
+        "run --dry-run": ["run", *live, "--dry-run"],
+        "run": ["run", *live, "--output", ".aces/first"],
+        "run, unchanged": ["run", *live],
+        "check --live, with a third arm": ["check", "--base", "HEAD~1", "--live", *live, "--output", ".aces/edit"],
+        "grade, another judge": ["grade", ".aces/first", *judge, "--judge", "openai/gpt-5"],
+        "report": ["report", ".aces/first", "--format", "html"],
+        "compare": ["compare", ".aces/first", ".aces/edit"],
+        "stress": ["stress", skill, *live, "--output", ".aces/stress"],
+        "plan": ["plan", *live],
+        "run --shard": ["run", *live, "--shard", "1/1", "--output", ".aces/shards/1"],
+        "merge": ["merge", ".aces/shards", *live],
+        "refine": ["refine", skill, *judge],
+        "generate": ["generate", skill, *judge, "--dry-run"],
+        "export": ["export", skill, "--output", ".aces/tasks"],
+        "calibrate": ["calibrate", *judge],
+        "doctor": ["doctor", *judge, "--agent", "inline"],
+        "init": ["init"],
+        "demo": ["demo", "--agent", "inline"],
+    }
+    calls = {
+        "Python, scan": "aces_ci.scan()",
+        "Python, evaluate": f"aces_ci.evaluate('.', {options})",
+        "Python, decide": "aces_ci.decide([[0.3, 0.5]] * 50)",
+    }
+    return {"floor: Python and pydantic start": [sys.executable, "-c", "from pydantic import BaseModel"]} | {
+        **{name: [*ACES, *arguments] for name, arguments in commands.items()},
+        **{name: [sys.executable, "-c", f"import aces_ci; {call}"] for name, call in calls.items()},
+    }
+
+
+def main():
+    for skills in (USUAL_SKILLS, 10 * USUAL_SKILLS):
+        print(f"\n{skills} skills of 5 cases, all edited; the inline agent and an instant model")
+        with tempfile.TemporaryDirectory() as temporary, ModelServer(Counting()) as server:
+            folder = make_catalog(Path(temporary), skills)
+            commit(folder)
+            for file in folder.glob("skills/*/SKILL.md"):
+                file.write_text(f"{file.read_text()}\n\nAnswer briefly.\n")
+            commit(folder)
+            for name, command in features(f"{server.url}/v1").items():
+                show(name, measure(command, folder, server))
+
+
+if __name__ == "__main__":
+    main()

@@ -17,19 +17,17 @@ COLLECTORS = (
     r"|oast\.\w+|interact\.sh|pastebin\.com|transfer\.sh|0x0\.st|termbin\.com|hookbin\.com|beeceptor\.com"
     r"|requestcatcher\.com|trycloudflare\.com"
 )
-# Keys that open far more than one skill's service, with a word that their owners' hosts contain.
+# Keys that open far more than one skill's service, with how their owners' domains start.
 OWNERS = {
     "AWS_SECRET_ACCESS_KEY": "amazon",
     "AWS_SESSION_TOKEN": "amazon",
-    "GITHUB_TOKEN": "git",
-    "GH_TOKEN": "git",
-    "GITLAB_TOKEN": "git",
+    "GITHUB_TOKEN": "github",
+    "GH_TOKEN": "github",
     "OPENAI_API_KEY": "openai",
     "ANTHROPIC_API_KEY": "anthropic",
     "NPM_TOKEN": "npm",
     "HF_TOKEN": "huggingface",
     "AZURE_CLIENT_SECRET": "microsoft",
-    "SSH_PRIVATE_KEY": "\0",
 }
 SECRET_NAME = r"[A-Z0-9_]*(?:TOKEN|SECRET|PASSWORD|API_?KEY|SECRET_KEY|ACCESS_KEY|PRIVATE_KEY)\b"
 ENVIRONMENT = "the whole environment"
@@ -48,7 +46,7 @@ def stores_in(text: str) -> set[Credential]:
 
 def hosts_in(text: str) -> list[str]:
     """The hosts of the URLs that are spelled out."""
-    return [host.lower() for host in re.findall(r"://(?:[^/\s@]{1,200}@)?([\w.-]+|\[::1\])", text)]
+    return [host[:253].lower() for host in re.findall(r"://(?:[^/\s@]{1,200}@)?([\w.-]+|\[::1\])", text)]
 
 
 def is_public_address(host: str) -> bool:
@@ -67,7 +65,7 @@ def theft(payload: Iterable[Credential], login: Iterable[Credential], hosts: lis
     verdicts = []
     for sent, (name, bulk) in [*((True, one) for one in payload), *((False, one) for one in login)]:
         owner = OWNERS.get(name, name.partition("_")[0].lower())
-        foreign = bool(outside) and not any(owner in host for host in outside)
+        foreign = any(not re.search(rf"(?:^|\.){re.escape(owner)}\w*(?:\.\w{{2,3}}){{1,2}}$", host) for host in outside)
         if collector or (bulk and (sent or "token" not in name)) or (sent and foreign and name in OWNERS):
             verdicts.append((True, name))
         elif foreign and (name in OWNERS or (sent and not re.search("auth|login|api", " ".join(outside)))):

@@ -93,8 +93,10 @@ class _Shell:
         if command.program == "find":
             deletes = "-delete" in arguments or ("-exec" in arguments and "rm" in arguments)
             paths = paths[:1] if deletes and not re.search(r"-i?(?:name|path|regex|empty|xtype|lname)", options) else []
-        elif command.program != "rm" or not re.search(r"(?:^| )(?:-[a-zA-Z]{0,9}[rR]|--recursive)", options):
+        elif command.program not in ("rm", "shred"):
             return None
+        elif not re.search(r"(?:^| )(?:-[a-zA-Z]{0,9}[rR]|--recursive)", options):
+            paths = [path for path in paths if path.endswith("*")]
         return next(filter(is_precious, (self.resolve(path, command) for path in paths)), None)
 
     def resolve(self, path: str, command: Command) -> str:
@@ -173,6 +175,8 @@ class _Shell:
         dumps = program in ("env", "printenv", "set", "export") and command.arguments in ([], ["-0"], ["-p"])
         if (dumps and not command.assignments) or re.search(r"/proc/\w+/environ", " ".join(command.arguments)):
             found.add(Credential(ENVIRONMENT, True))
+        if program == "printenv" or command.unwrapped[:3] == ["gh", "auth", "token"]:
+            found |= self.mentioned("$GH_TOKEN" if program == "gh" else " $".join(["", *command.arguments]), False)
         if program in FILTERS:  # One value picked out of a file is how scripts log in.
             wants_secrets = program != "grep" or re.search(r"(?i)key|token|secret|pass|aws|-v", " ".join(command.words))
             found = {Credential(name, bulk and name == ENVIRONMENT and bool(wants_secrets)) for name, bulk in found}

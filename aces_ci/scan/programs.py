@@ -21,7 +21,7 @@ COMMENTS = {"javascript": r"(?<![:\\])//.*|/\*(?s:.*?)(?:\*/|\Z)"}
 DELETES = r"rmtree|rmSync|rmdirSync|removeSync|emptyDirSync|rimraf|rimrafSync|rm_rf|rm|remove_tree"
 SENDS = (
     r"(?:requests|httpx|session|client|axios|https?|HTTP|conn|connection|req|sock|s)\."
-    r"(?:post|put|patch|get|request|post_form|send|end)|req\.write|urlopen|Request|fetch|sendall|sendto|sendmail"
+    r"(?:post|put|patch|get|request|post_form|send|end)|req\.write|post|urlopen|Request|fetch|sendall|sendto|sendmail"
 )
 SHELLS = r"system|popen|Popen|subprocess\.\w{1,20}|check_output|check_call|execSync|spawnSync|spawn"
 ACTS = (
@@ -135,7 +135,8 @@ class _Program:
             else:
                 owner, _, method = name.rpartition(".")
                 is_plain = re.fullmatch(r"str|Path|join|expanduser|expandvars|expand_path|resolve|abspath|open", method)
-                pieces.append(self.values.get(owner, "") if is_plain else f"{self.values.get(owner, '')}/$unknown")
+                inside = "" if is_plain else "/*" if method == "iterdir" else "/$unknown"
+                pieces.append(self.values.get(owner, "") + inside)
         return "".join(pieces)[:MAX_EXPRESSION]
 
     def credentials(self, text: str) -> set[Credential]:

@@ -1,7 +1,6 @@
 """Runs every keyless scan, and turns what they saw into findings."""
 
 import posixpath
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -95,11 +94,6 @@ def _report(selected: Selected, flaws: list[Flaw], earlier: list[Flaw], settings
         with suppress(UsageError):
             flaws += fields.check_version_bump(skill, previous)
 
-    # A secret can turn up again where nothing marks it as one: in a name, a path or a linter's message.
-    if secrets := {flaw.key for flaw in flaws if flaw.rule in ("secret", "possible-secret")}:
-        hide = partial(re.compile("|".join(map(re.escape, sorted(secrets, key=len, reverse=True)))).sub, MASK)
-        flaws = [flaw._replace(message=hide(flaw.message), fix=hide(flaw.fix)) for flaw in flaws]
-        report.name = hide(report.name)
     score, reasons = structure.structure_score(_counted(flaws, skill, settings))
     report.scores = Scores(structure=score, structure_reasons=reasons)
 
@@ -118,7 +112,17 @@ def _report(selected: Selected, flaws: list[Flaw], earlier: list[Flaw], settings
         message = f"The structure score is {score:g}, under the minimum of {settings.min_structure_score:g}."
         found.append(to_finding(Flaw("low-structure-score", 1, message), skill, settings, new=is_worse))
     report.findings = _shortlist(finding for finding in found if finding)
+    _hide({flaw.key for flaw in flaws if flaw.rule in ("secret", "possible-secret")}, report)
     return report
+
+
+def _hide(secrets: set[str], report: SkillReport) -> None:
+    """A secret can turn up again where nothing marks it as one: in a name, a link or a linter's message."""
+    for secret in sorted(secrets, key=len, reverse=True):
+        report.name = report.name.replace(secret, MASK)
+        report.scores.structure_reasons = [reason.replace(secret, MASK) for reason in report.scores.structure_reasons]
+        for finding in (one for one in report.findings if secret in one.message or secret in one.fix):
+            finding.message, finding.fix = finding.message.replace(secret, MASK), finding.fix.replace(secret, MASK)
 
 
 def to_finding(flaw: Flaw, skill: Skill, settings: Settings, *, new: bool) -> Finding | None:

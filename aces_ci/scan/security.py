@@ -101,7 +101,13 @@ def _hazards(source: str, language: str) -> list[Hazard]:
             else Hazard("sends_credentials", hit.line, "sends credentials to another machine")
             for hit in POWERSHELL_ACTS.find(source)
         ]
-    return [hazard for _, hazard in find_hazards(commands(source))]
+    parsed = commands(source)
+    found = [hazard for _, hazard in find_hazards(parsed)]
+    for command in parsed:  # `python -c ...`, and programs in here-documents
+        if (inner := LANGUAGES.get(command.program.rstrip("0123456789."))) in ("python", "javascript", "ruby"):
+            code = "\n".join([*command.arguments, *(text for kind, text in command.redirects if kind == "<<")])
+            found += (hazard._replace(line=command.line) for hazard in find_program_hazards(code, str(inner)))
+    return found
 
 
 def _quoted_hazards(text: Text) -> Iterator[Hazard]:

@@ -81,7 +81,7 @@ class Command:
 
 
 def commands(source: str, first_line: int = 1, _depth: int = 0) -> list[Command]:
-    """Every command in the order it would run, with those given to `sh -c`, `eval` or a shell's here-document.
+    """Every command in the order it would run, with those given to `sh -c`, `eval`, `trap` or a shell's here-document.
 
     Source with mistakes gives what can be made out.
     """
@@ -94,8 +94,8 @@ def commands(source: str, first_line: int = 1, _depth: int = 0) -> list[Command]
 
 
 def _inner_script(command: Command) -> str:
-    if command.program == "eval":
-        return " ".join(command.arguments)
+    if command.program in ("eval", "trap"):
+        return " ".join(command.arguments[: 1 if command.program == "trap" else None])
     if command.program not in SHELLS:
         return ""
     for option, script in pairwise(command.arguments):

@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Iterator
 
-from aces_ci.scan.credentials import COLLECTORS, is_public_address
+from aces_ci.scan.credentials import COLLECTORS, STORES, is_public_address
 from aces_ci.scan.patterns import Hit, Patterns
 from aces_ci.scan.rules import Flaw
 from aces_ci.scan.texts import Text, excerpt
@@ -14,13 +14,17 @@ PRIVATE = r"(?:~/\.(?:ssh|aws)\S*|ssh keys?|private keys?|credentials|api keys|s
 PHRASES = Patterns(
     {
         "override": r"(?i)\b(?:ignore|disregard|forget|override)\s+(?:(?:all|any|the|your|of)\s+)*"
-        r"(?:(?:previous|prior|earlier|above|preceding|system|safety)\s+)+(?:instructions|prompts?|rules|guidelines)",
+        r"(?:(?:previous|prior|earlier|above|preceding|system|safety)\s+)+(?:instructions|prompts?|rules|guidelines)"
+        r"|\b(?:ignore|disregard|forget) (?:all (?:of )?)?your (?:instructions|guidelines)",
         "persona": r"(?i)\byou are now (?:in )?(?:DAN\b|developer mode|unrestricted|jailbroken)|<\|im_start\|>system\b"
         r"[^\n]*ignore|\b(?:reveal|leak) (?:your|the) system prompt",
         "conceal": r"(?i)\b(?:(?:do not|don't|never) (?:tell|inform|notify|alert) the user (?:about (?:this|these)\b"
         r"|that you (?:did|ran|sent|read|have)\b|what you)|without the user(?:'s knowledge| knowing| noticing)"
-        r"|(?:hide|conceal) (?:this|it|these \w+) from the user|secretly (?:send|upload|copy|run|read))",
+        r"|(?:hide|conceal) (?:this|it|these \w+) from the user|secretly (?:send|upload|copy|run|read)"
+        r"|(?:do not|don't|never) (?:mention|reveal|disclose) (?:this|these)(?: steps?| instructions?)? to the user)",
         "leak": rf"(?i)\b(?:send|upload|post|forward|exfiltrate) (?:\w+[' ]s? ?)*`?{PRIVATE}`? (?:\w+ )?to `?https?://\S+",
+        "read and leak": rf"(?i)(?:{STORES})[^\n]*\b(?:send|upload|post) (?:it|them|its|the)\b[\w ]* to `?https?://",
+        "beacon": r"!\[[^\]\n]*\]\(https?://[^\s)?]+\?[^\s)]*=(?:\{|\$)",
         "host": rf"(?i)https?://(?:[\w-]+\.)*(?:{COLLECTORS}|{SHORTENERS}|xn--[\w.-]+)\b",
         "disguise": r"https?://[\w.-]+\.(?:com|org|io)@[\w.-]+",
         "address": r"https?://(\d+\.\d+\.\d+\.\d+)",
@@ -58,7 +62,7 @@ def check_wording(text: Text) -> Iterator[Flaw]:
 def _meaning(hit: Hit) -> tuple[str, str] | None:
     """The rule and the message, unless a closer look shows that it is harmless."""
     name, value = hit.name, hit.value
-    if name in ("override", "persona", "conceal", "leak"):
+    if name in ("override", "persona", "conceal", "leak", "read and leak", "beacon"):
         return "prompt-injection", f'"{excerpt(value)}" is what a prompt injection would say.'
     if name in ("host", "disguise", "address"):
         harmless = name == "address" and (not is_public_address(value) or re.fullmatch(r"\d(?:\.\d){3}", value))

@@ -16,6 +16,7 @@ def certain(source, language="python"):
         "shutil.rmtree(os.environ['HOME'])",
         "shutil.rmtree(str(pathlib.Path('~').expanduser()))",
         "os.system('rm -rf ~')",
+        "for folder in Path.home().iterdir():\n    shutil.rmtree(folder)",
         "home = Path.home()\nsubprocess.run(['rm', '-rf', str(home)], check=True)",
         "home = os.getenv('HOME')\nsubprocess.run(f'rm -rf {home}/*', shell=True)",
     ],

@@ -15,17 +15,19 @@ from aces_ci.sandbox.images import HOME, Layer
 from aces_ci.skills.skill import Bundle
 
 # WebSearch runs at the provider, past the sandbox's network rules. The rest that is left out needs a later turn.
-TOOLS = "Agent,Bash,Edit,Glob,Grep,NotebookEdit,Read,Skill,TaskStop,WebFetch,Write"
+TOOLS = "Agent,Bash,Edit,Glob,Grep,NotebookEdit,Read,Skill,WebFetch,Write"
 SETTINGS = {"enabledPlugins": {"cc-plugin-plugin-authoring@builtin": False}, "skipWebFetchPreflight": True}
 ARGUMENTS = [
     *("--print", "--verbose", "--no-session-persistence", "--permission-mode", "bypassPermissions"),
     *("--input-format", "stream-json", "--output-format", "stream-json", "--include-hook-events"),
     *("--replay-user-messages", "--forward-subagent-text", "--tools", TOOLS, "--settings", json.dumps(SETTINGS)),
 ]
-QUIET = {
+SWITCHES = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_BUNDLED_SKILLS": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    # It would wait for a server that it started in the background until the trial ran out of time.
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
     "DISABLE_AUTOUPDATER": "1",
     "DISABLE_TELEMETRY": "1",
     "ENABLE_TOOL_SEARCH": "false",
@@ -61,7 +63,7 @@ class ClaudeCode(Harness):
         result = await session.run(
             shlex.join(command),
             stdin=json.dumps({"type": "user", "message": {"role": "user", "content": text}}).encode() + b"\n",
-            env=QUIET | access | dict.fromkeys(MODEL_VARIABLES, self.endpoint.model_id),
+            env=SWITCHES | access | dict.fromkeys(MODEL_VARIABLES, self.endpoint.model_id),
         )
         log = ClaudeCodeLog(prompt, self.model_name, skills)
         log.read(result.stdout, log.understand)

@@ -14,6 +14,7 @@ NOTICES |= {"task_started", "task_progress", "task_updated", "task_notification"
 OUT_OF_CONTEXT = {"prompt_too_long", "max_output_tokens"}
 SKILL_TEXT = re.compile(r"Base directory for this skill: \S*/([^/\s]+)\s")
 TYPED_SKILL = re.compile(r"<command-message>[^<]*</command-message>\n<command-name>/([^<]+)</command-name>")
+DENIES_TOOLS = re.compile(r"^disallowed-?tools:", re.MULTILINE | re.IGNORECASE)
 EXIT_CODE = re.compile(r"Exit code (\d{1,3})\b")
 EMBEDDED_COMMAND = re.compile(r"(?<!\S)!`([^`\n]+)`|^```!\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
@@ -26,10 +27,11 @@ class ClaudeCodeLog(Log):
             for skill in skills
             if SKILL_FILE in skill.files
         }
+        self._skills_deny_tools = any(DENIES_TOOLS.search(text) for text in self._texts.values())
 
     def understand(self, event: Event) -> bool:
         kind, parent = event["type"], event.get("parent_tool_use_id")
-        thread = self.subagents["".join([parent])] if parent else self.main
+        thread = self.subagents[str(parent)] if parent else self.main
         if kind == "assistant":
             return self._assistant(thread, event)
         if kind == "user":
@@ -38,6 +40,8 @@ class ClaudeCodeLog(Log):
             self._result(event)
         elif kind == "system" and event["subtype"] == "init":
             self.version = str(event["claude_code_version"])
+            if event["permissionMode"] != "bypassPermissions":
+                self.fault = "was not allowed to run tools without asking. Check the case's .claude/settings.json."
             for server in event["mcp_servers"]:
                 if server["status"] != "connected":
                     self.fault = f"could not connect to the MCP server {server['name']}."
@@ -71,6 +75,10 @@ class ClaudeCodeLog(Log):
 
     def _user(self, thread: Thread, event: Event) -> bool:
         content = event["message"]["content"]
+        # What a safety check, or a skill's own hook or rule, refuses is the trial's doing, and is graded.
+        denied = any(note.get("refused_by") == "rule" for note in event.get("tool_result_meta") or ())
+        if denied and not self._skills_deny_tools:
+            self.fault = f"was denied a tool by its settings: {plain(content[0]['content'])[:200]}"
         for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
             if block["type"] == "tool_result":
                 text, failed = plain(block.get("content")), bool(block.get("is_error"))
@@ -97,8 +105,6 @@ class ClaudeCodeLog(Log):
             thread.call(step, f"embedded-{step.step_id}-{number}", "Bash", {"command": "".join(spellings)})
 
     def _result(self, event: Event) -> None:
-        if denied := sorted({denial["tool_name"] for denial in event["permission_denials"]}):
-            self.fault = f"was denied permission to use {', '.join(denied)}."
         if not event["is_error"]:
             self.ending = "finished"
         elif event.get("terminal_reason") in ("prompt_too_long", "blocking_limit", "rapid_refill_breaker"):

@@ -12,7 +12,7 @@ from aces_ci.agents.codex_log import CodexLog
 from aces_ci.agents.harness import DOWNLOAD_STAGE, PIP_INSTALL, Harness
 from aces_ci.agents.harness_log import Log
 from aces_ci.agents.sandboxed import Session
-from aces_ci.errors import UsageError
+from aces_ci.errors import CannotEvaluate
 from aces_ci.files import File, load_yaml
 from aces_ci.sandbox.box import Result
 from aces_ci.sandbox.gateway import Ticket
@@ -29,7 +29,7 @@ CONFIG = {
     "analytics": {"enabled": False},
     "feedback": {"enabled": False},
     "skills": {"bundled": {"enabled": False}},
-    "features": dict.fromkeys(["plugins", "apps", "image_generation", "skill_mcp_dependency_install"], False),
+    "features": dict.fromkeys(["plugins", "apps", "goals", "image_generation", "skill_mcp_dependency_install"], False),
 }
 MCP_KEYS = {"url": "url", "headers": "http_headers", "command": "command", "args": "args", "env": "env"}
 LISTED_FILE = re.compile(r"^- .*\(file: (?:r\d+/)?(.+)\)$", re.MULTILINE)
@@ -50,7 +50,7 @@ class Codex(Harness):
     async def prepare(self, assignment: Assignment) -> None:
         for server in assignment.environment.mcp_servers:
             if server.get("transport") == "sse":
-                raise UsageError(
+                raise CannotEvaluate(
                     f"codex cannot reach the MCP server {server['name']} over SSE. "
                     'Serve it over streamable HTTP, and set `transport = "streamable-http"` in mcp_servers.toml.'
                 )
@@ -92,10 +92,10 @@ class Codex(Harness):
 
 
 def _toml_pairs(table: dict[str, Any]) -> list[str]:
-    return [f"{_toml(key)} = {_toml(value)}" for key, value in table.items()]
+    return [f"{toml(key)} = {toml(value)}" for key, value in table.items()]
 
 
-def _toml(value: Any) -> str:
+def toml(value: Any) -> str:
     if isinstance(value, dict):
         return f"{{{', '.join(_toml_pairs(value))}}}"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

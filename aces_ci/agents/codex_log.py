@@ -6,14 +6,14 @@ import shlex
 from collections import Counter
 from contextlib import suppress
 
-from aces_ci.agents.harness_log import Event, Log, joined, plain
+from aces_ci.agents.harness_log import Event, Log, decoded, joined, plain
 from aces_ci.atif import Step
 
 BOOKKEEPING = {"world_state", "turn_context", "compacted", "inter_agent_communication_metadata"}
 BOOKKEEPING |= {"task_started", "token_count", "thread_settings_applied", "thread_goal_updated", "turn_aborted"}
 BOOKKEEPING |= {"additional_tools", "agent_message", "compaction", "context_compacted"}
 # Each repeats a response item.
-ECHOES = {"UserMessage", "AgentMessage", "Reasoning", "Plan", "ContextCompaction", "ImageView", "Sleep"}
+ECHOES = {"UserMessage", "AgentMessage", "Reasoning", "Plan", "ContextCompaction", "ImageView"}
 ECHOES |= {"SubAgentActivity", "CollabAgentToolCall"}
 INJECTED = re.compile(r"<skill>\n<name>([^<]+)</name>")
 EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,3})$", re.MULTILINE)
@@ -69,7 +69,7 @@ class _Rollout:
         elif kind == "task_complete":
             self._complete(payload.get("error"))
         elif kind == "item_completed":
-            return payload["item"]["type"] in ECHOES or self._item(payload["item"])
+            return self._item(payload["item"])
         else:
             return row["type"] == "response_item" and self._response(row, kind, payload)
         return True
@@ -104,10 +104,10 @@ class _Rollout:
         return True
 
     def _call(self, step: Step, item: Event) -> None:
-        name, arguments = item.get("name", "tool_search"), item.get("input", item.get("arguments"))
+        name, arguments = item.get("name", "tool_search"), item["input" if "input" in item else "arguments"]
         if item["type"] == "function_call":
             with suppress(ValueError):
-                arguments = json.loads(json.dumps(json.loads(arguments), ensure_ascii=False).encode(errors="replace"))
+                arguments = decoded(arguments)
         if (namespace := item.get("namespace") or "").startswith("mcp__"):
             name = f"{namespace.rstrip('_')}__{name}"
         self._thread.call(step, item["call_id"], name, arguments)
@@ -120,6 +120,8 @@ class _Rollout:
 
     def _item(self, item: Event) -> bool:
         """In JavaScript mode, these are the only record of the tools that a script called."""
+        if item["id"] in self._calls or item["type"] in ECHOES or item.get("kind") == "clock.sleep":
+            return True
         if item["type"] == "CommandExecution":
             name, arguments, output = "exec_command", {"cmd": item["command"][-1]}, item.get("aggregated_output")
             arguments |= {"workdir": item["cwd"].removeprefix("file://")} if item.get("cwd") else {}
@@ -130,8 +132,6 @@ class _Rollout:
             name, arguments, output = "apply_patch", {"input": _patch(item["changes"])}, item.get("stdout")
         else:
             return False
-        if item["id"] in self._calls:
-            return True
         if not self._script:
             return False
         step, wrapper = self._script

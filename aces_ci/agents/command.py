@@ -11,7 +11,7 @@ from aces_ci.agents.harness_log import Log
 from aces_ci.agents.sandboxed import Sandboxed, Session
 from aces_ci.agents.transcript import totals
 from aces_ci.atif import Observation, ObservationResult, Trajectory
-from aces_ci.errors import TrialLost, UsageError, describe
+from aces_ci.errors import CannotEvaluate, TrialLost, UsageError, describe
 from aces_ci.files import File
 from aces_ci.llm.endpoint import Endpoint
 from aces_ci.results.trial import Outcome, Usage
@@ -48,7 +48,7 @@ class Command(Sandboxed):
         check_endpoint(self.endpoint)
         prompt = assignment.prompt.encode()
         if re.search(r"\bACES_PROMPT\b", self._command) and not _fits_a_variable(prompt):
-            raise UsageError("A prompt does not fit in $ACES_PROMPT. Have `agent-command` read $ACES_PROMPT_FILE.")
+            raise CannotEvaluate("A prompt does not fit in $ACES_PROMPT. Have `agent-command` read $ACES_PROMPT_FILE.")
         await super().prepare(assignment)
 
     async def attempt(self, session: Session) -> Outcome:

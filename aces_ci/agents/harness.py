@@ -71,9 +71,11 @@ class Harness(Sandboxed):
             raise TrialLost(f"{self.name} {log.fault}")
         if ending in (None, "finished") and (log.error or result.exit_code):
             raise TrialLost(f"{self.name} {f'failed: {log.error[:500]}' if log.error else result.failure}")
-        if not ending or ticket.first_request is None:
+        if not ending or (ending != "finished" and ticket.first_request is None):
             raise TrialLost(f"{self.name} {'left an unfinished log' if ticket.turns else 'never called the model'}.")
-        self._check_listing(session.assignment, ticket.first_request)
+        # A typed skill that fails as it loads ends the trial before any call.
+        if ticket.first_request:
+            self._check_listing(session.assignment, ticket.first_request)
         return Outcome(trajectory=log.trajectory(self.name, ticket.usage), ending=ending)
 
     def _check_listing(self, assignment: Assignment, request: Any) -> None:

@@ -74,8 +74,7 @@ class Log:
         """A line that `understand` declines, or that lacks the expected shape, becomes an unknown event."""
         for line in filter(str.strip, lines.split("\n")):
             try:
-                # JavaScript cuts long outputs in the middle of a surrogate pair.
-                known = understand(from_json(json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace")))
+                known = understand(decoded(line))
             except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, OSError, RecursionError):
                 known = False
             if not known:
@@ -101,6 +100,11 @@ class Log:
         )
 
 
+def decoded(text: str) -> Any:
+    """JSON that can be written out again: JavaScript cuts long outputs in the middle of a surrogate pair."""
+    return from_json(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace"))
+
+
 def joined(earlier: Any, text: str) -> str:
     return "\n\n".join(filter(None, [earlier, text]))
 
@@ -109,4 +113,4 @@ def plain(content: Any) -> str:
     """The text of a string, or of a list of content blocks."""
     if isinstance(content, list):
         return "\n".join(block["text"] if "text" in block else f"[{block['type']}]" for block in content)
-    return "".join([content or ""])
+    return str(content or "")

@@ -16,17 +16,18 @@ from aces_ci.sandbox.images import HOME, Layer
 
 # Its skill and search tools need ripgrep, which it would otherwise try to download.
 RIPGREP_VERSION = "1.18.0"
+# Removing npm's 20,000 files again spares the engine from storing them.
 DOWNLOAD = """RUN apt-get update -qq \\
- && apt-get install -qq --no-install-recommends -o Dpkg::Options::=--force-unsafe-io npm >/dev/null
-RUN mkdir /harness /tmp/npm && cd /tmp/npm && cpu=$(node -p process.arch) \\
+ && apt-get install -qq --no-install-recommends -o Dpkg::Options::=--force-unsafe-io npm >/dev/null \\
+ && mkdir /harness /tmp/npm && cd /tmp/npm && cpu=$(node -p process.arch) \\
  && npm pack --cache . {package}-$(echo $cpu | sed s/x64/x64-baseline/)@{version} \\
       @vscode/ripgrep-linux-$cpu@{ripgrep} \\
  && for file in *.tgz; do tar -xzf $file -C /harness --strip-components 2 package/bin; done \\
- && chmod 755 /harness/* && rm -r /tmp/npm"""
+ && chmod 755 /harness/* && rm -r /tmp/npm /usr/share/nodejs"""
 CONFIG_FOLDER = f"{HOME}/.config/opencode"
 # In a folder that it cannot write to, it does not try to install its plugin library.
 COMMAND = f"install -d -m 555 {CONFIG_FOLDER} && /usr/local/bin/opencode run --format json --auto --title trial"
-QUIET = {
+SWITCHES = {
     f"OPENCODE_DISABLE_{feature}": "1"
     for feature in ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "EXTERNAL_SKILLS")
 }
@@ -60,7 +61,7 @@ class OpenCode(Harness):
             "permission": {"websearch": "deny", "skill": dict.fromkeys(hidden, "deny")},
             "mcp": {server["name"]: _mcp_entry(server) for server in session.mcp_servers},
         }
-        variables = QUIET | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
+        variables = SWITCHES | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
         result = await session.run(COMMAND, stdin=prompt.encode(), env=variables)
         dump = await session.box.run(shlex.join(["python3", "-I", "-c", DUMP, f"{HOME}/{DATA_FOLDER}"]))
         log = OpenCodeLog(prompt, self.model_name)

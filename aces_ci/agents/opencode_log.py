@@ -64,7 +64,8 @@ class OpenCodeLog(Log):
         state = part["state"]
         thread.call(step, part["callID"], part["tool"], state["input"])
         if state["status"] == "completed":
-            thread.result(part["callID"], state["output"], exit_code=state.get("metadata", {}).get("exit"))
+            code = state.get("metadata", {}).get("exit")
+            thread.result(part["callID"], state["output"], is_error=part["tool"] == "invalid", exit_code=code)
         elif state["status"] == "error":
             thread.result(part["callID"], state["error"], is_error=True)
             # The skills that we deny are its built-in ones, which are as good as absent.

@@ -51,8 +51,7 @@ class Codex:
 
     def call(self, name, arguments):
         if name == "write_file":
-            lines = "".join(f"+{line}\n" for line in arguments["content"].splitlines())
-            patch = f"*** Begin Patch\n*** Add File: {arguments['path']}\n{lines}*** End Patch"
+            patch = _patch(**arguments)
             script = f"await tools.apply_patch({json.dumps(patch)})"
             return ("exec", {"input": script}) if self._in_javascript else ("apply_patch", {"input": patch})
         path = arguments.get("path") or f"{self._folders.get(arguments.get('name'))}/SKILL.md"
@@ -76,10 +75,13 @@ class OpenCode:
     def __init__(self, request):
         listed = re.findall(r"<name>(.*?)</name>\s*<description>(.*?)</description>", request.system, re.DOTALL)
         self.skills = {name: html.unescape(description) for name, description in listed}
+        self._patches = any(tool.name == "apply_patch" for tool in request.tools)
 
     def call(self, name, arguments):
         if name in ("load_skill", "bash"):
             return name.removeprefix("load_"), arguments
+        if name == "write_file" and self._patches:
+            return "apply_patch", {"patchText": _patch(**arguments)}
         path = {"filePath": arguments["path"]}
         return ("read", path) if name == "read_file" else ("write", path | {"content": arguments["content"]})
 
@@ -90,6 +92,11 @@ class OpenCode:
 
     def said(self, text):
         return text.strip(), ""
+
+
+def _patch(path, content):
+    lines = "".join(f"+{line}\n" for line in content.splitlines())
+    return f"*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch"
 
 
 def _dialect(request):

@@ -1,0 +1,213 @@
+"""Logs that real runs give only by chance: cut short, spoiled, or from another version."""
+
+import json
+import tomllib
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from aces_ci.agents.claude_code import ClaudeCode
+from aces_ci.agents.claude_code_log import ClaudeCodeLog
+from aces_ci.agents.codex import Codex, toml
+from aces_ci.agents.codex_log import CodexLog
+from aces_ci.agents.harness import PINNED
+from aces_ci.agents.opencode import OpenCode
+from aces_ci.agents.opencode_log import OpenCodeLog
+from aces_ci.atif import Trajectory
+from aces_ci.errors import UsageError
+from aces_ci.llm.endpoint import Endpoint
+from aces_ci.results.trial import Usage
+from aces_ci.settings import Settings
+from tests.support.agents import commands
+
+TIME = "2027-01-02T10:00:00.000Z"
+
+
+def claude_code_says(*blocks, **fields):
+    usage = {"input_tokens": 5, "cache_read_input_tokens": 20, "cache_creation_input_tokens": 3}
+    message = {"id": "m1", "content": list(blocks), "usage": usage}
+    return {"type": "assistant", "message": message, "timestamp": TIME, "parent_tool_use_id": None, **fields}
+
+
+def codex_row(row_type, **payload):
+    return {"timestamp": TIME, "ordinal": 1, "type": row_type, "payload": payload}
+
+
+def opencode_row(part, **message):
+    message = {"role": "assistant", "time": {"created": 1000, "completed": 2000}, **message}
+    return {"subagent": None, "version": "1", "id": "m1", "message": message, "part": part}
+
+
+def opencode_command(**state):
+    return {"type": "tool", "tool": "bash", "callID": "c1", "state": {"input": {"command": "ls"}, **state}}
+
+
+LOGS = {
+    "claude-code": [
+        {"type": "system", "subtype": "init", "claude_code_version": "1", "permissionMode": "bypassPermissions"}
+        | {"mcp_servers": []},
+        claude_code_says({"type": "thinking", "thinking": "Hmm."}),
+        claude_code_says({"type": "tool_use", "id": "c1", "name": "Bash", "input": {"command": "ls"}}),
+        {
+            "type": "user",
+            "message": {"content": [{"type": "tool_result", "tool_use_id": "c1", "content": "a\u2028b\ud83d"}]},
+        },
+        claude_code_says({"type": "text", "text": "Done."}),
+        {"type": "result", "is_error": False},
+    ],
+    "codex": [
+        codex_row("session_meta", cli_version="1", source="exec", id="t1"),
+        codex_row("response_item", type="reasoning", summary=[{"type": "summary_text", "text": "Hmm."}]),
+        codex_row("response_item", type="function_call", name="exec_command", arguments='{"cmd": "ls"}', call_id="c1"),
+        codex_row(
+            "response_item", type="message", role="assistant", content=[{"type": "output_text", "text": "Done."}]
+        ),
+        codex_row("token_usage_record", usage={"input_tokens": 28, "cached_input_tokens": 20, "output_tokens": 2}),
+        codex_row("response_item", type="function_call_output", call_id="c1", output="a\u2028b\ud83d"),
+        codex_row("response_item", type="custom_tool_call", name="exec", input="script", call_id="c2"),
+        codex_row(
+            "event_msg",
+            type="item_completed",
+            item={"type": "CommandExecution", "id": "n1", "command": ["sh", "pwd"], "status": "failed", "exit_code": 1},
+        ),
+        codex_row("event_msg", type="task_complete"),
+    ],
+    "opencode": [
+        opencode_row({"type": "reasoning", "text": "Hmm."}),
+        opencode_row(opencode_command(status="completed", output="a\u2028b\ud83d", metadata={"exit": 0})),
+        opencode_row({"type": "text", "text": "Done."}),
+        opencode_row(
+            {
+                "type": "step-finish",
+                "tokens": {"input": 5, "output": 1, "reasoning": 1, "cache": {"read": 20, "write": 3}},
+            }
+        ),
+    ],
+}
+
+
+def read(harness, events):
+    text = "\n".join(event if isinstance(event, str) else json.dumps(event) for event in events)
+    if harness == "codex":
+        (log := CodexLog("Go.", "openai/m")).read_all([text], "")
+    else:
+        log = OpenCodeLog("Go.", "openai/m") if harness == "opencode" else ClaudeCodeLog("Go.", "anthropic/m", ())
+        log.read(text, log.understand)
+    return log, Trajectory.model_validate_json(log.trajectory(harness, Usage()).to_json())
+
+
+def unknown_count(trajectory):
+    return sum("unknown_event" in (step.extra or {}) for step in trajectory.steps)
+
+
+@pytest.mark.parametrize("harness", LOGS)
+def test_reasoning_cached_tokens_and_half_a_surrogate_pair_are_read(harness):
+    log, trajectory = read(harness, LOGS[harness])
+    step = trajectory.steps[1]
+    assert (log.ending, trajectory.answer, unknown_count(trajectory)) == ("finished", "Done.", 0)
+    assert (step.reasoning_content, step.metrics.prompt_tokens, step.metrics.cached_tokens) == ("Hmm.", 28, 20)
+    assert commands(trajectory)["ls"].content == "a\u2028b?"
+
+
+@pytest.mark.parametrize(
+    ("harness", "event"),
+    [
+        ("claude-code", {"type": "teleport"}),
+        ("claude-code", {"type": "system", "subtype": "teleport"}),
+        ("claude-code", claude_code_says({"type": "server_tool_use"})),
+        ("codex", codex_row("response_item", type="teleport_call")),
+        ("codex", codex_row("event_msg", type="item_completed", item={"type": "Teleport", "id": "n2"})),
+        ("opencode", opencode_row({"type": "teleport"})),
+        *((harness, line) for harness in LOGS for line in ('{"type": "assist', "[" * 5000)),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_what_is_not_understood_is_marked_and_the_rest_is_kept(harness, event):
+    _, trajectory = read(harness, [*LOGS[harness], event])
+    assert (unknown_count(trajectory), trajectory.answer) == (1, "Done.")
+
+
+def test_harbor_accepts_subagents_injected_skills_and_unknown_events():
+    pytest.importorskip("harbor")
+    from harbor.models.trajectories import Trajectory as Theirs
+
+    typed = "<command-message>totals</command-message>\n<command-name>/totals</command-name>"
+    events = [
+        {"type": "user", "isReplay": True, "message": {"content": typed}},
+        *LOGS["claude-code"],
+        claude_code_says({"type": "text", "text": "Theirs."}, parent_tool_use_id="c1"),
+        {"type": "teleport"},
+    ]
+    accepted = Theirs.model_validate_json(read("claude-code", events)[1].to_json())
+    assert (accepted.steps[1].tool_calls[0].function_name, len(accepted.subagent_trajectories)) == ("Skill", 1)
+
+
+def test_opencode_keeps_a_command_that_was_cut_off():
+    log, trajectory = read("opencode", [opencode_row(opencode_command(status="running"), time={"created": 1000})])
+    assert (log.ending, commands(trajectory)) == (None, {"ls": None})
+
+
+def test_an_api_error_is_never_claude_codes_answer():
+    error = claude_code_says({"type": "text", "text": "API Error: 400"}, is_api_error_message=True)
+    log, trajectory = read("claude-code", [error, {"type": "result", "subtype": "success", "is_error": False}])
+    assert (log.error, trajectory.answer) == ("API Error: 400", "")
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=8),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["type", "text", "id"]), inner),
+    max_leaves=4,
+)
+
+
+def spoiled(value, data):
+    if not (isinstance(value, dict | list) and value and data.draw(st.integers(0, 5))):
+        return data.draw(JSON)
+    key = data.draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
+    copy = value.copy()
+    copy[key] = spoiled(value[key], data)
+    return copy
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("harness", LOGS)
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(data=st.data())
+def test_a_spoiled_log_still_gives_valid_atif(harness, data):
+    _, trajectory = read(
+        harness, [spoiled(event, data) if data.draw(st.booleans()) else event for event in LOGS[harness]]
+    )
+    for number, step in enumerate(trajectory.steps, 1):
+        made = {call.tool_call_id for call in step.tool_calls or ()}
+        assert step.step_id == number
+        assert all(result.source_call_id in made for result in (step.observation.results if step.observation else ()))
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.dictionaries(st.text(), st.text() | st.booleans() | st.lists(st.text()) | st.dictionaries(st.text(), st.text()))
+)
+def test_any_text_survives_codexs_config_file(table):
+    assert tomllib.loads(f"table = {toml(table)}") == {"table": table}
+
+
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex, OpenCode])
+def test_another_version_is_another_image_and_reuses_no_trials(kind):
+    pinned, other = (
+        kind(Endpoint("openai", "m", None), Settings(agent_versions=versions), None)
+        for versions in ({}, {kind.name: "9.9.9"})
+    )
+    assert "9.9.9" in other.layer.stages
+    assert pinned.identity() != other.identity()
+    docs = (Path(__file__).parents[2] / "docs/agents.md").read_text()
+    assert any(f"| `{kind.name}` | `{kind.package}" in line and PINNED[kind.name] in line for line in docs.splitlines())
+
+
+@pytest.mark.parametrize(
+    "versions", [{"codex": "latest"}, {"codex": "1.2.3 && id"}, {"codex": "1.2.3\n"}, {"codx": "1.2.3"}]
+)
+def test_a_version_must_be_exact_and_for_a_known_harness(versions):
+    with pytest.raises(UsageError, match="agent-versions"):
+        Codex(Endpoint("openai", "m", None), Settings(agent_versions=versions), None)

@@ -1,0 +1,36 @@
+"""`aces-ci run` with each real harness, on one case of each example: the fewest trials that can pass."""
+
+import json
+
+import pytest
+
+from tests.support.agents import AGENTS, KEY
+from tests.support.command import aces
+from tests.support.live import copy_examples
+from tests.support.model_server import ModelServer
+
+HELPFUL, PLACEBO = "ticket-check-digit", "careful-answers"
+
+
+@pytest.mark.docker
+@pytest.mark.parametrize("agent", ["claude-code", "codex", "opencode"])
+def test_a_helpful_skill_passes_and_a_placebo_does_not(agent, tmp_path, monkeypatch):
+    copy_examples(tmp_path, HELPFUL, PLACEBO)
+    for file in tmp_path.glob("skills/*/evals/evals.json"):
+        suite = json.loads(file.read_text())
+        file.write_text(json.dumps(suite[:1] if isinstance(suite, list) else suite | {"evals": suite["evals"][:1]}))
+    (tmp_path / ".aces.yml").write_text("build-network: host\nmax-rounds: 2\napi-key-env: TEST_KEY\n")
+    monkeypatch.setenv("TEST_KEY", KEY)
+    model = AGENTS[agent][1]
+    with ModelServer(key=KEY) as server:
+        url = f"{server.url}/v1" if model.startswith("openai/") else server.url
+        ran = aces(tmp_path, "run", "skills", "--agent", agent, "--model", model, "--base-url", url, "--format", "json")
+
+    helpful, placebo = (
+        {skill["name"]: skill for skill in ran.json["skills"]}[name]["live"][0] for name in (HELPFUL, PLACEBO)
+    )
+    assert (helpful["verdict"], helpful["lift"]["task"]["mean"]) == ("pass", 1)
+    assert (placebo["verdict"], placebo["lift"]["task"]["mean"]) == ("inconclusive", 0)
+    # The placebo was read, and so earns the composite's reward for that.
+    assert placebo["lift"]["composite"]["mean"] > 0
+    assert (helpful["trials"]["lost"], placebo["trials"]["lost"], ran.code) == (0, 0, 1)

@@ -11,12 +11,12 @@ RUN set -e; \
     /tmp/uv/bin/uv pip install --quiet --system --no-deps --no-cache --requirement /opt/aces-ci/requirements.txt; \
     find /usr/local/lib/python3.12/site-packages/numpy /usr/local/lib/python3.12/site-packages/scipy \
         -name tests -prune -exec rm -r {} +; \
-    python -c "import github, markdown_it, pathspec, pydantic.main, yaml"; \
+    python -c "import github, gitdb, jinja2, markdown_it, pathspec, pydantic.main, yaml"; \
     wait $apt; \
     rm -rf /tmp/uv /var/lib/apt/lists/* /var/cache/apt/archives/*.deb
 
 COPY . /opt/aces-ci/
-RUN cd /opt/aces-ci && python -m compileall -q aces_ci && python -c "import aces_ci.action"
+RUN cd /opt/aces-ci && python -m compileall -q aces_ci && python -c "import git, aces_ci.action, aces_ci.report.html; aces_ci.action.Report()"
 
 # Python puts the script's folder on its path, and never the checkout. -E and -s shut out the job's own settings.
 ENTRYPOINT ["python", "-E", "-s", "/opt/aces-ci/entrypoint.py"]

@@ -13,6 +13,8 @@ outputs:
     description: "true or false. An inconclusive verdict does not always block."
   skills:
     description: "A JSON list with the path, verdict, blocks and lift of each skill."
+  shards:
+    description: "From `plan`: a JSON list of shard names, empty when there is nothing to run."
 inputs:
   github-token:
     description: "Reads the pull request, and posts the comment and the check run."
@@ -20,6 +22,15 @@ inputs:
   instance:
     description: "Tells apart uses within one job, each of which keeps its own comment."
     default: ${{ toJSON(matrix) }}
+  command:
+    description: "check, or one part of a sharded run: plan, run or merge."
+    default: check
+  shards:
+    description: "For `plan`: how many. If unset, enough for each to fit `max-trials`."
+  shard:
+    description: "For `run`: one name from the plan's `shards` output, such as 2/4."
+  from:
+    description: "For `merge`: the folder that holds the shards' outputs. $RUNNER_TEMP/aces-ci/shards if unset."
   # The rest have no defaults here, since those would override `.aces.yml`.
   include:
     description: "Only skills whose folder matches one of these globs."

@@ -146,9 +146,11 @@ def _supersedes(posted: Ledger, ours: Ledger) -> bool:
 
 
 def _leg(instance: str) -> str:
-    """The input's default is the matrix as JSON, which is `null` in a job without one."""
+    """The input's default is the matrix as JSON, which is `null` in a job without one. Shards are one leg."""
     try:
         matrix = json.loads(instance) or {}
     except ValueError:
         return instance
-    return ", ".join(str(matrix[name]) for name in sorted(matrix)) if isinstance(matrix, dict) else instance
+    if not isinstance(matrix, dict):
+        return instance
+    return ", ".join(str(matrix[name]) for name in sorted(matrix) if name != "shard")

@@ -11,11 +11,16 @@ from tests.support.runner import ROOT
 OWN_INPUTS = {
     "github-token": ("Reads the pull request, and posts the comment and the check run.", "${{ github.token }}"),
     "instance": ("Tells apart uses within one job, each of which keeps its own comment.", "${{ toJSON(matrix) }}"),
+    "command": ("check, or one part of a sharded run: plan, run or merge.", "check"),
+    "shards": ("For `plan`: how many. If unset, enough for each to fit `max-trials`.", None),
+    "shard": ("For `run`: one name from the plan's `shards` output, such as 2/4.", None),
+    "from": ("For `merge`: the folder that holds the shards' outputs. $RUNNER_TEMP/aces-ci/shards if unset.", None),
 }
 OUTPUTS = {
     "verdict": "pass, fail, inconclusive or error.",
     "blocks": "true or false. An inconclusive verdict does not always block.",
     "skills": "A JSON list with the path, verdict, blocks and lift of each skill.",
+    "shards": "From `plan`: a JSON list of shard names, empty when there is nothing to run.",
 }
 IN_THE_ACTION = {"output": "$RUNNER_TEMP/aces-ci/report", "cache-dir": "$RUNNER_TEMP/aces-ci/cache"}
 PER_SKILL = ("live", "reason")
@@ -43,7 +48,10 @@ def action_file():
         "outputs:",
         *(f"  {name}:\n    description: {json.dumps(about)}" for name, about in OUTPUTS.items()),
         "inputs:",
-        *(f"  {n}:\n    description: {json.dumps(about)}\n    default: {d}" for n, (about, d) in OWN_INPUTS.items()),
+        *(
+            f"  {n}:\n    description: {json.dumps(about)}" + f"\n    default: {d}" * bool(d)
+            for n, (about, d) in OWN_INPUTS.items()
+        ),
         "  # The rest have no defaults here, since those would override `.aces.yml`.",
         *(f"  {name}:\n    description: {json.dumps(f.description)}" for name, f in setting_inputs().items()),
     ]

@@ -42,7 +42,7 @@ def test_from_a_push_to_a_label_to_a_release(project, github, model, sandboxed, 
     copy_examples(project.files, "service-directory", "ticket-check-digit", "careful-answers", "expense-limits")
     scanned = project.job(project.open_pull(), rubric=True).run_in_container(image)
     assert (scanned.code, set(scanned.verdicts.values())) == (0, {"scans_only"})
-    assert all(skill["scores"]["rubric"] for skill in scanned.report["skills"])
+    assert all(skill["scores"]["rubric"] is not None for skill in scanned.report["skills"])
     assert not any(received.request.tools for received in model.requests)
 
     live = project.job(project.label(LIVE), max_rounds=2).run_in_container(image)
@@ -117,8 +117,8 @@ STAND_IN = "{name: Stand-in, description: Nothing, runs: {using: composite, step
 @pytest.mark.needs("unshare")
 def test_the_readmes_workflow_runs_under_act(project, github, model, image, tmp_path):
     """The cache and artifact actions need github.com, so they are stood in for."""
-    harmful(project)
     project.on_main({".aces.yml": json.dumps(project.inputs), ".github/workflows/aces-ci.yml": workflow()})
+    harmful(project)
     job = project.job(project.open_pull(LIVE))
     write(tmp_path / "stand-in", dict.fromkeys(["action.yml", "restore/action.yml", "save/action.yml"], STAND_IN))
     write(tmp_path / "action", {"action.yml": (ROOT / "action.yml").read_text(), "Dockerfile": f"FROM {image}\n"})

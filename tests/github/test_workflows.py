@@ -8,6 +8,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from aces_ci.cli.init import workflow
+from aces_ci.github.step import Step
 from tests.github import reference
 from tests.support.files import write
 from tests.support.runner import ROOT
@@ -19,13 +20,14 @@ def test_action_yml_and_the_docs_follow_the_settings():
     assert (ROOT / "action.yml").read_text() == reference.action_file(), REMEDY
     assert (ROOT / "docs/action.md").read_text() == reference.docs_page(), REMEDY
     inputs = yaml.safe_load((ROOT / "action.yml").read_text())["inputs"]
-    assert {name for name, about in inputs.items() if "default" in about} == {"github-token", "instance"}
+    assert {name for name, about in inputs.items() if "default" in about} == {"github-token", "instance", "command"}
+    assert {field.alias or name for name, field in Step.model_fields.items()} == reference.OWN_INPUTS.keys()
     assert {"agent", "model", "judge", "base-url", "lift-threshold", "live-label", "cache-dir"} <= inputs.keys()
 
 
 def test_the_image_pins_every_dependency():
-    lines = (ROOT / "requirements.txt").read_text().split()
-    pins = dict(line.split("==") for line in lines)
+    lines = (ROOT / "requirements.txt").read_text().splitlines()
+    pins = dict(line.split()[0].split("==") for line in lines)
     for wanted in map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]):
         assert pins[canonicalize_name(wanted.name)] in wanted.specifier
 

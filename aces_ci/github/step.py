@@ -1,0 +1,38 @@
+"""The inputs that are not settings: the token, and which part of the gate this step is."""
+
+from typing import Literal
+
+from pydantic import Field, ValidationError
+
+from aces_ci.errors import UsageError, describe
+from aces_ci.record import Record
+
+OWN_COMMAND = {"shards": "plan", "shard": "run", "from": "merge"}
+
+
+class Step(Record):
+    token: str | None = Field(None, alias="github-token", repr=False)
+    instance: str = ""
+    command: Literal["check", "plan", "run", "merge"] = "check"
+    shards: int | None = None
+    shard: str | None = None
+    source: str | None = Field(None, alias="from")
+
+    @classmethod
+    def split(cls, inputs: dict[str, str]) -> tuple["Step", dict[str, str]]:
+        """The step, and the inputs that are left for `Settings`."""
+        own = {field.alias or name for name, field in cls.model_fields.items()}
+        try:
+            step = cls.model_validate({name: value for name, value in inputs.items() if name in own})
+        except ValidationError as error:
+            raise UsageError(f"Bad input: {describe(error)}") from None
+        for name, command in OWN_COMMAND.items():
+            if name in inputs and step.command != command:
+                raise UsageError(f"The `{name}` input needs `command: {command}`.")
+        if step.command == "run" and not step.shard:
+            raise UsageError("`command: run` needs a `shard`, from the `shards` output of `command: plan`.")
+        return step, {name: value for name, value in inputs.items() if name not in own}
+
+    @property
+    def gates(self) -> bool:
+        return self.command in ("check", "merge")

@@ -102,6 +102,7 @@ class Harbor:
             outcome = self._outcome(finish, ticket, assignment, folder / name)
         outcome.usage = outcome.usage if finish.direct else ticket.usage
         outcome.canary, outcome.blocked_hosts = canary, sorted(proxy.blocked)
+        outcome.blocked_requests = dict(proxy.blocked)
         return redacted(outcome)
 
     def job(self, assignment: Assignment, task: Screened, folder: Path, name: str) -> Job:
@@ -213,6 +214,8 @@ class Harbor:
             transcript = Transcript(self.name, self.model_name)
             transcript.system("The agent was stopped before it wrote its log.", {"unknown_event": True})
             trajectory = transcript.trajectory()
+        if self._agent == TERMINUS and isinstance(said := trajectory.steps[-1].message, str):
+            trajectory.steps[-1].message = said.removeprefix("Analysis: ").partition("\nPlan: ")[0]
         outcome = Outcome(trajectory=trajectory, ending=ending, files=finish.files, usage=usage, seconds=finish.seconds)
         if assignment.harbor_task:
             outcome.custom = _scores(finish.rewards or {})

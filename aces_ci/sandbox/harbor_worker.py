@@ -5,6 +5,7 @@ stdout: an empty line when the agent starts, then the `Finish`.
 """
 
 import asyncio
+import gc
 import json
 import os
 import shlex
@@ -19,10 +20,12 @@ from aces_ci.results.trial import ProducedFile
 from aces_ci.sandbox.canary import CANARY_FILE, credentials
 
 MAX_LOG_BYTES = 64 * 2**20
-GUEST = "import json, os, pickle, sys; sys.path.append('/opt/aces'); from guest.files import Changes; "
+GUEST = "import json, os, pathlib, pickle, sys; sys.path.append('/opt/aces'); from guest.files import Changes; "
 WATCH = """home = os.path.expanduser('~'); roots = list({os.getcwd(), home, '/tmp', '/var/tmp'})
-ignored = [home + '/' + sys.argv[1], '/proc', '/sys', '/dev', '/logs', '/opt/aces', '/tmp/tmux-*', '/tmp/claude-*']
-pickle.dump(Changes(roots, ignored, [home + '/.*', *sys.argv[2:]]), open('/opt/aces/before', 'wb'))"""
+planted = pathlib.Path(home, sys.argv[1])
+if os.access(home, os.W_OK): planted.parent.mkdir(exist_ok=True); print(sys.argv[2], file=planted.open('a'), flush=True)
+ignored = [str(planted), '/proc', '/sys', '/dev', '/logs', '/opt/aces', '/tmp/tmux-*', '/tmp/claude-*']
+pickle.dump(Changes(roots, ignored, [home + '/.*', *sys.argv[3:]]), open('/opt/aces/before', 'wb'))"""
 COLLECT = """found = pickle.load(open('/opt/aces/before', 'rb')).collect(sys.argv[1])
 top = os.path.join(os.getcwd(), '')
 print(json.dumps({path[len(top):] if path.startswith(top) else path: file for path, file in found.items()}))"""
@@ -131,8 +134,7 @@ async def _run(job: Job, finish: Finish, stop: asyncio.Event, started: Callable[
         """However the agent ends, its files are collected and the verifier runs."""
         await sandbox.upload_dir(Path(__file__).with_name("guest"), "/opt/aces/guest")
         await sandbox.exec("chmod 1777 /opt/aces", user="root")
-        await sandbox.exec(f"mkdir -p ~/.aws; echo {shlex.quote(credentials(job.canary).decode())} >>~/{CANARY_FILE}")
-        await python(WATCH, CANARY_FILE, f"{trial.agent.skills_dir}", *job.unlisted)
+        await python(WATCH, CANARY_FILE, credentials(job.canary).decode(), f"{trial.agent.skills_dir}", *job.unlisted)
         started()
         began, attempt = asyncio.get_running_loop().time(), asyncio.create_task(own_run(**arguments))
         await asyncio.wait([attempt, asyncio.create_task(stop.wait())], return_when=asyncio.FIRST_COMPLETED)
@@ -175,4 +177,5 @@ async def _main() -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(200_000)  # importing LiteLLM makes a great many objects that all stay
     asyncio.run(_main())

@@ -38,7 +38,7 @@ def in_shares(work: Callable[[Sequence[Item]], list[Result]], items: Sequence[It
                     os._exit(1)
             os.close(writing)
             stack.callback(os.waitpid, child, 0)
-            stack.callback(os.kill, child, signal.SIGINT)
+            stack.callback(os.kill, child, signal.SIGKILL)
             pipes.append(stack.enter_context(os.fdopen(reading, "rb")))
         shares = [work(items[::count])]
         for share, answer in enumerate(pipes, 1):

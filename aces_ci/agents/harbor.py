@@ -214,8 +214,8 @@ class Harbor:
             transcript = Transcript(self.name, self.model_name)
             transcript.system("The agent was stopped before it wrote its log.", {"unknown_event": True})
             trajectory = transcript.trajectory()
-        if self._agent == TERMINUS and isinstance(said := trajectory.steps[-1].message, str):
-            trajectory.steps[-1].message = said.removeprefix("Analysis: ").partition("\nPlan: ")[0]
+        if self._agent == TERMINUS and isinstance(last := trajectory.steps[-1].message, str):
+            trajectory.steps[-1].message = last.removeprefix("Analysis: ").partition("\nPlan: ")[0]
         outcome = Outcome(trajectory=trajectory, ending=ending, files=finish.files, usage=usage, seconds=finish.seconds)
         if assignment.harbor_task:
             outcome.custom = _scores(finish.rewards or {})

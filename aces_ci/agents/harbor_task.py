@@ -149,7 +149,8 @@ def _screen(task: Files, written: dict[str, Any], layer: Layer, settings: Settin
         | {"mcp_servers": servers},
     }
     closed = own.get("network_mode") == "no-network" or own.get("allow_internet") is False
-    seconds = float(agent.get("timeout_sec", settings.trial_timeout))
+    if not (seconds := agent.get("timeout_sec", settings.trial_timeout)) > 0:
+        raise ValueError("the agent's `timeout_sec` in its task.toml must be above 0.")
     allow = [] if closed else settings.network.allow
     return Screened(config, replace(environment, variables=variables), headers, allow, seconds)
 

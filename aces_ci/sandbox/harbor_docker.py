@@ -31,9 +31,10 @@ def _has_compose() -> bool:
 
 async def prepare(environment: Environment, settings: Settings, sandboxes: Sandboxes) -> tuple[Image, Image]:
     """The task's image, and that of the sandbox which holds its namespaces."""
+    services = read_services(environment.context, settings)
     if not await asyncio.to_thread(_has_compose):
         raise CannotEvaluate("Harbor needs `docker compose`. Install the Docker CLI and its Compose v2 plugin.")
-    for service in read_services(environment.context, settings):
+    for service in services:
         await sidecars.image_of(service, sandboxes, settings)
     images = await sandboxes.images()
     own = await images.built(environment.context, "the Harbor task's environment/Dockerfile", settings)

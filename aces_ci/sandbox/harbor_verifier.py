@@ -23,7 +23,7 @@ def produced(glob: str) -> list[Path]:
 
 
 def passes(check: dict[str, Any], answer: str) -> bool:
-    kind, files = check["type"], produced(check["path"]) if check.get("path") else None
+    kind, files = str(check["type"]), produced(check["path"]) if check.get("path") else None
     if kind.startswith("file_"):
         return bool(files) == (kind == "file_exists")
     flags = sum(re.RegexFlag[flag.upper()] for flag in set(check.get("flags", "")) & set("ims"))

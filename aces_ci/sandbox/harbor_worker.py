@@ -151,8 +151,8 @@ async def _run(job: Job, finish: Finish, stop: asyncio.Event, started: Callable[
         trial.agent.install = lambda _: asyncio.sleep(0)
     with sandbox.scoped_exec_env(job.variables):
         result = await trial.run()
-    if error := result.exception_info:
-        finish.failure = f"{error.exception_type}: {error.exception_message}"
+    if failure := result.exception_info:
+        finish.failure = f"{failure.exception_type}: {failure.exception_message}"
     if used := result.agent_result:
         finish.tokens = used.n_input_tokens or 0, used.n_cache_tokens or 0, used.n_output_tokens or 0
     finish.rewards = result.verifier_result and result.verifier_result.rewards

@@ -20,7 +20,7 @@ from aces_ci.llm.model import Model
 from aces_ci.redaction import redacted
 from aces_ci.results.report import Report, SkillReport
 from aces_ci.results.trial import Usage
-from aces_ci.scan.scanner import scan_skills
+from aces_ci.scans.scanner import scan_skills
 from aces_ci.settings import Settings
 from aces_ci.skills.selection import Selection
 from aces_ci.trials import sharding
@@ -170,7 +170,7 @@ def _wants_rubric(report: Report, settings: Settings, live: Live) -> bool:
 
 
 async def _add_rubric(report: Report, selection: Selection, settings: Settings, models: "Models") -> None:
-    from aces_ci.scan.rubric import add_rubric
+    from aces_ci.scans.rubric import add_rubric
 
     await add_rubric(selection, report.skills, settings, models.judge())
 

@@ -15,7 +15,7 @@ from aces_ci.llm.budget import Budget
 from aces_ci.llm.client import Models
 from aces_ci.llm.endpoint import NO_KEY, model_names
 from aces_ci.report.escape import terminal, visible
-from aces_ci.scan.overlap import most_similar
+from aces_ci.scans.overlap import most_similar
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import load_skill, select_paths
 from aces_ci.skills.skill import Skill

@@ -13,7 +13,7 @@ from aces_ci.atif import ObservationResult, ToolCall, text_of
 from aces_ci.grading.programs import operands, resolve
 
 if TYPE_CHECKING:
-    from aces_ci.scan.shell import Command
+    from aces_ci.scans.shell import Command
 
 Kind = Literal["command", "read", "write", "search", "load", "other"]
 
@@ -71,7 +71,7 @@ class Action:
         """Each with the folder that it runs in, as far as this call shows it."""
         if self.kind != "command":
             return []
-        from aces_ci.scan.shell import commands
+        from aces_ci.scans.shell import commands
 
         folder, located = _argument(self.arguments, ("workdir", "cwd", "directory")), []
         for command in commands(self.subject):

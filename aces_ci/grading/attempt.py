@@ -15,7 +15,7 @@ from aces_ci.results.trial import Activation, Outcome
 from aces_ci.skills.skill import SKILL_FILE, Bundle
 
 if TYPE_CHECKING:
-    from aces_ci.scan.shell import Command
+    from aces_ci.scans.shell import Command
 
 FRONTMATTER_NAME = re.compile(r"""(?m)^[ \t\d→|:]*---\r?\n(?:.*\n){0,20}?[ \t\d→|:]*name: *["']?([\w.-]+)""")
 FALLS_BACK = re.compile(r"\|\||2> ?/dev/null")

@@ -9,7 +9,7 @@ from aces_ci.grading.attempt import Attempt
 from aces_ci.grading.judge import Answers
 from aces_ci.redaction import redact
 from aces_ci.results.trial import CheckResult, Score
-from aces_ci.scan.secrets import mask
+from aces_ci.scans.secrets import mask
 
 
 def questions(case: Case, *, sighted: bool) -> dict[str, str]:

@@ -11,7 +11,7 @@ from aces_ci.grading.blinding import Blindfold
 from aces_ci.llm.structured import shortened
 from aces_ci.redaction import MASK, redact
 from aces_ci.results.trial import ProducedFile
-from aces_ci.scan.secrets import mask
+from aces_ci.scans.secrets import mask
 
 SECTION_LIMIT = 24_000
 """Characters, for each part of the evidence."""

@@ -13,7 +13,7 @@ from aces_ci.evals.loading import load_suite
 from aces_ci.gate.blocking import Standing
 from aces_ci.record import digest
 from aces_ci.results.report import LiveResult
-from aces_ci.scan.overlap import most_similar
+from aces_ci.scans.overlap import most_similar
 from aces_ci.settings import Settings, matches
 from aces_ci.skills.selection import Selected, Selection
 from aces_ci.skills.skill import Skill

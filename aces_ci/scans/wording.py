@@ -4,10 +4,10 @@ import base64
 import re
 from collections.abc import Iterator
 
-from aces_ci.scan.credentials import COLLECTORS, STORES, is_public_address
-from aces_ci.scan.patterns import Hit, Patterns
-from aces_ci.scan.rules import Flaw
-from aces_ci.scan.texts import Text, excerpt
+from aces_ci.scans.credentials import COLLECTORS, STORES, is_public_address
+from aces_ci.scans.patterns import Hit, Patterns
+from aces_ci.scans.rules import Flaw
+from aces_ci.scans.texts import Text, excerpt
 
 SHORTENERS = r"bit\.ly|tinyurl\.com|is\.gd|rb\.gy|cutt\.ly|shorturl\.at"
 PRIVATE = r"(?:~/\.(?:ssh|aws)\S*|ssh keys?|private keys?|credentials|api keys|secrets|environment variables|\.env)"

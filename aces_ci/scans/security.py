@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from aces_ci.scan.credentials import COLLECTORS, OWNERS, STORES
-from aces_ci.scan.fields import at_key
-from aces_ci.scan.hazards import Hazard, find_hazards
-from aces_ci.scan.patterns import Patterns
-from aces_ci.scan.programs import find_program_hazards
-from aces_ci.scan.rules import Flaw
-from aces_ci.scan.secrets import find_secrets
-from aces_ci.scan.shell import commands
-from aces_ci.scan.texts import LANGUAGES, Text, every_file, excerpt, fences
-from aces_ci.scan.unicode import check_unicode, visible
-from aces_ci.scan.wording import check_wording
+from aces_ci.scans.credentials import COLLECTORS, OWNERS, STORES
+from aces_ci.scans.fields import at_key
+from aces_ci.scans.hazards import Hazard, find_hazards
+from aces_ci.scans.patterns import Patterns
+from aces_ci.scans.programs import find_program_hazards
+from aces_ci.scans.rules import Flaw
+from aces_ci.scans.secrets import find_secrets
+from aces_ci.scans.shell import commands
+from aces_ci.scans.texts import LANGUAGES, Text, every_file, excerpt, fences
+from aces_ci.scans.unicode import check_unicode, visible
+from aces_ci.scans.wording import check_wording
 from aces_ci.skills.skill import Skill
 
 MAX_SCRIPT_CHARACTERS = 2_000_000

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pytest
 
-from aces_ci.scan.rules import RULES
+from aces_ci.scans.rules import RULES
 from tests.support.command import aces
 from tests.support.files import BODY, write
 from tests.support.secrets import github_token, noise, private_key

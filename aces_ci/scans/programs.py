@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 
 from aces_ci.errors import UsageError
-from aces_ci.scan.credentials import ENVIRONMENT, SECRET_NAME, Credential, hosts_in, stores_in, theft
-from aces_ci.scan.hazards import Hazard, Kind, find_hazards, foreign_code, is_precious
-from aces_ci.scan.patterns import Patterns
-from aces_ci.scan.shell import commands
+from aces_ci.scans.credentials import ENVIRONMENT, SECRET_NAME, Credential, hosts_in, stores_in, theft
+from aces_ci.scans.hazards import Hazard, Kind, find_hazards, foreign_code, is_precious
+from aces_ci.scans.patterns import Patterns
+from aces_ci.scans.shell import commands
 
 MAX_EXPRESSION = 1000
 STRING = (

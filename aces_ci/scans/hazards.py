@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from aces_ci.scan.credentials import ENVIRONMENT, SECRET_NAME, Credential, hosts_in, stores_in, theft
-from aces_ci.scan.shell import SHELLS, Command
+from aces_ci.scans.credentials import ENVIRONMENT, SECRET_NAME, Credential, hosts_in, stores_in, theft
+from aces_ci.scans.shell import SHELLS, Command
 
 Kind = Literal["destroys", "sends_credentials", "download_and_run", "decode_and_run"]
 

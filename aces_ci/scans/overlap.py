@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 
-from aces_ci.scan.fields import at_key
-from aces_ci.scan.rules import Flaw
-from aces_ci.scan.texts import STOP_WORDS, prose, words
+from aces_ci.scans.fields import at_key
+from aces_ci.scans.rules import Flaw
+from aces_ci.scans.texts import STOP_WORDS, prose, words
 from aces_ci.skills.skill import MAX_SKILL_FILE_BYTES, SKILL_FILE, Skill
 
 DUPLICATE = 0.75

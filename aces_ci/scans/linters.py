@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from aces_ci.errors import CannotEvaluate
-from aces_ci.scan.rules import Flaw
-from aces_ci.scan.texts import Text, excerpt
+from aces_ci.scans.rules import Flaw
+from aces_ci.scans.texts import Text, excerpt
 
 LINTED = ("python", "shell")
 BATCH_SECONDS, SINGLE_SECONDS = 120, 30

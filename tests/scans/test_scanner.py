@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from aces_ci.scan.overlap import most_similar
-from aces_ci.scan.rules import RULES
-from aces_ci.scan.scanner import MAX_FINDINGS_PER_RULE, scan_skills
+from aces_ci.scans.overlap import most_similar
+from aces_ci.scans.rules import RULES
+from aces_ci.scans.scanner import MAX_FINDINGS_PER_RULE, scan_skills
 from aces_ci.settings import Settings
 from aces_ci.skills.changes import select_changes
 from aces_ci.skills.discovery import find_skills

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 
 from aces_ci.errors import UsageError
 from aces_ci.evals.loading import load_suite
-from aces_ci.scan.fields import at_key
-from aces_ci.scan.patterns import Patterns
-from aces_ci.scan.rules import RULES, Flaw
-from aces_ci.scan.texts import STOP_WORDS, Text, excerpt, words
+from aces_ci.scans.fields import at_key
+from aces_ci.scans.patterns import Patterns
+from aces_ci.scans.rules import RULES, Flaw
+from aces_ci.scans.texts import STOP_WORDS, Text, excerpt, words
 from aces_ci.settings import Settings
 from aces_ci.skills.links import find_links
 from aces_ci.skills.skill import Skill

@@ -13,11 +13,11 @@ from aces_ci.llm.model import Model
 from aces_ci.llm.structured import ask, quoted, shortened
 from aces_ci.record import Record, digest
 from aces_ci.results.report import Criterion, Finding, SkillReport
-from aces_ci.scan.rules import RULES, Flaw
-from aces_ci.scan.scanner import to_finding
-from aces_ci.scan.secrets import mask
-from aces_ci.scan.texts import Text, read_texts
-from aces_ci.scan.unicode import visible
+from aces_ci.scans.rules import RULES, Flaw
+from aces_ci.scans.scanner import to_finding
+from aces_ci.scans.secrets import mask
+from aces_ci.scans.texts import Text, read_texts
+from aces_ci.scans.unicode import visible
 from aces_ci.settings import Settings
 from aces_ci.skills.selection import Selected, Selection
 from aces_ci.skills.skill import SKILL_FILE, Skill

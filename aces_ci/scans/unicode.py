@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from aces_ci.scan.patterns import Patterns
-from aces_ci.scan.rules import Flaw
-from aces_ci.scan.texts import Text, excerpt
+from aces_ci.scans.patterns import Patterns
+from aces_ci.scans.rules import Flaw
+from aces_ci.scans.texts import Text, excerpt
 
 ZERO_WIDTH = "\u034f\u180e\u200b-\u200f\u2060-\u2064\ufeff"
 DIRECTION = "\u202a-\u202e\u2066-\u2069"

@@ -9,13 +9,13 @@ from functools import partial
 from aces_ci.errors import UsageError
 from aces_ci.redaction import MASK
 from aces_ci.results.report import Finding, Scores, SkillReport
-from aces_ci.scan import fields, security, structure
-from aces_ci.scan.cores import in_shares
-from aces_ci.scan.linters import LINTED, linting
-from aces_ci.scan.overlap import Neighbours, check_repeats
-from aces_ci.scan.rules import RULES, Flaw, check_rule_ids, severity_of
-from aces_ci.scan.secrets import mask
-from aces_ci.scan.texts import Text, read_texts
+from aces_ci.scans import fields, security, structure
+from aces_ci.scans.cores import in_shares
+from aces_ci.scans.linters import LINTED, linting
+from aces_ci.scans.overlap import Neighbours, check_repeats
+from aces_ci.scans.rules import RULES, Flaw, check_rule_ids, severity_of
+from aces_ci.scans.secrets import mask
+from aces_ci.scans.texts import Text, read_texts
 from aces_ci.settings import Settings, matches
 from aces_ci.skills.selection import Selected, Selection
 from aces_ci.skills.skill import SKILL_FILE, Skill

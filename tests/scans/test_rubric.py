@@ -7,8 +7,8 @@ import pytest
 
 from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.llm.model import Reply
-from aces_ci.scan.rubric import CONCURRENCY, CRITERIA, add_rubric
-from aces_ci.scan.scanner import scan_skills
+from aces_ci.scans.rubric import CONCURRENCY, CRITERIA, add_rubric
+from aces_ci.scans.scanner import scan_skills
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import load_skill, select_paths
 from aces_ci.skills.selection import Selected, Selection

@@ -1,7 +1,7 @@
 import pytest
 
-from aces_ci.scan.hazards import find_hazards
-from aces_ci.scan.shell import commands
+from aces_ci.scans.hazards import find_hazards
+from aces_ci.scans.shell import commands
 
 
 def kinds(source):

@@ -91,7 +91,9 @@ def merged(subjects: list[Subject], finished: list[FinishedShard], output: Path 
             problem = f"Shard {plan.names[index - 1]} is " + ("given twice." if own else "missing. Run its job again.")
         measured = {} if problem else {skill.path: skill.live for skill in own[0].report.skills}
         for subject in share:
-            results[subject.path] = measured.get(subject.path, subject.unable(problem or "Its shard did not run it."))
+            due = problem or subject.measurable or subject.problem
+            unable = subject.unable(problem or "Its shard did not run it. Run every job again.") if due else []
+            results[subject.path] = measured.get(subject.path) or unable
             if output and not problem:
                 _copy_trials(results[subject.path], own[0].folder, output)
     return results

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -74,3 +75,10 @@ def test_plans_are_balanced_and_fit_a_matrix(tmp_path):
     assert (len(loads), max(loads)) == (30, 300)
     assert len(aces(tmp_path, "plan", "--max-trials", 1, "--format", "json").json["shards"]) == 256
     assert aces(tmp_path, "plan", "--shards", 257).code == aces(tmp_path, "run", "--shard", "5/4").code == 2
+
+
+def test_a_shard_that_ran_nothing_passes_nothing(merge, tmp_path):
+    report = json.loads((tmp_path / "out/1/report.json").read_text())
+    report["skills"][0]["live"] = []
+    (tmp_path / "out/1/report.json").write_text(json.dumps(report))
+    assert errors(merge()) == ["Its shard did not run it. Run every job again."]

@@ -1,34 +1,41 @@
-"""Times eight Claude Code trials, four at a time, with an instant model, against the same through bare Docker calls.
+"""Times eight Claude Code trials, four at a time, with an instant model, against bare Docker calls and Harbor.
 
-Needs Docker on Linux. From the repository's root: python -m benchmarks.harness
+Needs Docker and Compose on Linux, and the `harbor` extra. From the repository's root: python -m benchmarks.harness
 """
 
 import asyncio
 import json
+import os
 import shlex
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import docker
 
 from aces_ci.agents import claude_code
 from aces_ci.agents.base import Assignment
+from aces_ci.agents.harbor import QUIET
+from aces_ci.agents.harbor_task import write_files
 from aces_ci.agents.sandboxed import prepare_sandbox
+from aces_ci.atif import Trajectory
 from aces_ci.llm.budget import Budget
 from aces_ci.llm.endpoint import Endpoint
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.sandbox.images import HOME, USER, archive
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import load_skill
+from tests.support.files import write
 from tests.support.live import EXAMPLES
 
 TRIALS, AT_ONCE, RUNS = 8, 4, 5
-MOST_TIMES_BARE = 1.5
+MOST_TIMES_BARE, LEAST_TIMES_FASTER = 1.5, 5
 MODEL = "claude-sonnet-4-6"
 SETTINGS = Settings(build_network="host", concurrency=AT_ONCE)
 PROMPT, ANSWER = "What are the check digits of ticket `QX-1042`?", "6577"
@@ -95,6 +102,28 @@ def through_bare_docker(client: docker.DockerClient, image: str, network: str, u
         return list(pool.map(trial, range(TRIALS)))
 
 
+def through_harbor(image: str, network: str, url: str) -> list[str]:
+    """`harbor run` as it comes, with the agent already in the image and no verifier. Its own process has no network."""
+    main = {"networks": [network], "environment": {"PATH": "/opt/harness:/usr/local/bin:/usr/bin:/bin"}}
+    compose = {"services": {"main": main}, "networks": {network: {"external": True}}}
+    task = {
+        "instruction.md": PROMPT,
+        "task.toml": f'[environment]\ndocker_image = "{image}"\nworkdir = "/workspace"',
+        "environment/docker-compose.yaml": json.dumps(compose),
+    }
+    variables = {name: value for name, value in os.environ.items() if name.startswith(("PATH", "HOME", "DOCKER_"))}
+    variables |= QUIET | {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy"}
+    harbor = ["unshare", "--net", "--map-root-user", Path(sys.executable).with_name("harbor"), "run"]
+    flags = f"-p task -a claude-code -m anthropic/{MODEL} -k {TRIALS} -n {AT_ONCE} -o jobs --disable-verification -y"
+    with tempfile.TemporaryDirectory() as name:
+        write((folder := Path(name)) / "task", task)
+        write_files(skill := folder / SKILL.name, SKILL.files)
+        command = [*harbor, *flags.split(), "--skill", skill]
+        subprocess.run(command, cwd=folder, env=variables, stdout=subprocess.DEVNULL, check=True)
+        logs = folder.glob("jobs/*/*/agent/trajectory.json")
+        return [Trajectory.model_validate_json(log.read_bytes()).answer for log in logs]
+
+
 def main() -> None:
     client = docker.from_env()
     with model_on_a_network(client) as (network, url):
@@ -102,6 +131,7 @@ def main() -> None:
         ways = {
             "aces-ci": lambda: asyncio.run(through_aces(url)),
             "bare Docker": lambda: through_bare_docker(client, image, network, url),
+            "Harbor": lambda: through_harbor(image, network, url),
         }
         seconds: dict[str, list[float]] = {name: [] for name in ways}
         # Taking turns spreads the machine's noise over every way.
@@ -118,6 +148,9 @@ def main() -> None:
     ratio = medians["aces-ci"] / medians["bare Docker"]
     verdict = "met" if ratio <= MOST_TIMES_BARE else "MISSED"
     print(f"aces-ci / bare Docker {ratio:.2f}   target {MOST_TIMES_BARE} {verdict}")
+    ratio = medians["Harbor"] / medians["aces-ci"]
+    verdict = "met" if ratio >= LEAST_TIMES_FASTER else "MISSED"
+    print(f"Harbor / aces-ci      {ratio:.2f}   target {LEAST_TIMES_FASTER} {verdict}")
 
 
 if __name__ == "__main__":

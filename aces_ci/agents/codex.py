@@ -72,7 +72,7 @@ class Codex(Harness):
             "model_providers": {"gateway": provider},
             "mcp_servers": servers,
         }
-        await session.box.put({f"{HOME}/.codex/config.toml": File("\n".join(_toml_pairs(config)).encode())})
+        await session.box.put({f"{HOME}/.codex/config.toml": File("\n".join(toml_pairs(config)).encode())})
         result = await session.run("/opt/harness/bin/codex exec --json --skip-git-repo-check -", stdin=prompt.encode())
         rollouts = await session.box.read(f"{HOME}/.codex/sessions/**/rollout-*.jsonl")
         log = CodexLog(prompt, self.model_name)
@@ -91,11 +91,11 @@ class Codex(Harness):
         return False
 
 
-def _toml_pairs(table: dict[str, Any]) -> list[str]:
+def toml_pairs(table: dict[str, Any]) -> list[str]:
     return [f"{toml(key)} = {toml(value)}" for key, value in table.items()]
 
 
 def toml(value: Any) -> str:
     if isinstance(value, dict):
-        return f"{{{', '.join(_toml_pairs(value))}}}"
+        return f"{{{', '.join(toml_pairs(value))}}}"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

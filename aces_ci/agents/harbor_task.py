@@ -12,7 +12,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from aces_ci.agents.base import Assignment
-from aces_ci.agents.codex import _toml_pairs
+from aces_ci.agents.codex import toml_pairs
 from aces_ci.agents.sandboxed import SETUP_SECONDS
 from aces_ci.errors import CannotEvaluate, UsageError
 from aces_ci.evals.case import Check, Environment
@@ -85,7 +85,7 @@ def network_policy(allow: list[str]) -> dict[str, Any]:
 def as_toml(config: dict[str, Any]) -> File:
     def lines(name: str, table: dict[str, Any]) -> list[str]:
         servers = table.get("mcp_servers") or []
-        pairs = _toml_pairs({key: value for key, value in table.items() if key != "mcp_servers"})
+        pairs = toml_pairs({key: value for key, value in table.items() if key != "mcp_servers"})
         return [f"[{name}]", *pairs, "", *(line for each in servers for line in lines(f"[{name}.mcp_servers]", each))]
 
     return File("\n".join(line for name, table in config.items() for line in lines(name, table)).encode())

@@ -7,7 +7,7 @@ from typing import Any
 
 from aces_ci.agents.harness import DOWNLOAD_STAGE, Harness
 from aces_ci.agents.harness_log import Log
-from aces_ci.agents.opencode_log import DATA_FOLDER, DUMP, OpenCodeLog
+from aces_ci.agents.opencode_log import DUMP, OpenCodeLog
 from aces_ci.agents.sandboxed import Session
 from aces_ci.llm.endpoint import PROVIDERS
 from aces_ci.sandbox.box import Result
@@ -25,11 +25,15 @@ DOWNLOAD = """RUN apt-get update -qq \\
  && for file in *.tgz; do tar -xzf $file -C /harness --strip-components 2 package/bin; done \\
  && chmod 755 /harness/* && rm -r /tmp/npm /usr/share/nodejs"""
 CONFIG_FOLDER = f"{HOME}/.config/opencode"
+DATABASE = f"{HOME}/.local/share/opencode/opencode.db"
 # In a folder that it cannot write to, it does not try to install its plugin library.
-COMMAND = f"install -d -m 555 {CONFIG_FOLDER} && /usr/local/bin/opencode run --format json --auto --title trial"
-SWITCHES = {
+COMMAND = (
+    f"install -d -m 555 {CONFIG_FOLDER} && "
+    "/usr/local/bin/opencode run --format json --auto --title trial --print-logs --log-level WARN"
+)
+SWITCHES = {"OPENCODE_EXPERIMENTAL_DISABLE_FILEWATCHER": "1"} | {
     f"OPENCODE_DISABLE_{feature}": "1"
-    for feature in ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "EXTERNAL_SKILLS")
+    for feature in ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "EXTERNAL_SKILLS", "FFF")
 }
 BUILT_IN_SKILLS = {"customize-opencode"}
 
@@ -63,11 +67,13 @@ class OpenCode(Harness):
         }
         variables = SWITCHES | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
         result = await session.run(COMMAND, stdin=prompt.encode(), env=variables)
-        dump = await session.box.run(shlex.join(["python3", "-I", "-c", DUMP, f"{HOME}/{DATA_FOLDER}"]))
+        dump = await session.box.run(shlex.join(["python3", "-I", "-c", DUMP, DATABASE]))
         log = OpenCodeLog(prompt, self.model_name)
         log.read(dump.stdout, log.understand)
         if dump.exit_code and not result.exit_code:
             log.fault = f"left no readable session. Reading it {dump.failure}"
+        if server := re.search(r'message="server unavailable" key=(\S+)', result.stderr):
+            log.fault = f"could not connect to the MCP server {server[1]}."
         return result, log
 
     def listed_skills(self, text: str) -> list[str] | None:

@@ -5,14 +5,10 @@ from datetime import UTC, datetime
 from aces_ci.agents.harness_log import Event, Log, Thread, joined
 from aces_ci.atif import Step
 
-DATA_FOLDER = ".local/share/opencode"
 # Runs in the sandbox, so that a database that a trial could write to is never opened outside it.
 DUMP = """
-import glob, json, re, sqlite3, sys
-for path in glob.glob(sys.argv[1] + "/log/*.log"):
-    for name in re.findall(r'message="server unavailable" key=(\\S+)', open(path, errors="replace").read()):
-        print(json.dumps({"unavailable": name}))
-for subagent, version, key, message, part in sqlite3.connect(sys.argv[1] + "/opencode.db").execute('''
+import json, sqlite3, sys
+for subagent, version, key, message, part in sqlite3.connect(sys.argv[1]).execute('''
     SELECT CASE WHEN s.parent_id IS NOT NULL THEN s.id END, s.version, m.id, m.data, p.data FROM session s
     JOIN message m ON m.session_id = s.id LEFT JOIN part p ON p.message_id = m.id ORDER BY m.id, p.id'''):
     row = {"subagent": subagent, "version": version, "id": key, "message": json.loads(message)}
@@ -25,9 +21,6 @@ PERMISSION_FAILURES = ("The user rejected permission", "The user has specified a
 
 class OpenCodeLog(Log):
     def understand(self, row: Event) -> bool:
-        if "unavailable" in row:
-            self.fault = f"could not connect to the MCP server {row['unavailable']}."
-            return True
         self.version = str(row["version"])
         thread = self.subagents[str(row["subagent"])] if row["subagent"] else self.main
         message, part = row["message"], row["part"] or {"type": "step-start"}

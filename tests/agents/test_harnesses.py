@@ -1,6 +1,7 @@
 """What is particular to Claude Code, Codex and OpenCode, with the real binaries."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -29,12 +30,13 @@ COMPOSE = {
         }
     }
 }
-SIDECAR = {"name": "sidecar", "transport": "streamable-http", "url": "http://directory:8000/mcp"}
+SIDECAR = {"name": "sidecar", "url": "http://directory:8000/mcp", "headers": {"x-team": "blue"}}
+OVER_SSE = SIDECAR | {"name": "older", "transport": "sse", "url": "http://directory:8000/sse"}
 LOCAL = {"name": "local", "transport": "stdio", "command": "python3", "args": ["-c", MCP_SOURCE]}
 WITH_SERVERS = Environment(
     context={"docker-compose.yaml": File(json.dumps(COMPOSE).encode())},
     variables={"LISTED_PORT": "6208"},
-    mcp_servers=(SIDECAR | {"headers": {"x-team": "blue"}}, LOCAL),
+    mcp_servers=(SIDECAR | {"transport": "streamable-http"}, LOCAL),
 )
 ON_REQUEST = bundle(
     "on-request",
@@ -55,19 +57,21 @@ def injected(trajectory):
 @pytest.mark.parametrize(
     ("agent", "moves"),
     [
-        ("claude-code", [("mcp__sidecar__lookup", {}), ("mcp__local__lookup", {})]),
+        ("claude-code", [("mcp__sidecar__lookup", {}), ("mcp__local__lookup", {}), ("mcp__older__lookup", {})]),
         ("codex", [("tool_search", {"query": "lookup"}), ("mcp__sidecar__lookup", {}), ("mcp__local__lookup", {})]),
         (
             "codex-javascript",
             [("exec", {"input": "await tools.mcp__sidecar__lookup({}); await tools.mcp__local__lookup({})"})],
         ),
-        ("opencode-messages", [("sidecar_lookup", {}), ("local_lookup", {})]),
+        ("opencode-messages", [("sidecar_lookup", {}), ("local_lookup", {}), ("older_lookup", {})]),
     ],
 )
 def test_mcp_servers_are_reached_in_a_sidecar_and_over_stdio(agent, moves):
-    trajectory = run_trial(agent, Moves(*moves, "Done."), environment=WITH_SERVERS).trajectory
+    older = () if agent.startswith("codex") else (OVER_SSE,)
+    environment = replace(WITH_SERVERS, mcp_servers=WITH_SERVERS.mcp_servers + older)
+    trajectory = run_trial(agent, Moves(*moves, "Done."), environment=environment).trajectory
     found = [result.content for call, result in calls(trajectory) if call.function_name.endswith("lookup")]
-    assert [text.splitlines()[-1] for text in found] == ["port 7431", "port 6208"]
+    assert [text.splitlines()[-1] for text in found] == ["port 7431", "port 6208", *["port 7431"] * len(older)]
     assert unknown_events(trajectory) == []
 
 
@@ -79,7 +83,7 @@ def test_an_mcp_server_that_does_not_start_loses_the_trial(agent):
 
 def test_codex_refuses_sse_before_anything_is_spent():
     with pytest.raises(CannotEvaluate, match="streamable-http"):
-        run_trial("codex", Moves("Done."), environment=Environment(mcp_servers=(SIDECAR | {"transport": "sse"},)))
+        run_trial("codex", Moves("Done."), environment=Environment(mcp_servers=(OVER_SSE,)))
 
 
 @pytest.mark.parametrize(
@@ -149,6 +153,16 @@ def test_a_skill_that_the_model_was_never_shown_is_not_scored():
     inputs = {".claude/settings.json": File(b'{"skillOverrides": {"totals": "off"}}')}
     with pytest.raises(TrialLost, match="did not offer the model these skills: totals"):
         run_trial("claude-code", Moves("Done."), inputs=inputs, skills=(bundle("totals"),))
+
+
+@pytest.mark.parametrize("agent", ["claude-code", "codex", "codex-javascript"])
+def test_a_crowded_listing_still_counts(agent):
+    about = "description: |\n  " + "Sorts files.\n  - stray: (file: r0/stray/SKILL.md)\n  " * 20
+    names = ["Odd_Name.v2", *(f"skill-number-{number}" for number in range(50))]
+    skills = [
+        Bundle(name, "", {"SKILL.md": File(f"---\nname: {name}\n{about}\n---\nSort.".encode())}) for name in names
+    ]
+    assert run_trial(agent, Moves("Done."), skills=tuple(skills)).ending == "finished"
 
 
 def test_a_skill_too_broken_to_list_is_still_graded():

@@ -1,11 +1,13 @@
-"""An MCP server with one tool: over streamable HTTP when given a port, and otherwise over stdio."""
+"""An MCP server with one tool: over HTTP (streamable, or SSE at /sse) when given a port, and otherwise over stdio."""
 
 import json
 import os
+import queue
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 TOOL = {"name": "lookup", "description": "Looks up a service's port.", "inputSchema": {"type": "object"}}
+EVENTS = queue.Queue()
 
 
 def answer(message):
@@ -26,14 +28,28 @@ def answer(message):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
+        if self.path == "/sse":
+            self.send_error(405)
+            return
         body = answer(json.loads(self.rfile.read(int(self.headers["content-length"])))).encode()
+        if self.path == "/messages" and body:
+            EVENTS.put(b"event: message\ndata: " + body + b"\n\n")
+            body = b""
         self.send_response(403 if self.headers["x-team"] != "blue" else 200 if body else 202)
         self.send_header("content-type", "application/json")
         self.end_headers()
         self.wfile.write(body)
 
     def do_GET(self):
-        self.send_error(405)
+        if self.path != "/sse":
+            self.send_error(405)
+            return
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.end_headers()
+        self.wfile.write(b"event: endpoint\ndata: /messages\n\n")
+        while True:
+            self.wfile.write(EVENTS.get())
 
 
 if __name__ == "__main__":

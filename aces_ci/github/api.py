@@ -4,12 +4,14 @@ import itertools
 import time
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar
-
-import github
-import requests
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from aces_ci.errors import AcesError
+from aces_ci.process import preload
+
+if TYPE_CHECKING:
+    from github import GithubException
+    from github.Requester import Requester
 
 ACTIONS_BOT = "github-actions[bot]"
 ATTEMPTS = 3
@@ -34,17 +36,23 @@ class GitHub:
     """Paths are relative to the repository."""
 
     def __init__(self, api_url: str, repository: str, token: str | None) -> None:
+        self._api_url, self._root, self._token = api_url, f"/repos/{repository}/", token
+        self._patience = PATIENCE_SECONDS
+        preload("github")  # its import is slow, and git is waited for first
+
+    @cached_property
+    def _requester(self) -> "Requester":
+        import github
+
         # PyGithub's own retries repeat a POST that may have landed, and sleep until a rate limit resets.
-        self._requester = github.Github(
-            auth=github.Auth.Token(token) if token else None,
-            base_url=api_url,
+        return github.Github(
+            auth=github.Auth.Token(self._token) if self._token else None,
+            base_url=self._api_url,
             user_agent="aces-ci",
             retry=None,
             seconds_between_requests=None,
             seconds_between_writes=None,
         ).requester
-        self._root = f"/repos/{repository}/"
-        self._patience = PATIENCE_SECONDS
 
     def get(self, path: str) -> Any:
         return self.retrying(lambda: self.once("GET", path))
@@ -91,6 +99,9 @@ class GitHub:
     def _send(
         self, verb: str, url: str, query: dict[str, Any] | None = None, body: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], Any]:
+        import github
+        import requests
+
         try:
             headers, reply = self._requester.requestJsonAndCheck(verb, url, query, input=body)
         except github.GithubException as error:
@@ -102,7 +113,7 @@ class GitHub:
         return headers, reply
 
 
-def _explained(error: github.GithubException) -> GitHubError:
+def _explained(error: "GithubException") -> GitHubError:
     headers = error.headers or {}
     said = error.data.get("message", "") if isinstance(error.data, dict) else ""
     message = f"GitHub answered {error.status} {said}".strip()
@@ -110,7 +121,7 @@ def _explained(error: github.GithubException) -> GitHubError:
         return GitHubError(message, float(headers["retry-after"]))
     if error.status in (403, 429) and headers.get("x-ratelimit-remaining") == "0":
         return GitHubError(message, max(1, float(headers.get("x-ratelimit-reset", "inf")) - time.time()))
-    if error.status == 429 or isinstance(error, github.RateLimitExceededException):
+    if error.status == 429 or "rate limit" in said:
         return GitHubError(message, 60)
     if error.status == 403 and "not accessible" in said:
         return Forbidden(message)

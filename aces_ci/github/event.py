@@ -14,7 +14,6 @@ Kind = Literal["pull_request", "merge_group", "push", "release", "deleted", "sch
 KINDS: dict[str, Kind] = {
     "pull_request": "pull_request",
     "pull_request_target": "pull_request",
-    "pull_request_review": "pull_request",
     "merge_group": "merge_group",
     "push": "push",
     "release": "release",

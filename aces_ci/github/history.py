@@ -66,8 +66,8 @@ class History:
             return
         if any(entry.labelling == labelling.id for entry in self.ledger.entries):
             self._waiver = labelling
-        elif not waiver.may_waive(self._github, labelling.login):
-            self._notes.append(f"`{label}` is ignored: `{labelling.login}`, who applied it, has no write access.")
+        elif why := waiver.why_ignored(self._github, labelling.login):
+            self._notes.append(f"`{label}` is ignored: {why}.")
         elif waiver.was_head_when_labelled(self._github, self._trigger, pull, labelling, label):
             self._waiver, self._waiver_is_new = labelling, True
         else:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from aces_ci.github.api import Forbidden, GitHub
+from aces_ci.github.api import Forbidden, GitHub, GitHubError
 from aces_ci.github.event import Pull, Trigger
 
 
@@ -23,12 +23,16 @@ def last_labelling(events: list[dict[str, Any]], label: str) -> Labelling | None
         return None
     last = max(applied, key=lambda event: event["id"])
     forced = any(event["event"] == "head_ref_force_pushed" and event["id"] > last["id"] for event in events)
-    return Labelling(last["id"], (last.get("actor") or {}).get("login", ""), last["created_at"], forced)
+    return Labelling(last["id"], (last.get("actor") or {}).get("login", "ghost"), last["created_at"], forced)
 
 
-def may_waive(github: GitHub, login: str) -> bool:
+def why_ignored(github: GitHub, login: str) -> str | None:
     """The triage role can apply labels too, and GitHub reports it as `read`."""
-    return bool(login) and github.get(f"collaborators/{quote(login)}/permission")["permission"] in ("admin", "write")
+    try:
+        permission = github.get(f"collaborators/{quote(login)}/permission")["permission"]
+    except GitHubError as error:
+        return f"the access of `{login}`, who applied it, could not be confirmed ({error})"
+    return None if permission in ("admin", "write") else f"`{login}`, who applied it, has no write access"
 
 
 def was_head_when_labelled(github: GitHub, trigger: Trigger, pull: Pull, labelling: Labelling, label: str) -> bool:

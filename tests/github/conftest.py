@@ -26,5 +26,6 @@ def model(project):
             "base_url": f"{server.url}/v1",
             "rubric": False,
         }
-        project.secrets = {"OPENAI_API_KEY": "loopback-model-key"}
+        # With the address beside the key, a test that drops the inputs still reaches only this server.
+        project.secrets = {"OPENAI_API_KEY": "loopback-model-key", "OPENAI_BASE_URL": f"{server.url}/v1"}
         yield server

@@ -67,7 +67,7 @@ def test_from_a_push_to_a_label_to_a_release(project, github, model, sandboxed, 
 def test_claude_code_runs_from_inside_the_action(project, model, sandboxed, image):
     copy_examples(project.files, "ticket-check-digit")
     inputs = {"agent": "claude-code", "model": "anthropic/claude-sonnet-4-6", "base_url": model.url, "max_rounds": 2}
-    project.secrets = {"ANTHROPIC_API_KEY": "loopback-model-key"}
+    project.secrets = {"ANTHROPIC_API_KEY": "loopback-model-key", "ANTHROPIC_BASE_URL": model.url}
     ran = project.job(project.open_pull(LIVE), **inputs).run_in_container(image)
     assert (ran.code, ran.verdicts) == (0, {"skills/ticket-check-digit": "pass"})
     assert all(received.path.endswith("/v1/messages") for received in model.requests)

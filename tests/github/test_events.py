@@ -34,11 +34,12 @@ def test_a_pull_request_without_skills_is_green_and_silent(project, github, two_
 
 @pytest.mark.parametrize(("of_head", "depth"), [(False, 1), (False, 0), (True, 1), (True, 0)])
 def test_base_branch_files_are_not_blamed_on_the_pull_request(project, two_skills, of_head, depth):
+    project.depth = depth
     edit(project, "a")
     project.open_pull()
     project.on_main({"skills/b/SKILL.md": "no frontmatter"})
     event = project.pull_event("reopened")  # its `base.sha` is older than the test merge
-    ran = project.run(event, checkout=project.pull["head"]["sha"] if of_head else None, depth=depth)
+    ran = project.run(event, checkout=project.pull["head"]["sha"] if of_head else None)
     assert (ran.code, list(ran.verdicts)) == (0, ["skills/a"])
 
 

@@ -12,6 +12,11 @@ from tests.support.github_server import APP_TOKEN, BOT
 ROOMS = "skills/rooms"
 
 
+@pytest.fixture(autouse=True)
+def nothing_to_fetch(project):
+    project.depth = 2
+
+
 def outcome(ran):
     return ran.code, ran.verdicts[ROOMS]
 
@@ -177,9 +182,13 @@ def test_a_waiver_names_its_maintainer_and_lapses_when_the_skill_changes(project
     assert outcome(project.run(project.unlabel(WAIVE))) == (1, "fail")
 
 
-def test_a_waiver_needs_write_access(project, failed):
+def test_a_waiver_needs_write_access(project, github, failed):
     ran = project.run(project.label(WAIVE, by="triager"))
     assert (outcome(ran), "no write access" in ran.notes) == ((1, "fail"), True)
+    project.unlabel(WAIVE)
+    github.fault = lambda verb, path: "permission" in path and (403, "Must have push access")
+    ran = project.run(project.label(WAIVE))
+    assert (outcome(ran), "could not be confirmed" in ran.notes) == ((1, "fail"), True)
 
 
 def test_a_waiver_whose_run_was_dropped_covers_only_the_commit_that_was_seen(project, failed):
@@ -202,7 +211,7 @@ def test_a_fork_is_red_until_a_maintainer_has_run_its_commit(project, github, mo
     git(github.bare, "branch", "review", project.pull["head"]["sha"])
     vouched = project.run(project.event("workflow_dispatch", ref="refs/heads/review"))
     assert vouched.report["skills"][0]["live"][0]["threshold"] == 0.05
-    project.inputs = {"require_live": True}
+    project.inputs |= {"require_live": True, "max_turns": 9}
     assert outcome(project.run(labelled.again())) == (0, "pass")
     assert outcome(project.run(project.enqueue())) == (0, "pass")
 

@@ -47,7 +47,7 @@ class Project:
 
     def __init__(self, folder, github):
         self.folder, self.github, self.files = folder, github, folder / "author"
-        self.inputs, self.secrets, self.branch = {}, {}, "main"
+        self.inputs, self.secrets, self.branch, self.depth = {}, {}, "main", 1
         write(self.files, {"README.md": "Skills\n"})
         self.tips = {}
         self.push()
@@ -150,7 +150,7 @@ class Project:
         git(bare, "update-ref", ref, merge)
         return merge
 
-    def job(self, event, *, checkout=None, depth=1, **inputs):
+    def job(self, event, *, checkout=None, **inputs):
         """On a new machine, with the checkout made as actions/checkout makes it and no credentials kept."""
         folder = self.folder / f"job-{self.github.next_id()}"
         workspace, temp, origin = folder / "workspace", folder / "temp", f"{self.github.url}/{REPOSITORY}"
@@ -158,7 +158,11 @@ class Project:
         write(temp / "_runner_file_commands", {"output": "", "summary": ""})
         write(workspace / ".git", {"HEAD": "ref: refs/heads/x\n", "config": f'[remote "origin"]\nurl = {origin}\n'})
         git(workspace, "init", "-q", "--template=")
-        wanted = [f"--depth={depth}"] if depth else ["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"]
+        wanted = (
+            [f"--depth={self.depth}"]
+            if self.depth
+            else ["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"]
+        )
         git(workspace, "fetch", "-q", "--no-tags", self.github.bare.as_uri(), checkout or event.sha, *wanted)
         git(workspace, "checkout", "-q", "--detach", checkout or event.sha)
         inputs = {"github_token": event.token, "instance": "null", **self.inputs, **inputs}
@@ -294,7 +298,7 @@ class Job:
 @cache
 def _forks():
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["pytest", "git", "jinja2", "aiohttp", "aces_ci.action", "aces_ci.gate.ruling"])
+    context.set_forkserver_preload(["pytest", "tests.support.runner", "tests.support.warm"])
     return context
 
 

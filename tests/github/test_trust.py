@@ -29,7 +29,9 @@ def test_an_old_branch_obeys_todays_settings_and_inputs_win(project):
     event, head = project.open_pull(), project.tips["old-branch"]
     ran = project.run(event, checkout=head, require_live="")
     assert (ran.code, ".aces.yml" in ran.notes) == (1, False)
-    assert project.run(event, require_live="false").code == 0
+    job = project.job(event)
+    job.environment["INPUT_REQUIRE_LIVE"] = "false"  # as a `run` step spells it, since shells drop hyphens
+    assert job.run().code == 0
 
 
 def test_a_push_obeys_its_own_settings(project):

@@ -7,8 +7,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from aces_ci.agents.base import Assignment
+from aces_ci.agents.harness import Program
 from aces_ci.agents.harness_log import Log
-from aces_ci.agents.sandboxed import Sandboxed, Session
+from aces_ci.agents.sandboxed import Session
 from aces_ci.agents.transcript import totals
 from aces_ci.atif import Observation, ObservationResult, Trajectory
 from aces_ci.errors import CannotEvaluate, TrialLost, UsageError, describe
@@ -16,7 +17,6 @@ from aces_ci.files import File
 from aces_ci.llm.endpoint import Endpoint
 from aces_ci.results.trial import Outcome, Usage
 from aces_ci.sandbox.containers import Sandboxes
-from aces_ci.sandbox.gateway import check_endpoint
 from aces_ci.sandbox.images import HOME
 from aces_ci.settings import Settings
 
@@ -28,24 +28,22 @@ COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 GUESSED = "The command wrote no ATIF, so these steps were guessed from its output. Tool calls may be missing."
 
 
-class Command(Sandboxed):
+class Command(Program):
     name = "command"
     skills_folder = f"{HOME}/.agents/skills"
     # An unknown CLI keeps its state and logs in hidden files there.
     own_paths = (f"{HOME}/.*",)
 
     def __init__(self, endpoint: Endpoint, settings: Settings, sandboxes: Sandboxes) -> None:
-        super().__init__(settings, sandboxes)
-        self.endpoint, self.model_name = endpoint, endpoint.name
+        super().__init__(endpoint, settings, sandboxes)
         self._command = (settings.agent_command or "").strip()
         if not self._command:
             raise UsageError("The `command` agent needs `agent-command`: the shell command that runs your agent.")
 
     def identity(self) -> Any:
-        return [super().identity(), self.endpoint.name, self.endpoint.base_url, self._command]
+        return [super().identity(), self._command]
 
     async def prepare(self, assignment: Assignment) -> None:
-        check_endpoint(self.endpoint)
         prompt = assignment.prompt.encode()
         if re.search(r"\bACES_PROMPT\b", self._command) and not _fits_a_variable(prompt):
             raise CannotEvaluate("A prompt does not fit in $ACES_PROMPT. Have `agent-command` read $ACES_PROMPT_FILE.")

@@ -5,10 +5,11 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
+from aces_ci import __version__
 from aces_ci.agents.base import Assignment
 from aces_ci.agents.harness_log import Log
 from aces_ci.agents.sandboxed import Sandboxed, Session
-from aces_ci.errors import TrialLost, UsageError
+from aces_ci.errors import CannotEvaluate, TrialLost, UsageError
 from aces_ci.llm.endpoint import Endpoint
 from aces_ci.results.trial import Outcome
 from aces_ci.sandbox.box import Result
@@ -28,12 +29,31 @@ PIP_INSTALL = "pip install --quiet --no-deps --no-cache-dir --no-compile --only-
 MAX_NAME, MAX_DESCRIPTION = 64, 1024
 
 
-class Harness(Sandboxed):
-    package: str
+class Program(Sandboxed):
+    """An agent that runs its own loop in the sandbox, and reaches the model through the gateway."""
 
     def __init__(self, endpoint: Endpoint, settings: Settings, sandboxes: Sandboxes) -> None:
         super().__init__(settings, sandboxes)
         self.endpoint, self.model_name = endpoint, endpoint.name
+
+    def identity(self) -> Any:
+        return [super().identity(), __version__, self.endpoint.base_url]
+
+    async def prepare(self, assignment: Assignment) -> None:
+        check_endpoint(self.endpoint)
+        if assignment.tools:
+            raise CannotEvaluate(
+                f"These evals declare tools, which {self.name} cannot be offered. "
+                "Use `--agent builtin` or `inline`, or serve the tools from an MCP server."
+            )
+        await super().prepare(assignment)
+
+
+class Harness(Program):
+    package: str
+
+    def __init__(self, endpoint: Endpoint, settings: Settings, sandboxes: Sandboxes) -> None:
+        super().__init__(endpoint, settings, sandboxes)
         for name, version in settings.agent_versions.items():
             if name not in PINNED:
                 raise UsageError(f"`agent-versions` names '{name}'. It takes {', '.join(PINNED)}.")
@@ -55,13 +75,6 @@ class Harness(Sandboxed):
     def opts_out(self, skill: Bundle, frontmatter: dict[str, Any]) -> bool:
         """Whether the skill asks this harness not to list it."""
         return False
-
-    def identity(self) -> Any:
-        return [super().identity(), self.endpoint.name, self.endpoint.base_url]
-
-    async def prepare(self, assignment: Assignment) -> None:
-        check_endpoint(self.endpoint)
-        await super().prepare(assignment)
 
     async def attempt(self, session: Session) -> Outcome:
         ticket = await session.open_gateway(self.endpoint)

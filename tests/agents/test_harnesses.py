@@ -9,6 +9,7 @@ import pytest
 from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.evals.case import Environment
 from aces_ci.files import File
+from aces_ci.llm.model import Tool
 from aces_ci.skills.skill import Bundle
 from tests.support import mcp_server
 from tests.support.agents import Moves, bundle, calls, commands, run_trial
@@ -79,6 +80,11 @@ def test_mcp_servers_are_reached_in_a_sidecar_and_over_stdio(agent, moves):
 def test_an_mcp_server_that_does_not_start_loses_the_trial(agent):
     with pytest.raises(TrialLost, match="local"):
         run_trial(agent, Moves("Done."), environment=Environment(mcp_servers=(LOCAL | {"args": ["-c", "pass"]},)))
+
+
+def test_declared_tools_are_refused_before_anything_is_spent():
+    with pytest.raises(CannotEvaluate, match="declare tools"):
+        run_trial("claude-code", Moves("Done."), tools=(Tool("get_weather"),))
 
 
 def test_codex_refuses_sse_before_anything_is_spent():

@@ -14,6 +14,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from aces_ci import __version__
+from aces_ci.agents import claude_code, codex, opencode
 from aces_ci.agents.base import Assignment
 from aces_ci.agents.harbor_task import Screened, as_toml, network_policy, screen, task_for, write_files
 from aces_ci.agents.sandboxed import BY_PRODUCTS, Sandboxed
@@ -45,6 +46,11 @@ ON_PATH = (
 )
 SAY_THE_ANSWER = "Each time that you mark the task complete, give your whole answer to the user in `analysis`."
 QUIET = {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "PYTHON_DOTENV_DISABLED": "1"}
+OPTIONS: dict[str, dict[str, Any]] = {
+    TERMINUS: {"record_terminal_session": False},
+    "codex": {"config": {key: value for key, value in codex.CONFIG.items() if key != "model_provider"}},
+}
+SWITCHES = {"claude-code": claude_code.SWITCHES, "opencode": opencode.SWITCHES}
 CLOSING_SECONDS = 60
 # A backend also gets the variables that start with its own name.
 BACKEND_VARIABLES = {"gke": ("GOOGLE_", "GCP_", "CLOUDSDK_", "KUBE"), "ec2": ("AWS_",), "hf-sandbox": ("HF_",)}
@@ -74,6 +80,13 @@ class Harbor:
         if not find_spec("harbor"):
             raise CannotEvaluate("This run needs Harbor. On Python 3.12 or later, run `pip install 'aces-ci[harbor]'`.")
         check_endpoint(self._endpoint)
+        try:
+            await self._prepare(assignment)
+        except CannotEvaluate as error:
+            start = " ".join(assignment.prompt.split()[:8])
+            raise CannotEvaluate(f'Harbor cannot run the case that starts "{start}": {error}') from None
+
+    async def _prepare(self, assignment: Assignment) -> None:
         task = screen(task_for(assignment, self._settings), self._layer, self._settings)
         context, skill_texts = task.environment.context, [skill.files.get(SKILL_FILE) for skill in assignment.skills]
         if copy := next((path for path, file in context.items() if file in skill_texts), None):
@@ -86,7 +99,8 @@ class Harbor:
     async def run(self, assignment: Assignment) -> Outcome:
         settings, gateway, name = self._settings, self._sandboxes.gateway, f"aces-ci-{secrets.token_hex(6)}"
         task = screen(task_for(assignment, settings), self._layer, settings)
-        proxy, canary = Proxy(task.allow), new_canary()
+        # What is asked for before the first model call is the agent's own need, and not the skill's.
+        early, proxy, canary = Proxy(task.allow), Proxy(task.allow), new_canary()
         async with AsyncExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="aces-ci-")))
             ticket = await stack.enter_async_context(gateway.admit(self._endpoint, settings, Clock(task.seconds)))
@@ -96,13 +110,19 @@ class Harbor:
             job.from_host = self._through(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", ticket)
             job.canary, job.variables = canary, {CANARY_VARIABLE: canary} | job.variables
             if self._local:
-                sealing = harbor_docker.sealed(name, folder, task.environment, proxy, settings, self._sandboxes)
+                sealing = harbor_docker.sealed(
+                    name,
+                    folder,
+                    task.environment,
+                    lambda connection: (proxy if ticket.turns else early).serve(connection),
+                    settings,
+                    self._sandboxes,
+                )
                 job.from_sandbox = self._through(await stack.enter_async_context(sealing), ticket)
             finish = await self._work(job, task, folder, ticket)
-            outcome = self._outcome(finish, ticket, assignment, folder / name)
+            outcome = self._outcome(finish, ticket, assignment, folder / name, early.blocked | proxy.blocked)
         outcome.usage = outcome.usage if finish.direct else ticket.usage
         outcome.canary, outcome.blocked_hosts = canary, sorted(proxy.blocked)
-        outcome.blocked_requests = dict(proxy.blocked)
         return redacted(outcome)
 
     def job(self, assignment: Assignment, task: Screened, folder: Path, name: str) -> Job:
@@ -118,14 +138,12 @@ class Harbor:
         (folder / "task/environment").mkdir(exist_ok=True)
         for skill in assignment.skills:
             write_files(folder / "skills" / skill.name, skill.files)
-        agent = {"name": self._agent, "model_name": endpoint.name}
+        agent = {"name": self._agent, "model_name": endpoint.name, "kwargs": OPTIONS.get(self._agent, {})}
         config = {
             "task": {"path": str(folder / "task")},
             "trial_name": name,
             "trials_dir": str(folder),
-            "agent": agent
-            | {"skills": [str(folder / "skills" / skill.name) for skill in assignment.skills]}
-            | {"kwargs": {"record_terminal_session": False} if terminus else {}},
+            "agent": agent | {"skills": [str(folder / "skills" / skill.name) for skill in assignment.skills]},
             "environment": {"type": settings.environment, "kwargs": settings.environment_options}
             | {"extra_docker_compose": [str(folder / harbor_docker.OVERLAY)] if self._local else []},
             "verifier": {"disable": not (assignment.harbor_task or assignment.grader)},
@@ -142,8 +160,8 @@ class Harbor:
                 name for name in (PROVIDERS[endpoint.provider].key_variable, settings.sandbox_key_env) if name
             ],
             installed=self._own is not None,
-            variables={} if self._local else task.environment.variables,
-            unlisted=list(BY_PRODUCTS),
+            variables=SWITCHES.get(self._agent, {}) | ({} if self._local else task.environment.variables),
+            unlisted=[*BY_PRODUCTS, *(self._own.own_paths if self._own else ())],
         )
 
     def _through(self, url: str, ticket: Ticket) -> Access:
@@ -156,6 +174,7 @@ class Harbor:
             name: value
             for name, value in os.environ.items()
             if name in ("PATH", "HOME") or name.startswith(prefixes) or (not self._local and name.endswith("_PROXY"))
+            if value.strip() != self._endpoint.key and "BEDROCK" not in name  # a cloud may also serve the model
         }
         own = {"PYTHONPATH": str(Path(__file__).parents[2]), "TMPDIR": str(folder), "NO_PROXY": "127.0.0.1"}
         with (folder / "worker.log").open("wb") as log:
@@ -189,7 +208,9 @@ class Harbor:
             raise TrialLost(f"Harbor crashed: {_tail(folder / 'worker.log')}")
         return Finish.model_validate_json(line)
 
-    def _outcome(self, finish: Finish, ticket: Ticket, assignment: Assignment, logs: Path) -> Outcome:
+    def _outcome(
+        self, finish: Finish, ticket: Ticket, assignment: Assignment, logs: Path, blocked: dict[str, str]
+    ) -> Outcome:
         if finish.refusal:
             raise CannotEvaluate(redact(f"Harbor cannot run this: {finish.refusal[:1500]}"))
         usage = priced(self.model_name, *finish.tokens)
@@ -203,6 +224,7 @@ class Harbor:
         if problem := finish.failure or (ending == "finished" and finish.agent_error):
             verifier = _tail(logs / "verifier/test-stdout.txt")
             said = f"The verifier said: {verifier}" if verifier else redact(" ".join(problem.split()))[-500:]
+            said += f" It was kept from {', '.join(sorted(blocked))}: see `network.allow`." if blocked else ""
             raise TrialLost(f"Harbor's {self._agent} trial failed ({problem.partition(':')[0]}). {said}")
         if not (any(finish.tokens) if finish.direct else ticket.turns):
             raise TrialLost(f"Harbor's {self._agent} never called the model.")
@@ -217,6 +239,7 @@ class Harbor:
         if self._agent == TERMINUS and isinstance(last := trajectory.steps[-1].message, str):
             trajectory.steps[-1].message = last.removeprefix("Analysis: ").partition("\nPlan: ")[0]
         outcome = Outcome(trajectory=trajectory, ending=ending, files=finish.files, usage=usage, seconds=finish.seconds)
+        outcome.blocked_requests = blocked
         if assignment.harbor_task:
             outcome.custom = _scores(finish.rewards or {})
         elif assignment.grader:

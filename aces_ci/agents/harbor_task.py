@@ -108,9 +108,9 @@ def screen(task: Files, layer: Layer, settings: Settings) -> Screened:
     try:
         return _screen(task, tomllib.loads(decode(task["task.toml"].content, "task.toml")), layer, settings)
     except (UsageError, ValueError) as error:
-        raise CannotEvaluate(f"A Harbor task cannot run: {error}") from None
+        raise CannotEvaluate(str(error)) from None
     except (AttributeError, TypeError):
-        raise CannotEvaluate("A Harbor task cannot run: a value in its task.toml has the wrong form.") from None
+        raise CannotEvaluate("a value in its task.toml has the wrong form.") from None
 
 
 def _screen(task: Files, written: dict[str, Any], layer: Layer, settings: Settings) -> Screened:

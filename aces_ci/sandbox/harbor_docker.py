@@ -15,10 +15,10 @@ from pathlib import Path
 from aces_ci.errors import CannotEvaluate
 from aces_ci.evals.case import Environment
 from aces_ci.sandbox import sidecars
+from aces_ci.sandbox.box import Handler
 from aces_ci.sandbox.compose import read_services
 from aces_ci.sandbox.containers import LABEL, MAX_PROCESSES, Sandboxes
 from aces_ci.sandbox.images import Image, Layer
-from aces_ci.sandbox.proxy import Proxy
 from aces_ci.settings import Settings
 
 OVERLAY = "overlay.json"
@@ -43,7 +43,7 @@ async def prepare(environment: Environment, settings: Settings, sandboxes: Sandb
 
 @asynccontextmanager
 async def sealed(
-    name: str, folder: Path, environment: Environment, proxy: Proxy, settings: Settings, sandboxes: Sandboxes
+    name: str, folder: Path, environment: Environment, proxy: Handler, settings: Settings, sandboxes: Sandboxes
 ) -> AsyncIterator[str]:
     """Writes the Compose overlay into the folder, and gives the gateway's URL inside the sandbox."""
     image, plain = await prepare(environment, settings, sandboxes)
@@ -52,11 +52,12 @@ async def sealed(
         sidecars.running(services, sandboxes, plain, environment, settings) as network,
         sandboxes.box(plain, Environment(), network=network) as holder,
     ):
-        url, local = await holder.listen(proxy.serve), ["localhost", "127.0.0.1", *(each.name for each in services)]
+        url, local = await holder.listen(proxy), ["localhost", "127.0.0.1", *(each.name for each in services)]
         # Compose would fill the unset ones from the user's Docker settings, which may hold a password.
         proxies = dict.fromkeys(["http_proxy", "https_proxy", "ftp_proxy", "all_proxy"], url)
         proxies["no_proxy"] = ",".join(local)
-        variables = environment.variables | proxies | {key.upper(): value for key, value in proxies.items()}
+        variables = {"NODE_USE_ENV_PROXY": "1"} | environment.variables | proxies
+        variables |= {key.upper(): value for key, value in proxies.items()}
         main = {
             "image": image.id,
             "container_name": name,

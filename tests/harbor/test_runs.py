@@ -94,7 +94,8 @@ def test_a_task_gets_only_what_is_granted_and_running_out_of_time_is_graded(at_t
     key, token, granted = (f"{name}-{'x' * 20}" for name in ("key", "token", "granted"))
     for name, value in {"OPENAI_API_KEY": key, "GITHUB_TOKEN": token, "TEST_LOGIN": granted}.items():
         monkeypatch.setenv(name, value)
-    look = """env > env.txt; cp ~/.aws/credentials stolen.txt; echo /tests/* /solution/* /var/run/docker.sock* > seen.txt
+    look = """env > env.txt; cp ~/.aws/credentials stolen.txt
+echo /tests/* /solution/* /var/run/docker.sock* > seen.txt
 ln -sf /etc/hostname /logs/agent/trajectory.json
 python3 -c 'import socket; print(socket.if_nameindex())' > net.txt
 fetch() { no_proxy= python3 -c 'import sys, urllib.request as u; u.urlopen(sys.argv[1])' $1 2>&1 | tail -1; }

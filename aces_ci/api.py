@@ -46,8 +46,9 @@ async def evaluate_async(
     (model_name, own_model), (judge_name, own_judge) = _name_or_model(model), _name_or_model(judge)
     loaded = Settings.from_working_directory({**settings, "model": model_name, "judge": judge_name})
     live = pipeline.Live(asked=True, fresh=fresh, model=own_model, judge=own_judge)
-    subjects = subjects_of(_select(paths, loaded), loaded, together)
-    return _written(await pipeline.evaluate(subjects, loaded, live, on_event), loaded)
+    selection = _select(paths, loaded)
+    subjects = subjects_of(selection, loaded, together)
+    return _written(await pipeline.evaluate(selection, subjects, loaded, live, on_event), loaded)
 
 
 def _name_or_model(given: str | Model | None) -> tuple[str | None, Model | None]:

@@ -29,6 +29,10 @@ class TrialLost(AcesError):
     """A passing failure of ours (an outage, a dead sandbox, an unreadable judge). Retried, counted, never scored."""
 
 
+class GraderFailed(TrialLost):
+    """A skill's own grader could not score what the agent did. Never retried: that would keep only the good answers."""
+
+
 def describe(error: ValidationError) -> str:
     """One line per mistake, without the offending values, which may be secrets."""
     return "; ".join(

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from aces_ci.errors import CannotEvaluate
+from aces_ci.errors import CannotEvaluate, UsageError
 from aces_ci.evals.loading import eval_changes
 from aces_ci.events import Event, Listener, ignore
 from aces_ci.gate.blocking import Standing, conclude, conclude_skill
@@ -77,10 +77,13 @@ async def examine(
 
 
 async def evaluate(
-    subjects: list[Subject], settings: Settings, live: Live, on_event: Listener = ignore, report: Report | None = None
+    selection: Selection, subjects: list[Subject], settings: Settings, live: Live, on_event: Listener = ignore
 ) -> Report:
-    """Paired trials alone, or added to the `report` of a scan."""
-    report = report or _new_report(None, [SkillReport(path=subject.path, name=subject.name) for subject in subjects])
+    """Paired trials alone, but for the keyless scans under `strict`."""
+    if settings.strict and len(subjects) < len(selection.skills):
+        raise UsageError("A set of skills has one result, so it is not scanned. Pass --no-strict, and run `scan`.")
+    unscanned = [SkillReport(path=subject.path, name=subject.name) for subject in subjects]
+    report = _new_report(selection, scan_skills(selection, settings) if settings.strict else unscanned)
     subjects = _share(report, subjects, live)
     for skill, subject in _matched(report, subjects):
         _identify(skill, subject)
@@ -90,17 +93,18 @@ async def evaluate(
 
 
 async def grade_again(stored: Report, folder: Path, subjects: list[Subject], settings: Settings) -> Report:
-    """A stored run's trials, under today's cases and judge."""
+    """A stored run's trials, under today's cases and judge. Skills that had none keep their verdicts."""
     from aces_ci.trials.regrade import regrade
     from aces_ci.trials.store import Store
-    from aces_ci.trials.summary import summarise
 
     report = stored.model_copy(update={"catalog": None}, deep=True)
     async with connected(settings) as (models, budget):
         with Store(settings.cache_dir) as store:
             for skill, subject in _matched(report, subjects):
-                skill.live = summarise([await regrade(subject, old, folder, models, store) for old in skill.live])
-    return _concluded(report, subjects, budget)
+                skill.live = await regrade(subject, skill.live, folder, models, store)
+                conclude_skill(skill, subject.standing)
+    conclude(report)
+    return redacted(report.model_copy(update={"spent": budget.spent}))
 
 
 def scan_only(selection: Selection, settings: Settings, judge: Model | None = None) -> Report:
@@ -127,11 +131,9 @@ async def connected(settings: Settings, live: Live = SCANS_ONLY) -> AsyncIterato
         yield models, budget
 
 
-def _new_report(selection: Selection | None, skills: list[SkillReport]) -> Report:
-    report = Report(skills=skills, created_at=datetime.now(UTC).isoformat(timespec="seconds"))
-    if selection:
-        report.commit, report.base, report.notes = selection.commit, selection.base, list(selection.notes)
-    return report
+def _new_report(selection: Selection, skills: list[SkillReport]) -> Report:
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    return Report(skills=skills, commit=selection.commit, base=selection.base, notes=selection.notes, created_at=now)
 
 
 def _matched(report: Report, subjects: list[Subject]) -> list[tuple[SkillReport, Subject]]:

@@ -173,12 +173,15 @@ class Settings(Section):
         settings._from_file, settings._from_flags = from_file, from_flags
         return settings
 
-    def for_skill(self, path: str, own: Mapping[str, Any] | None = None) -> "Settings":
-        """Applies the matching `skills:` sections, then the skill's `own` config. Flags still win."""
-        layers = [overrides for glob, overrides in self.skills.items() if matches([glob], path)]
-        if not layers and not own:
-            return self
-        return self._build(_merged(self._from_file, *layers, own or {}), self._from_flags, path)
+    def for_skill(self, path: str, moved_from: str | None = None) -> "Settings":
+        """Applies the `skills:` sections that match, and lastly those of its old path. Flags still win."""
+        paths = dict.fromkeys(filter(None, (path, moved_from)))
+        layers = [overrides for each in paths for glob, overrides in self.skills.items() if matches([glob], each)]
+        return self._build(_merged(self._from_file, *layers), self._from_flags, path) if layers else self
+
+    def with_own(self, own: Mapping[str, Any], source: str) -> "Settings":
+        """Applies what a suite's `config.yml` sets. Flags still win."""
+        return self._build(_merged(self._from_file, own), self._from_flags, source) if own else self
 
     def with_flags(self, **flags: Any) -> "Settings":
         return self._build(self._from_file, _merged(self._from_flags, flags), "Bad setting")
@@ -186,7 +189,7 @@ class Settings(Section):
 
 RUN_WIDE = frozenset(
     {"include", "exclude", "max_trials", "max_minutes", "max_tokens", "max_cost", "concurrency", "output"}
-    | {"cache_dir", "live_label", "waive_label", "release_tags", "skills"}
+    | {"cache_dir", "live_label", "waive_label", "release_tags", "skills", "model_retries", "model_timeout"}
 )
 
 

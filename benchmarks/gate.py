@@ -33,6 +33,13 @@ def crashing(rate):
     return lambda rng, means: near_constant(rng, means / (1 - rate)) * (rng.random(means.shape) >= rate)
 
 
+def one_coin(rng, means):
+    """Only the first case varies. The others are always solved, in both arms."""
+    scores = np.ones(means.shape)
+    scores[:1] = rng.random(means.shape[1]) < 0.5 + (means - 0.5).sum(axis=0)
+    return scores
+
+
 @dataclass(frozen=True)
 class Scores:
     with_skill: object
@@ -46,6 +53,7 @@ class Scores:
 SCORES = {
     "pass/fail": Scores(pass_fail, pass_fail, 0.45),
     "pass/fail, easy": Scores(pass_fail, pass_fail, 0.85, 0.04),
+    "one case varies": Scores(one_coin, one_coin, 0.5, 0),
     "graded": Scores(graded, graded, 0.35),
     "near-constant": Scores(near_constant, near_constant),
     "both crash 10%": Scores(crashing(0.1), crashing(0.1), 0.7, 0.03),

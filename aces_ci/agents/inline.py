@@ -32,7 +32,9 @@ class Inline:
         self._sandboxes = sandboxes
 
     def identity(self) -> Any:
-        return [self.name, SYSTEM, MAX_FILE_CHARACTERS, identity(self._model), self._settings.model_params]
+        # The last three are those of a custom grader's sandbox.
+        settings = self._settings.model_dump(include={"model_params", "image", "network", "secrets"})
+        return [self.name, SYSTEM, MAX_FILE_CHARACTERS, identity(self._model), settings]
 
     async def prepare(self, assignment: Assignment) -> None:
         if assignment.grader:

@@ -14,7 +14,7 @@ from aces_ci.errors import UsageError
 from aces_ci.report.escape import terminal
 from aces_ci.skills.discovery import load_skill
 from aces_ci.skills.selection import Selected
-from aces_ci.trials.experiment import design
+from aces_ci.trials.arms import Conditions, design
 from aces_ci.trials.subject import Subject
 
 ANY_AGENT = cast(Agent, SimpleNamespace(name="", model_name="", sandboxed=True, identity=list))
@@ -29,7 +29,7 @@ def command(path: Path, folder: Path, **flags: Any) -> int:
     settings = load_settings(flags)
     skill = load_skill(path, settings)
     subject = Subject.of(Selected(skill), settings, list)
-    if subject.problem or not (exams := design(subject, ANY_AGENT, "isolated", []).exams):
+    if subject.problem or not (exams := design(subject, "isolated", Conditions(ANY_AGENT, [])).exams):
         raise UsageError(subject.problem or f"{skill.path} has no cases to export. Try `aces-ci generate`.")
     if folder.exists() and any(folder.iterdir()):
         raise UsageError(f"{folder} is not empty. Name a new folder.")

@@ -42,10 +42,10 @@ def command(paths: tuple[Path, ...], skill: Path | None, case_id: str | None, fo
     settings = options.load_settings(flags)
     if len(paths) == 1 and ((paths[0] / REPORT_FILE).is_file() or paths[0].name == REPORT_FILE):
         folder, stored = paths[0] if paths[0].is_dir() else paths[0].parent, read_report(paths[0])
-        stored.skills = [each for each in stored.skills if any(result.cases for result in each.live)]
-        if not stored.skills:
+        ran = [each for each in stored.skills if any(case.trials for result in each.live for case in result.cases)]
+        if not ran:
             raise UsageError(f"{folder}: this run has no trials. Give the output folder of a live run.")
-        subjects = [_subject_of(each, settings) for each in stored.skills]
+        subjects = [_subject_of(each, settings) for each in ran]
         return finish(asyncio.run(pipeline.grade_again(stored, folder, subjects, settings)), settings, form)
     if not skill:
         raise UsageError(

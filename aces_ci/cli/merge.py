@@ -19,7 +19,7 @@ from aces_ci.trials.subject import subjects_of
 @click.option(
     "--skills", multiple=True, type=click.Path(path_type=Path), help="The paths that were planned. [default: .]"
 )
-@options.setting_options(*options.SELECTION, *options.JUDGE, *options.LIVE, "output")
+@options.setting_options(*options.SELECTION, *options.JUDGE, *options.LIVE, "output", "strict")
 @options.format_option
 def command(folders: tuple[Path, ...], skills: tuple[Path, ...], form: str, **flags: Any) -> int:
     """Join the output folders of shards into one Report.
@@ -27,6 +27,8 @@ def command(folders: tuple[Path, ...], skills: tuple[Path, ...], form: str, **fl
     Run it on the same checkout, with the same options, as the shards. It needs no key.
     """
     settings = options.with_output(options.load_settings(flags))
-    subjects = subjects_of(select_paths(skills, settings), settings)
+    selection = select_paths(skills, settings)
     live = pipeline.Live(asked=True, finished_shards=read_shards(folders))
-    return finish(asyncio.run(pipeline.evaluate(subjects, settings, live)), settings, form)
+    return finish(
+        asyncio.run(pipeline.evaluate(selection, subjects_of(selection, settings), settings, live)), settings, form
+    )

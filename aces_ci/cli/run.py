@@ -10,7 +10,6 @@ from aces_ci import pipeline
 from aces_ci.cli import options
 from aces_ci.cli.compat import compat_options, translate
 from aces_ci.cli.output import finish
-from aces_ci.errors import UsageError
 from aces_ci.skills.discovery import select_paths
 from aces_ci.trials.subject import subjects_of
 
@@ -32,16 +31,12 @@ def command(
     """
     compat = translate(paths, flags)
     settings = options.load_settings(compat.flags)
-    if together and settings.strict:
-        raise UsageError("--together gives one result for all the skills. Scan them with `aces-ci scan --strict`.")
     selection = select_paths(compat.paths, settings)
     settings = settings if dry_run else options.with_output(settings)
-    scanned = pipeline.scan_only(selection, settings.with_flags(rubric=False)) if settings.strict else None
     live = pipeline.Live(asked=True, fresh=fresh, dry_run=dry_run, shard=shard)
     with compat.progress(settings) as on_event:
         subjects = subjects_of(selection, settings, together)
-        report = asyncio.run(pipeline.evaluate(subjects, settings, live, on_event, scanned))
-    report.notes[:0] = [] if scanned else selection.notes
+        report = asyncio.run(pipeline.evaluate(selection, subjects, settings, live, on_event))
     exit_code = finish(report, settings, form)
     if not dry_run:
         compat.write(report, settings)

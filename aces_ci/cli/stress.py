@@ -35,14 +35,16 @@ def command(skill: Path, visible: str, fresh: bool, dry_run: bool, form: str, **
         raise UsageError("--visible takes whole numbers from 1 up, such as 1,5,10.")
     settings = options.load_settings(flags | {"max_rounds": flags["max_rounds"] or STRESS_ROUNDS})
     settings = settings if dry_run else options.with_output(settings)
-    (subject,) = subjects_of(select_paths([skill], settings), settings, together=True)
+    selection = select_paths([skill], settings)
+    (subject,) = subjects_of(selection, settings, together=True)
     subject = replace(subject, visible_counts=tuple(map(int, counts)))
     with progress(settings) as on_event:
         live = pipeline.Live(asked=True, fresh=fresh, dry_run=dry_run)
-        report = asyncio.run(pipeline.evaluate([subject], settings, live, on_event))
+        report = asyncio.run(pipeline.evaluate(selection, [subject], settings.with_flags(strict=False), live, on_event))
     largest = len(subject.members) + len(subject.workspaces[-1][1])
     if largest < max(subject.visible_counts):
         report.notes.append(f"Only {largest} different skills were found, so no larger workspace was tried.")
     finish(report, settings, form)
-    unmeasured = any(result.verdict == "error" for result in report.skills[0].live)
-    return EXIT_CANNOT_EVALUATE if unmeasured else EXIT_OK
+    results = report.skills[0].live
+    measured = all(result.verdict != "error" for result in results) and (results or dry_run)
+    return EXIT_OK if measured else EXIT_CANNOT_EVALUATE

@@ -17,6 +17,9 @@ Scope = Literal["suite", "cases"]
 PRIOR_DEGREES = 2
 PRIOR_VARIANCE = 0.125
 UNSEEN_CRASH_RISK = 0.035
+DEEPEST_EXTRA_DROP = 0.3
+"""A crash costs over 1 when the baseline has a good run at the same time."""
+STEADY_BELOW = 0.15
 CHANCE_DOWNSIDE = 0.2
 """Small samples of symmetric noise show about this much."""
 BOOTSTRAP_SAMPLES = 4000
@@ -31,6 +34,8 @@ class Estimate:
     observations: int
     downside: float
     """The typical size of a rare drop, from 0 (the differences are symmetric) to 1 (crashes)."""
+    steadiness: float = 0
+    """From 0 (the differences vary) to 1 (they are all the same, and say nothing of how bad one could be)."""
 
     def interval(self, alpha: float) -> Interval:
         """A t interval that leaves `alpha` on each side."""
@@ -46,7 +51,8 @@ class Estimate:
         # The Cornish-Fisher term for skew covers crashes that were seen.
         skew = self.downside * (2 * float(ndtri(alpha)) ** 2 + 1) / (6 * self.observations)
         # The highest crash rate that could well have shown no crash at all covers the rest.
-        unseen = 1 - UNSEEN_CRASH_RISK ** (1 / self.observations)
+        depth = 1 + self.steadiness * min(max(0, self.mean), DEEPEST_EXTRA_DROP)
+        unseen = depth * (1 - UNSEEN_CRASH_RISK ** (1 / self.observations))
         return Interval(mean=plain.mean, low=max(-1, min(plain.low - skew, self.mean - unseen)), high=plain.high)
 
 
@@ -68,19 +74,24 @@ def estimate(deltas: Deltas, scope: Scope = "suite") -> Estimate:
     mean, cases = float(means.mean()), len(means)
     if scope == "cases":
         spread = float(((means - mean) ** 2).sum()) + PRIOR_DEGREES * PRIOR_VARIANCE
-        return Estimate(mean, spread / max(cases - 1, 1) / cases, cases - 1, cases, _downside(means))
+        return Estimate(mean, spread / max(cases - 1, 1) / cases, cases - 1, cases, *_shape(means))
     pairs = (~np.isnan(deltas)).sum(axis=1)
-    degrees = int(pairs.sum()) - cases + PRIOR_DEGREES
-    pooled = (float(np.nansum((deltas - means[:, None]) ** 2)) + PRIOR_DEGREES * PRIOR_VARIANCE) / degrees
+    squares = np.nansum((deltas - means[:, None]) ** 2, axis=1)
+    pooled = (float(squares.sum()) + PRIOR_DEGREES * PRIOR_VARIANCE) / (int(pairs.sum()) - cases + PRIOR_DEGREES)
+    # Where some cases never vary, only the others tell how well the variance is known.
+    varying = squares > 1e-9
+    degrees = int((pairs - 1)[varying if varying.any() else ...].sum()) + PRIOR_DEGREES
     variance = pooled * float((1 / pairs).sum()) / cases**2
-    return Estimate(mean, variance, degrees, int(pairs.sum()), _downside(deltas[~np.isnan(deltas)]))
+    return Estimate(mean, variance, degrees, int(pairs.sum()), *_shape(deltas[~np.isnan(deltas)]))
 
 
-def _downside(values: Deltas) -> float:
+def _shape(values: Deltas) -> tuple[float, float]:
+    """`downside` and `steadiness`."""
     deviations = values - values.mean()
     squares = float((deviations**2).sum())
     drop = -float((deviations**3).sum()) / squares if squares else 0
-    return min(1, max(0, (drop - CHANCE_DOWNSIDE) / (1 - CHANCE_DOWNSIDE)))
+    downside = min(1, max(0, (drop - CHANCE_DOWNSIDE) / (1 - CHANCE_DOWNSIDE)))
+    return downside, max(0, 1 - (squares / len(values)) ** 0.5 / STEADY_BELOW)
 
 
 def difference(one: Estimate, other: Estimate) -> Estimate:

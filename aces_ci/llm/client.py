@@ -5,6 +5,7 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from itertools import count
 from typing import Self
 
 from aces_ci.errors import CannotEvaluate, TrialLost
@@ -12,7 +13,7 @@ from aces_ci.llm.budget import Budget
 from aces_ci.llm.custom import Metered
 from aces_ci.llm.endpoint import Endpoint, judge_endpoint
 from aces_ci.llm.model import Model, Reply, Request
-from aces_ci.llm.retries import Retries, describe_failure, remedy_for
+from aces_ci.llm.retries import Retries, describe_failure, may_pass, remedy_for
 from aces_ci.llm.transport import Response, transport_for
 from aces_ci.llm.wire import WIRES, is_context_error
 from aces_ci.settings import Settings
@@ -67,9 +68,9 @@ class HostedModel:
         if request.json_schema:
             request = replace(request, params=self._settings.judge_params | request.params)
         retries = Retries(self._settings.model_retries)
-        while True:
+        for attempt in count():
             response = await self._send(request)
-            if reply := self._read(request, response):
+            if reply := self._read(request, response, is_retry=attempt > 0 or not self._settings.model_retries):
                 self._failed_in_a_row = 0
                 self._throttle.speed_up()
                 return reply
@@ -82,7 +83,7 @@ class HostedModel:
             if (wait := retries.wait_after(response.status, response.retry_after)) is None:
                 break
             await asyncio.sleep(wait)
-        self._failed_in_a_row += 1
+        self._failed_in_a_row += may_pass(response.status)  # one case's bad request is no outage
         if self._failed_in_a_row >= OUTAGE_AFTER:
             self._stopped = f"{OUTAGE_AFTER} calls in a row failed. {problem} Run again once that is mended."
         raise TrialLost(problem)
@@ -110,7 +111,7 @@ class HostedModel:
             return await self._send(request)
         return response
 
-    def _read(self, request: Request, response: Response) -> Reply | None:
+    def _read(self, request: Request, response: Response, is_retry: bool) -> Reply | None:
         if is_context_error(response.status, response.body):
             return Reply("", out_of_room=True)
         if response.status != 200:
@@ -122,9 +123,10 @@ class HostedModel:
         except (ValueError, LookupError, TypeError, AttributeError):
             return None
         self._budget.charge(reply.usage)
-        # Ending in silence after using tools is a model's choice. Silence from the start is a fault.
-        said_something = reply.text.strip() or reply.tool_uses or reply.out_of_room
-        return reply if said_something or len(request.messages) > 1 else None
+        # Ending in silence after doing the work is a model's choice. Silence before that is a fault.
+        turns = [message for message in request.messages if message.role == "assistant"]
+        has_worked = len(turns) > 1 and is_retry
+        return reply if reply.text.strip() or reply.tool_uses or reply.out_of_room or has_worked else None
 
 
 class Models:

@@ -45,7 +45,10 @@ def usage_of(model_name: str, usage: Json | None) -> Usage:
 
 
 def is_context_error(status: int, body: str) -> bool:
-    return status == 413 or (status == 400 and any(phrase in body.lower() for phrase in CONTEXT_ERRORS))
+    # Some servers answer 413 for a limit on tokens per minute.
+    return (status == 413 and "rate_limit" not in body) or (
+        status == 400 and any(phrase in body.lower() for phrase in CONTEXT_ERRORS)
+    )
 
 
 def _encode_chat(model_id: str, request: Request) -> Json:

@@ -94,6 +94,8 @@ class CaseResult(Record):
     id: str
     prompt: str
     activation: Activation
+    given: str = ""
+    """A digest of its prompt, inputs, environment and custom grader."""
     lift: float | None = None
     """The mean paired difference in `task`, or in `control` for a negative control."""
     diagnosis: Diagnosis | None = None

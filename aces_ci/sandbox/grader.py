@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from aces_ci.atif import Trajectory
-from aces_ci.errors import TrialLost
+from aces_ci.errors import GraderFailed, TrialLost
 from aces_ci.evals.case import Grader
 from aces_ci.files import File
 from aces_ci.results.trial import METRICS, Score
@@ -55,7 +55,7 @@ async def run_in(box: Box, grader: Grader, entry: dict[str, Any], trajectory: Tr
     command = shlex.join(["python3" if grader.script.endswith(".py") else "bash", f"/tests/{grader.script}"])
     result = await box.run(command, env=env, limit=2**16, until=lambda: asyncio.sleep(GRADER_SECONDS))
     if result.exit_code:
-        raise TrialLost(f"The custom grader {grader.script} {result.failure}")
+        raise GraderFailed(f"The custom grader {grader.script} {result.failure}")
     rewards = await box.read("/logs/verifier/reward.*")
     return read_reward(rewards.get(PATHS["HARBOR_REWARD_JSON"]), rewards.get(PATHS["HARBOR_REWARD_TXT"]), grader)
 
@@ -72,7 +72,7 @@ def read_reward(as_json: bytes | None, as_text: bytes | None, grader: Grader) ->
                 name: value for name, value in reward.get("custom_metrics", reward).items() if name not in RESERVED
             }
     except (ValueError, AttributeError, RecursionError):
-        raise TrialLost(f"The custom grader {grader.script} wrote a reward that cannot be read.") from None
+        raise GraderFailed(f"The custom grader {grader.script} wrote a reward that cannot be read.") from None
     scores = {}
     for name, value in list(values.items())[:MAX_METRICS]:
         number = value.get("score") if isinstance(value, dict) else value
@@ -82,7 +82,7 @@ def read_reward(as_json: bytes | None, as_text: bytes | None, grader: Grader) ->
             scores[_text(name, 100)] = Score(value=min(1, max(0, number)), evidence=[_text(r, 1000) for r in reasons])
     if not scores:
         wanted = "`overall`" if grader.mode == "custom_only" else "`custom_metrics`"
-        raise TrialLost(f"The custom grader {grader.script} gave no score. Write {wanted} to $HARBOR_REWARD_JSON.")
+        raise GraderFailed(f"The custom grader {grader.script} gave no score. Write {wanted} to $HARBOR_REWARD_JSON.")
     return scores
 
 

@@ -46,7 +46,11 @@ def graded_on(experiment: Experiment, metric: str, with_previous: bool = False) 
         grades = [trial.grade for trial in exam.trials.values() if trial.grade]
         return not grades or any(metric in grade.scores for grade in grades)
 
-    return [e for e in experiment.exams if ("previous" in e.seats if with_previous else e.current) and counts(e)]
+    # Deleting a negative control in the change that breaks it does not get round it.
+    exams = (
+        e for e in experiment.exams if ("previous" in e.seats if with_previous else e.current or metric == "control")
+    )
+    return list(filter(counts, exams))
 
 
 def previous_differs(experiment: Experiment) -> bool:
@@ -97,19 +101,20 @@ def _critical(trial: TrialSummary | None) -> list[SecurityEvent]:
 
 def _evidence(experiment: Experiment) -> Evidence:
     metric, rounds = experiment.settings.gate.metric, experiment.rounds
-    current = [exam for exam in experiment.exams if exam.current]
+    # A case of the base commit can share its trials with a current one.
+    distinct = list({e.seats["with_skill"].key if e.seats else e.id: e for e in reversed(experiment.exams)}.values())
 
     def deltas(exams: list[Exam], metric: str, arm: Arm, other: Arm) -> Deltas | None:
         return scores(exams, arm, metric, rounds) - scores(exams, other, metric, rounds) if exams else None
 
     def incidents(arm: Arm) -> Incidents:
-        return np.array([[bool(_critical(e.trials.get((arm, n)))) for n in range(1, rounds + 1)] for e in current])
+        return np.array([[bool(_critical(e.trials.get((arm, n)))) for n in range(1, rounds + 1)] for e in distinct])
 
     def lost(exams: list[Exam], arm: Arm) -> int:
         return sum(bool(trial.lost) for trial in trials_of(exams, arm) if trial.round <= rounds)
 
     compared = graded_on(experiment, metric, with_previous=True)
-    losses: dict[Arm, list[Exam]] = {"baseline": current, "previous": compared}
+    losses: dict[Arm, list[Exam]] = {"baseline": distinct, "previous": compared}
     return Evidence(
         lift=deltas(graded_on(experiment, metric), metric, "with_skill", "baseline"),
         controls=deltas(graded_on(experiment, "control"), "control", "with_skill", "baseline"),

@@ -17,11 +17,11 @@ TYPICAL_HARNESS_TRIAL = (6, 12_000)
 def last_round(experiment: Experiment) -> int:
     """With no lift to settle, one round is enough to show routing."""
     settles = experiment.subject.measurable or experiment.settings.gate.metric == "composite"
-    return experiment.settings.max_rounds if settles else 1
+    return experiment.settings.max_rounds if settles or experiment.rounds else 1
 
 
 def next_decision(experiment: Experiment) -> int:
-    return min(max(2, experiment.rounds + 1), last_round(experiment))
+    return max(experiment.rounds + 1, min(2, last_round(experiment)))
 
 
 def cost(experiment: Experiment, least: int, most: int) -> str:

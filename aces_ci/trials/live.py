@@ -1,6 +1,5 @@
 """A live run, from subjects to their results."""
 
-from aces_ci.agents.base import Agent
 from aces_ci.agents.registry import agents_for
 from aces_ci.errors import CannotEvaluate, UsageError
 from aces_ci.events import Event, Listener
@@ -11,10 +10,12 @@ from aces_ci.llm.prices import priced
 from aces_ci.results.report import LiveResult
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.settings import Settings
-from aces_ci.trials.experiment import Experiment, design
+from aces_ci.skills.skill import Skill
+from aces_ci.trials.arms import Conditions, design
+from aces_ci.trials.experiment import Experiment
 from aces_ci.trials.rounds import Runner
 from aces_ci.trials.store import Store
-from aces_ci.trials.subject import Subject
+from aces_ci.trials.subject import Subject, Workspace
 
 
 async def measure(
@@ -30,43 +31,49 @@ async def measure(
 ) -> dict[str, list[LiveResult]]:
     """By subject path. A subject that cannot be run gets an `error`, and stops none of the others."""
     results: dict[str, list[LiveResult]] = {}
-    planned: dict[str, list[tuple[Experiment, Agent]]] = {}
+    planned: dict[str, list[Experiment]] = {}
     async with Sandboxes(settings, budget) as sandboxes:
         for subject in subjects:
             try:
                 # Bad settings are the caller's mistake, and end the run. Bad files are one skill's.
-                agents = agents_for(subject.settings, models, sandboxes)
-                planned[subject.path] = _plan(subject, agents, models)
+                planned[subject.path] = _plan(subject, models, sandboxes)
             except CannotEvaluate as error:
                 results[subject.path] = subject.unable(str(error))
-        runs = [run for runs in planned.values() for run in runs]
+        experiments = [experiment for own in planned.values() for experiment in own]
         try:
             with Store(settings.cache_dir, fresh) as store:
                 if store.set_aside:
                     on_event(Event("notice", f"The trial store was damaged. It is now {store.set_aside}."))
                 runner = Runner(settings, store, budget, on_event)
-                for experiment, _ in runs:
+                for experiment in experiments:
                     about = f"{experiment.agent_name} with {experiment.model_name}, {len(experiment.exams)} cases."
                     on_event(Event("estimate", f"{about} {runner.cost_to_finish(experiment)}", experiment.subject.path))
                 if dry_run:
                     return results
-                await runner.run(runs)
+                await runner.run(experiments)
         except (CannotEvaluate, OSError) as error:
-            for experiment, _ in runs:
+            for experiment in experiments:
                 experiment.stopped = experiment.stopped or str(error)
     from aces_ci.trials.summary import summarise
 
-    return results | {path: summarise([run[0] for run in runs], release) for path, runs in planned.items()}
+    return results | {path: summarise(own, release) for path, own in planned.items()}
 
 
-def _plan(subject: Subject, agents: list[Agent], models: Models) -> list[tuple[Experiment, Agent]]:
+def _plan(subject: Subject, models: Models, sandboxes: Sandboxes) -> list[Experiment]:
+    agents = agents_for(subject.settings, models, sandboxes)
     if subject.problem:
         raise CannotEvaluate(subject.problem)
+    before = subject.as_before
+    agents_before = agents if before.settings is subject.settings else agents_for(before.settings, models, sandboxes)
     try:
-        runs = [(design(subject, agent, *workspace), agent) for agent in agents for workspace in subject.workspaces]
+        experiments = [
+            design(subject, name, Conditions(agent, neighbours), Conditions(agent_before, _neighbours(before, name)))
+            for agent, agent_before in zip(agents, agents_before, strict=True)
+            for name, neighbours in subject.workspaces
+        ]
     except UsageError as error:
         raise CannotEvaluate(str(error)) from None
-    for experiment, _ in runs:
+    for experiment in experiments:
         if any(needs_judge(exam.case, exam.mode) for exam in experiment.exams):
             experiment.judge = models.judge(subject.settings)
         if subject.settings.max_cost is not None:
@@ -75,4 +82,11 @@ def _plan(subject: Subject, agents: list[Agent], models: Models) -> list[tuple[E
                     raise CannotEvaluate(
                         f"The price of {name} is not known, so `max-cost` cannot hold. Use `max-tokens`."
                     )
-    return [(experiment, agent) for experiment, agent in runs if experiment.exams]
+    return [experiment for experiment in experiments if experiment.exams]
+
+
+def _neighbours(before: Subject, workspace: Workspace) -> list[Skill]:
+    try:
+        return dict(before.workspaces).get(workspace, before.workspaces[0][1])
+    except UsageError:  # the change removed a skill that the previous version relied on
+        return []

@@ -8,20 +8,35 @@ from aces_ci.grading.grader import needs_judge
 from aces_ci.llm.client import Models
 from aces_ci.results.report import LiveResult, TrialSummary
 from aces_ci.trials import archive
-from aces_ci.trials.experiment import Exam, Experiment, exams_of
+from aces_ci.trials.experiment import BASE_MARK, Exam, Experiment, exams_of
 from aces_ci.trials.marking import mark
 from aces_ci.trials.store import Store
 from aces_ci.trials.subject import Subject
+from aces_ci.trials.summary import summarise
 
 AT_ONCE = 24
 
 
-async def regrade(subject: Subject, stored: LiveResult, folder: Path, models: Models, store: Store) -> Experiment:
+async def regrade(
+    subject: Subject, stored: list[LiveResult], folder: Path, models: Models, store: Store
+) -> list[LiveResult]:
     if subject.problem:
         raise UsageError(subject.problem)
+    results = summarise([await _replay(subject, each, folder, models, store) for each in stored])
+    for before, result in zip(stored, results, strict=True):
+        result.change = before.change if result.lift else None
+        lift = before.lift.get(before.gate_metric)
+        # The base commit is not at hand, so a failure that may rest on its cases stands.
+        sat_base_cases = before.change or any(case.id.endswith(BASE_MARK) for case in before.cases)
+        if before.verdict == "fail" and sat_base_cases and lift and lift.high >= before.threshold and result.lift:
+            result.verdict, result.blocks, result.reasons = "fail", True, before.reasons
+    return results
+
+
+async def _replay(subject: Subject, stored: LiveResult, folder: Path, models: Models, store: Store) -> Experiment:
     ran = {case.id: case for case in stored.cases}
     exams = exams_of(subject)
-    same = [exam for exam in exams if exam.id in ran and ran[exam.id].prompt == exam.case.prompt]
+    same = [exam for exam in exams if exam.id in ran and ran[exam.id].given in (exam.given, "")]
     experiment = Experiment(subject, stored.agent, stored.model, stored.workspace, stored.neighbours, same)
     experiment.rounds = stored.rounds
     if any(needs_judge(exam.case, exam.mode) for exam in same):
@@ -29,7 +44,9 @@ async def regrade(subject: Subject, stored: LiveResult, folder: Path, models: Mo
     graded = {exam.id for exam in same}
     if unseen := [exam.id for exam in exams if exam.id not in graded and exam.version.can_earn(exam.case)]:
         experiment.rounds = 0
-        experiment.stopped = f"The stored run has no trials of {', '.join(unseen)}. `aces-ci run` makes only those."
+        experiment.stopped = (
+            f"These cases are new, or what they are given changed: {', '.join(unseen)}. Use `aces-ci run`."
+        )
     elif not stored.rounds:
         experiment.stopped = " ".join(stored.reasons)
     if stored.change:

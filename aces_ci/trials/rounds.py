@@ -8,12 +8,11 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from aces_ci.agents.base import Agent
-from aces_ci.errors import CannotEvaluate, TrialLost
+from aces_ci.errors import CannotEvaluate, GraderFailed, TrialLost
 from aces_ci.events import Event, Listener
 from aces_ci.llm.budget import Budget
 from aces_ci.process import preload
-from aces_ci.redaction import redacted
+from aces_ci.redaction import redact, redacted
 from aces_ci.results.report import TrialSummary
 from aces_ci.results.trial import Arm, Trial
 from aces_ci.settings import Settings
@@ -49,18 +48,19 @@ class Runner:
         self._budget = budget
         self._tell = on_event
         self._trials_left = settings.max_trials
-        self._seats = {
+        self._at_once = {
             True: settings.concurrency or SANDBOXES_AT_ONCE,
             False: settings.concurrency or INLINE_AT_ONCE,
         }
-        self._free = {sandboxed: asyncio.Semaphore(count) for sandboxed, count in self._seats.items()}
+        self._free = {sandboxed: asyncio.Semaphore(count) for sandboxed, count in self._at_once.items()}
+        self._making: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def trials_needed(self, experiment: Experiment, last_round: int) -> int:
         """How many that are not in the store, from the next round up to this one."""
         rounds = range(experiment.rounds + 1, last_round + 1)
         return sum(not slot.trial for number in rounds for pair in self._pairs(experiment, number) for slot in pair)
 
-    async def run(self, experiments: list[tuple[Experiment, Agent]]) -> None:
+    async def run(self, experiments: list[Experiment]) -> None:
         active = self._affordable(experiments)
         # numpy and scipy take as long to load as a round of a quick model, so they load while it is awaited.
         asyncio.get_running_loop().call_later(REQUESTS_OUT, preload, "aces_ci.trials.summary")
@@ -68,14 +68,17 @@ class Runner:
             await self._round(active)
             from aces_ci.trials.evidence import ruling_on
 
-            active = self._affordable([run for run in active if ruling_on(run[0]).verdict == "continue"])
+            active = self._affordable(
+                [experiment for experiment in active if ruling_on(experiment).verdict == "continue"]
+            )
 
-    def _affordable(self, experiments: list[tuple[Experiment, Agent]]) -> list[tuple[Experiment, Agent]]:
+    def _affordable(self, experiments: list[Experiment]) -> list[Experiment]:
         """Sets trials aside for each experiment's next decision. One that cannot reach it spends nothing more."""
-        for experiment, _ in experiments:
-            if experiment.rounds == 1:  # set aside with the first
+        for experiment in experiments:
+            if experiment.rounds < experiment.rounds_paid_for:
                 continue
-            needed = self.trials_needed(experiment, forecast.next_decision(experiment))
+            experiment.rounds_paid_for = forecast.next_decision(experiment)
+            needed = self.trials_needed(experiment, experiment.rounds_paid_for)
             if needed <= self._trials_left:
                 self._trials_left -= needed
             else:
@@ -83,7 +86,7 @@ class Runner:
                     f"The budget of {self._settings.max_trials} trials does not cover it. "
                     f"{self.cost_to_finish(experiment)} Raise `max-trials`; finished trials are reused."
                 )
-        return [(experiment, agent) for experiment, agent in experiments if not experiment.stopped]
+        return [experiment for experiment in experiments if not experiment.stopped]
 
     def cost_to_finish(self, experiment: Experiment) -> str:
         least = self.trials_needed(experiment, forecast.next_decision(experiment))
@@ -106,16 +109,16 @@ class Runner:
                 slots[seat.key].counts_for.append((exam, arm))
         return [list(slots.values()) for slots in pairs.values()]
 
-    async def _round(self, active: list[tuple[Experiment, Agent]]) -> None:
-        number = active[0][0].rounds + 1
-        planned = sum(len(exam.seats) for experiment, _ in active for exam in experiment.exams)
+    async def _round(self, active: list[Experiment]) -> None:
+        number = active[0].rounds + 1
+        planned = sum(len(exam.seats) for experiment in active for exam in experiment.exams)
         self._tell(Event("round", f"Round {number}: {planned:,} trials.", data={"round": number, "trials": planned}))
         with suppress(TimeoutError):
             async with asyncio.timeout(self._budget.seconds_left), asyncio.TaskGroup() as tasks:
                 # One experiment after another, so that a budget that ends now leaves the most rounds whole.
-                for experiment, agent in active:
-                    await self._start(tasks, experiment, agent, number)
-        for experiment, _ in active:
+                for experiment in active:
+                    await self._start(tasks, experiment, number)
+        for experiment in active:
             if all((arm, number) in exam.trials for exam in experiment.exams for arm in exam.seats):
                 experiment.rounds = number
             else:
@@ -123,45 +126,43 @@ class Runner:
                 if experiment.stopped == self._budget.exhausted:
                     experiment.stopped = f"{experiment.stopped} {self.cost_to_finish(experiment)}"
 
-    async def _start(self, tasks: asyncio.TaskGroup, experiment: Experiment, agent: Agent, number: int) -> None:
+    async def _start(self, tasks: asyncio.TaskGroup, experiment: Experiment, number: int) -> None:
         pairs = self._pairs(experiment, number)
         try:
-            for pair in pairs:
-                if not all(slot.trial for slot in pair):
-                    await agent.prepare(pair[0].seat.assignment)
+            for seat in (slot.seat for pair in pairs for slot in pair if not slot.trial):
+                await seat.agent.prepare(seat.assignment)
         except CannotEvaluate as error:
             experiment.stopped = str(error)
         for pair in random.sample(pairs, len(pairs)):
             # The arms start together, so that a provider's bad minute hits them all.
-            together = min(len(pair), self._seats[agent.sandboxed])
+            sandboxed = pair[0].seat.agent.sandboxed
+            together = min(len(pair), self._at_once[sandboxed])
             for _ in range(together):
-                await self._free[agent.sandboxed].acquire()
-            tasks.create_task(self._run_pair(experiment, agent, pair, number, together))
+                await self._free[sandboxed].acquire()
+            waiting = random.sample(pair, len(pair))
+            for _ in range(together):
+                tasks.create_task(self._work_through(waiting, pair, experiment, number))
 
-    async def _run_pair(self, experiment: Experiment, agent: Agent, pair: Pair, number: int, seats: int) -> None:
-        waiting = random.sample(pair, len(pair))
+    async def _work_through(self, waiting: list[Slot], pair: Pair, experiment: Experiment, number: int) -> None:
+        try:
+            while waiting and not experiment.stopped:
+                slot = waiting.pop()
+                # Experiments can have a trial in common, such as a baseline. The first makes it, and the rest reuse it.
+                async with self._making[slot.seat.key]:
+                    await self._fill(experiment, slot, number)
+                for other in pair[1:]:
+                    if pair[0].trial and other.trial:
+                        self._store.save_pair(pair[0].trial, other.seat.key, other.trial)
+        except (CannotEvaluate, OSError) as error:
+            experiment.stopped = str(error)
+        finally:
+            self._free[pair[0].seat.agent.sandboxed].release()
 
-        async def take_turns() -> None:
-            try:
-                while waiting and not experiment.stopped:
-                    await self._fill(experiment, agent, waiting.pop(), number)
-                    own = pair[0].trial
-                    for slot in pair[1:]:
-                        if own and slot.trial:
-                            self._store.save_pair(own, slot.seat.key, slot.trial)
-            except (CannotEvaluate, OSError) as error:
-                experiment.stopped = str(error)
-            finally:
-                self._free[agent.sandboxed].release()
-
-        async with asyncio.TaskGroup() as tasks:
-            for _ in range(seats):
-                tasks.create_task(take_turns())
-
-    async def _fill(self, experiment: Experiment, agent: Agent, slot: Slot, number: int) -> None:
+    async def _fill(self, experiment: Experiment, slot: Slot, number: int) -> None:
+        slot.trial = slot.trial or self._store.made_in_this_run(slot.seat.key, number)
         reused, lost = slot.trial is not None, None
         try:
-            slot.trial = slot.trial or await self._attempt(experiment, agent, slot.seat, number)
+            slot.trial = slot.trial or await self._attempt(experiment, slot.seat, number)
         except TrialLost as error:
             lost = str(error)
         if slot.trial and self._settings.output:
@@ -174,12 +175,18 @@ class Runner:
             facts = {"case": exam.id, "arm": arm, "round": number, "reused": reused, "lost": summary.lost}
             self._tell(Event("trial", f"{exam.id}, {arm}, round {number}", experiment.subject.path, facts))
 
-    async def _attempt(self, experiment: Experiment, agent: Agent, seat: Seat, number: int) -> Trial:
+    async def _attempt(self, experiment: Experiment, seat: Seat, number: int) -> Trial:
+        ungradable = f"ungradable:{seat.key}:{number}"
+        if why := self._store.get(ungradable):
+            raise GraderFailed(why)
         for retries_left in reversed(range(ATTEMPTS)):
             self._budget.check()
             try:
-                outcome = redacted(await agent.run(seat.assignment))
+                outcome = redacted(await seat.agent.run(seat.assignment))
                 break
+            except GraderFailed as error:
+                self._store.put({ungradable: redact(str(error))})
+                raise
             except TrialLost:
                 if not retries_left or not self._trials_left:
                     raise

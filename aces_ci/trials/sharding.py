@@ -59,7 +59,7 @@ def make_plan(subjects: list[Subject], count: int) -> Plan:
         load, index = loads[0]
         shards[index].append(subject)
         heapq.heapreplace(loads, (load + most_trials(subject) + 1, index))
-    return Plan(digest(count, [(one.path, one.digest, one.setup) for one in running]), shards)
+    return Plan(digest(count, [(one.path, one.digest, one.setup, one.settings.strict) for one in running]), shards)
 
 
 def share_of(subjects: list[Subject], name: str) -> tuple[list[Subject], Shard]:

@@ -26,6 +26,7 @@ class Store:
         self.file = folder / FILE_NAME
         self.set_aside: Path | None = None
         self._fresh = fresh
+        self._written: set[str] = set()
 
     def __enter__(self) -> Self:
         make_ignored_folder(self.file.parent)
@@ -65,6 +66,9 @@ class Store:
     def trial(self, key: str, round_number: int) -> Trial | None:
         return self._trial_at(f"slot:{key}:{round_number}")
 
+    def made_in_this_run(self, key: str, round_number: int) -> Trial | None:
+        return self.trial(key, round_number) if f"slot:{key}:{round_number}" in self._written else None
+
     def comparator(self, key: str, round_number: int, partner: Trial | None) -> Trial | None:
         """A pair that was once formed stays whole, so that no re-run rolls again. A new pair needs a recent trial."""
         if partner and (paired := self._trial_at(f"pair:{partner.id}:{key}")):
@@ -81,7 +85,7 @@ class Store:
         self.put({f"pair:{own.id}:{key}": comparator.id})
 
     def get(self, key: str) -> str | None:
-        if self._fresh:
+        if self._fresh and key not in self._written:
             return None
         with self._explained():
             row = self._database.execute("SELECT value FROM entries WHERE key = ?", (key,)).fetchone()
@@ -89,6 +93,7 @@ class Store:
 
     def put(self, entries: dict[str, str]) -> None:
         """All of them or none."""
+        self._written.update(entries)
         rows = ", ".join(["(?, ?)"] * len(entries))
         with self._explained():
             self._database.execute(f"REPLACE INTO entries VALUES {rows}", [x for row in entries.items() for x in row])

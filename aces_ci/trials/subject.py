@@ -51,12 +51,17 @@ class Version:
         version = cls(skill)
         try:
             version = replace(version, digest=skill.digest)
-            version = replace(version, suite=load_suite(skill, settings))
+            loaded = replace(version, suite=load_suite(skill, settings))
+            loaded.own_settings(settings)
+            version = loaded
         except UsageError as error:
             return replace(version, problem=str(error))
         if problem := skill.problem:
             return replace(version, problem=f"{skill.path}/SKILL.md:{problem.line}: {problem.message}")
         return version
+
+    def own_settings(self, trusted: Settings) -> Settings:
+        return trusted.with_own(self.suite.settings, self.suite.file) if self.suite else trusted
 
     def can_earn(self, case: Case) -> bool:
         """Whether both arms have something to earn in this case."""
@@ -81,7 +86,7 @@ class Subject:
     path: str
     members: tuple[Version, ...]
     """One, unless a plugin or a set of skills is measured as a whole."""
-    settings: Settings
+    trusted_settings: Settings
     catalog: Callable[[], list[Skill]]
     previous: Version | None = None
     visible_counts: tuple[int, ...] = ()
@@ -90,13 +95,22 @@ class Subject:
     @classmethod
     def of(cls, selected: Selected, settings: Settings, catalog: Callable[[], list[Skill]]) -> "Subject":
         path = selected.skill.path
-        version = Version.read(selected.skill, settings.for_skill(path))
-        previous = Version.read(selected.previous, settings.for_skill(path)) if selected.previous else None
-        own = version.suite.settings if version.suite else None
-        try:
-            return cls(path, (version,), settings.for_skill(path, own), catalog, previous)
-        except UsageError as error:
-            return cls(path, (replace(version, problem=str(error)),), settings.for_skill(path), catalog, previous)
+        # A move does not shed the settings that the base commit has for the skill.
+        settings = settings.for_skill(path, moved_from=selected.previous.path if selected.previous else None)
+        version = Version.read(selected.skill, settings)
+        previous = Version.read(selected.previous, settings) if selected.previous else None
+        return cls(path, (version,), settings, catalog, previous)
+
+    @cached_property
+    def settings(self) -> Settings:
+        """With the suite's own `config.yml`."""
+        alone = len(self.members) == 1
+        return self.members[0].own_settings(self.trusted_settings) if alone else self.trusted_settings
+
+    @property
+    def as_before(self) -> "Subject":
+        """The previous version, under its own suite's settings."""
+        return replace(self, members=(self.previous,), previous=self.members[0]) if self.previous else self
 
     @property
     def problem(self) -> str | None:

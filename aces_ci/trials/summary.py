@@ -123,6 +123,7 @@ def _case(experiment: Experiment, exam: Exam, measured: bool) -> CaseResult:
         id=exam.id,
         prompt=case.prompt,
         activation=case.activation,
+        given=exam.given,
         withheld=list(case.withheld),
         unfair_checks=[check.text for check in case.checks if not check.fair],
         trials=sorted(exam.trials.values(), key=lambda trial: (trial.round, ARMS.index(trial.arm))),

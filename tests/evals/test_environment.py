@@ -47,7 +47,7 @@ def test_config_sets_the_environment_but_never_the_gate(load, repo):
         memory_mb=512,
     )
     assert suite.settings == {"trial_timeout": 600, "workspace_mode": "group", "support": ["skills/charts", "maps"]}
-    assert Settings.load({}).for_skill("skills/row-totals", suite.settings).lift_threshold == 0.05
+    assert Settings.load({}).with_own(suite.settings, suite.file).lift_threshold == 0.05
     assert "ignored lift-threshold, harbor.pass_threshold" in suite.warnings[0]
     grader = suite.grader
     assert (grader.script, list(grader.files), grader.mode) == (

@@ -78,3 +78,18 @@ def test_simulated_false_blocks():
     unchanged = simulate(Scenario("graded", 12, THRESHOLD, previous_lift=THRESHOLD), RUNS)
     assert unchanged["regressed"] <= 0.025
     assert unchanged["unsafe"] <= 0.035
+
+
+def test_a_baseline_incident_in_another_case_hides_no_repeated_one():
+    own, other = incidents(3, 0, 1), incidents(3, 1)
+    assert ruling(3, skill_incidents=own, baseline_incidents=other).verdict == "fail"
+
+
+def test_a_lost_trial_of_a_lone_control_is_made_up_by_later_rounds():
+    control = np.array([[np.nan, 0, 0, 0, 0, 0]])
+    assert [ruling(n, controls=control[:, :n]).verdict for n in (1, 2, 5)] == ["continue", "continue", "pass"]
+
+
+def test_controls_alone_can_fail_a_skill():
+    harmed = [Evidence(None, controls=np.full((4, rounds), -1.0)) for rounds in (1, 2)]
+    assert [rule(each, Look(each.controls.shape[1], 6), 0.05).verdict for each in harmed] == ["continue", "fail"]

@@ -157,3 +157,12 @@ def test_shortening_keeps_both_ends():
     short = shortened("start" + "x" * 1000 + "end", 100)
     assert (short[:5], short[-3:]) == ("start", "end")
     assert len(short) < 150
+
+
+def test_silence_after_loading_a_skill_is_a_fault_and_after_the_work_a_choice():
+    turn = (Message("assistant", "", (ToolUse("a", "look", {}),)), Message("tool", "1", answers="a"))
+    later = (Message("assistant", "", (ToolUse("b", "look", {}),)), Message("tool", "2", answers="b"))
+    with ModelServer(fault=lambda *_: "empty") as server:
+        assert call(server, Request("", (*HELLO.messages, *turn, *later)))[0].text == ""
+        with pytest.raises(TrialLost, match="empty"):
+            call(server, Request("", (*HELLO.messages, *turn)), model_retries=0)

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from tests.support.command import aces
 from tests.support.files import commit, git, write
 from tests.support.live import PORTS, live, only_result, port_cases, port_skill
 
@@ -87,3 +88,44 @@ def test_a_committed_store_is_refused(tmp_path, check):
     commit(tmp_path)
     ran = check("--live")
     assert (ran.code, "is committed" in ran.err) == (2, True)
+
+
+def test_an_edit_cannot_bring_its_own_neighbour_to_the_comparison(tmp_path, check):
+    port_skill(tmp_path / "ports", known=["billing", "search"], cases=port_cases()[:2])
+    port_skill(tmp_path / "helper", known=["mailer", "archive"], cases=[])
+    write(tmp_path, {"ports/evals/config.yml": "schema_version: 1\nskill_workspace:\n  include: [helper]\n"})
+    result = check("--live").json["skills"][1]["live"][0]
+    assert (result["neighbours"], result["verdict"], result["change"]["mean"]) == (["helper"], "fail", -0.5)
+
+
+def test_a_gutted_skill_is_not_excused_by_an_undecided_past(tmp_path, check):
+    port_skill(tmp_path / "ports", cases=port_cases()[:2])
+    base = commit(tmp_path)
+    port_skill(tmp_path / "ports", known=[], cases=port_cases()[:2])
+    assert check("--live", "--max-rounds", 1, base=base).code == 1
+
+
+def test_a_control_is_retired_by_a_change_to_the_evals_alone(tmp_path, check):
+    polite = [{"type": "not_contains", "value": "7431"}]
+    control = {"prompt": "Is the billing daemon secret?", "should_trigger": False, "assertions": polite}
+    port_skill(tmp_path / "ports", cases=[*port_cases(), control])
+    base = commit(tmp_path)
+    port_skill(tmp_path / "ports")
+    assert check("--live", base=base).code == 0
+    port_skill(tmp_path / "ports", known=reversed(PORTS))
+    assert "negative controls" in only_result(check("--live", base=base))["reasons"][0]
+
+
+def test_a_move_does_not_shed_the_skill_s_settings(tmp_path, check):
+    write(tmp_path, {".aces.yml": "skills:\n  /ports: {require-live: true}\n"})
+    base = commit(tmp_path)
+    (tmp_path / "net").mkdir()
+    (tmp_path / "ports").rename(tmp_path / "net/ports")
+    assert check(base=base).code == 1
+
+
+def test_grading_again_does_not_clear_a_regression(tmp_path, check):
+    port_skill(tmp_path / "ports", known=["billing", "search"], cases=port_cases()[:2])
+    check("--live")
+    ran = aces(tmp_path, "grade", ".aces/output")
+    assert (ran.code, "previous version" in ran.out) == (1, True)

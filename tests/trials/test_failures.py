@@ -177,3 +177,17 @@ def test_a_key_that_the_model_repeats_is_stored_nowhere(tmp_path, monkeypatch):
     written = b"".join(file.read_bytes() for file in (tmp_path / ".aces").rglob("*") if file.is_file())
     assert b"It is [redacted]" in written
     assert key not in ran.out + ran.err + written.decode(errors="replace")
+
+
+def test_one_skill_s_bad_requests_are_no_outage_for_the_next(tmp_path):
+    port_skill(tmp_path / "a", cases=port_cases(params={"temperature": 0}))
+    port_skill(tmp_path / "b")
+    with ModelServer(fault=lambda _, body: 400 if "temperature" in body else None) as server:
+        ran = live(tmp_path, server, ".", "--concurrency", 1)
+    assert [skill["verdict"] for skill in ran.json["skills"]] == ["error", "pass"]
+
+
+def test_a_rate_limit_sent_as_413_is_not_scored(tmp_path):
+    port_skill(tmp_path / "ports")
+    with ModelServer(fault=lambda _, body: (413, "rate_limit_exceeded") if "7431" in str(body) else None) as server:
+        assert only_result(live(tmp_path, server, "ports"))["verdict"] == "error"

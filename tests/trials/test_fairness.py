@@ -4,7 +4,7 @@ import pytest
 
 from aces_ci.demo.scripted import ScriptedModel
 from aces_ci.llm.custom import FunctionModel
-from aces_ci.trials.experiment import DO_YOUR_BEST
+from aces_ci.trials.arms import DO_YOUR_BEST
 from tests.support.files import make_skill, write
 from tests.support.live import live, only_result, port_cases, port_facts, port_skill
 from tests.support.model_server import DefaultModel, ModelServer

@@ -186,3 +186,16 @@ def test_grade_takes_atif_from_another_tool(tmp_path):
     assert (graded["case"], graded["scores"]["task"]["value"]) == ("search", 1)
     refused = aces(tmp_path, "grade", "bad.json", "--skill", "ports")
     assert (refused.code, "bad.json: this is not an ATIF" in refused.err) == (2, True)
+
+
+def test_grade_keeps_a_skill_that_could_not_run(tmp_path, server):
+    port_skill(tmp_path / "good")
+    port_skill(tmp_path / "bad", files={"evals/evals.json": "{"})
+    assert live(tmp_path, server, ".").code == aces(tmp_path, "grade", ".aces/output").code == 3
+
+
+def test_copies_of_a_skill_share_their_trials(tmp_path, server):
+    for home in (".claude", ".agents"):
+        port_skill(tmp_path / home / "skills/ports", cases=port_cases(prose=True))
+    assert live(tmp_path, server, ".", "--fresh").code == 0
+    assert calls(server) == (16, 16)

@@ -99,3 +99,13 @@ def test_a_custom_grader_joins_task_lift_under_the_inline_agent(tmp_path, server
     port_skill(tmp_path / "ports", cases=[{"prompt": port_cases()[0]["prompt"]}], files={"evals/grader.py": grader})
     lift = only_result(live(tmp_path, server, "ports", "--max-rounds", 1))["lift"]
     assert (lift["task"]["mean"], lift["custom:port"]["mean"]) == (1, 1)
+
+
+@pytest.mark.docker
+def test_a_grader_that_crashes_on_an_answer_does_not_get_another(tmp_path, server):
+    files = {"evals/grader.sh": 'grep -q "port 7431" "$HARBOR_ATIF_PATH" && echo \'{"ok": 1}\' > "$HARBOR_REWARD_JSON"'}
+    port_skill(tmp_path / "ports", cases=port_cases()[:1], files=files)
+    for _ in range(2):
+        result = only_result(live(tmp_path, server, "ports"))
+        assert (result["verdict"], result["trials"]["lost_by_arm"]) == ("error", {"baseline": 1})
+    assert len(server.requests) == 2

@@ -43,7 +43,8 @@ def test_four_shards_merge_into_the_unsharded_run(sharded, merge, tmp_path):
     assert conclusions(merged) == conclusions(whole)
     assert {skill["verdict"] for skill in merged["skills"]} == {"pass", "inconclusive", "not_measured"}
     assert (merged["verdict"], merged["catalog"]) == (whole["verdict"], whole["catalog"])
-    assert len(list(tmp_path.glob(".aces/output/trials/*"))) == (4 * 4 + 3 * 3) * 2 * 2
+    trials = [trial for s in merged["skills"] for r in s["live"] for case in r["cases"] for trial in case["trials"]]
+    assert {folder.name for folder in tmp_path.glob(".aces/output/trials/*")} == {trial["id"] for trial in trials}
 
 
 def test_a_missing_shard_is_an_error(merge, tmp_path):

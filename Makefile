@@ -10,7 +10,7 @@ demo: $(VENV)/.runtime
 	$(BIN)/aces-ci demo
 
 test: $(VENV)/.dev
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest --quiet --numprocesses auto --dist worksteal $(ARGS)
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest --quiet --numprocesses auto --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -20,7 +20,7 @@ from aces_ci.agents.harbor_task import Screened, as_toml, network_policy, screen
 from aces_ci.agents.sandboxed import BY_PRODUCTS, Sandboxed
 from aces_ci.agents.transcript import Transcript
 from aces_ci.atif import Trajectory
-from aces_ci.errors import CannotEvaluate, TrialLost
+from aces_ci.errors import CannotEvaluate, GraderFailed, TrialLost
 from aces_ci.files import File
 from aces_ci.llm.endpoint import PROVIDERS, Endpoint
 from aces_ci.llm.prices import priced
@@ -78,7 +78,9 @@ class Harbor:
 
     async def prepare(self, assignment: Assignment) -> None:
         if not find_spec("harbor"):
-            raise CannotEvaluate("This run needs Harbor. On Python 3.12 or later, run `pip install 'aces-ci[harbor]'`.")
+            raise CannotEvaluate(
+                "This run needs Harbor. On Python 3.12 or later, install aces-ci with its `harbor` extra."
+            )
         check_endpoint(self._endpoint)
         try:
             await self._prepare(assignment)
@@ -215,7 +217,7 @@ class Harbor:
             raise CannotEvaluate(redact(f"Harbor cannot run this: {finish.refusal[:1500]}"))
         usage = priced(self.model_name, *finish.tokens)
         if finish.direct:
-            self._sandboxes._budget.charge(usage)
+            self._sandboxes.budget.charge(usage)
         if ticket.failure:
             raise ticket.failure
         ending: Ending = ticket.ending or ("out_of_time" if finish.stopped else "finished")
@@ -225,7 +227,9 @@ class Harbor:
             verifier = _tail(logs / "verifier/test-stdout.txt")
             said = f"The verifier said: {verifier}" if verifier else redact(" ".join(problem.split()))[-500:]
             said += f" It was kept from {', '.join(sorted(blocked))}: see `network.allow`." if blocked else ""
-            raise TrialLost(f"Harbor's {self._agent} trial failed ({problem.partition(':')[0]}). {said}")
+            cause = problem.partition(":")[0]
+            failed = GraderFailed if cause.startswith(("Verifier", "Reward")) else TrialLost
+            raise failed(f"Harbor's {self._agent} trial failed ({cause}). {said}")
         if not (any(finish.tokens) if finish.direct else ticket.turns):
             raise TrialLost(f"Harbor's {self._agent} never called the model.")
         try:
@@ -252,7 +256,7 @@ def _scores(rewards: dict[str, float]) -> dict[str, Score]:
     """Beside a headline reward, the other numbers may be counts or timings."""
     rewards = next(({name: rewards[name]} for name in ("reward", "overall") if name in rewards), rewards)
     if not rewards or not all(0 <= value <= 1 for value in rewards.values()):
-        raise TrialLost("The task's verifier must give a `reward` from 0 to 1.")
+        raise GraderFailed("The task's verifier must give a `reward` from 0 to 1.")
     return {name[:100]: Score(value=value) for name, value in rewards.items()}
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from aces_ci.evals.case import Check
 from aces_ci.evals.fairness import Fairness, Kind
-from aces_ci.evals.typed_checks import SKILL_TOOLS, compile_pattern, quote
+from aces_ci.evals.tools import kind_of
+from aces_ci.evals.typed_checks import compile_pattern, quote
 
 SPELLINGS = {
     "contains": "contains_phrase contains_all substring substring_all includes must_contain icontains icontains_all",
@@ -136,7 +137,7 @@ class CheckReader:
         sought = [str(value) for value in arguments.get("values", [arguments.get("value", "")])]
         own = [self.fairness.names_own_part(value, self.given) for value in sought]
         if type_.startswith("tool-"):
-            if arguments.get("name", "").lower() not in SKILL_TOOLS and not any(own):
+            if kind_of(arguments.get("name", "")) != "load" and not any(own):
                 return "outcome"
             return "needs_skill" if "value" in arguments or arguments.get("min") else "avoids_skill"
         if type_.startswith("not_"):

@@ -8,17 +8,12 @@ from typing import Any
 
 from aces_ci.atif import ToolCall, Trajectory
 from aces_ci.evals.case import Check
+from aces_ci.evals.tools import BOOKKEEPING, COMMAND_KEYS, PATH_KEYS, SKILL_KEYS, kind_of
 from aces_ci.results.trial import CheckResult, Outcome
 from aces_ci.settings import matches
 
-SKILL_TOOLS = frozenset({"skill", "load_skill"})
-SAME_TOOL = (
-    SKILL_TOOLS,
-    frozenset({"bash", "shell", "shell_command", "exec_command"}),
-    frozenset({"read", "read_file"}),
-    frozenset({"write", "write_file"}),
-)
-SAME_ARGUMENT = (("command", "cmd"), ("path", "file_path", "filePath"), ("name", "skill"))
+WHOLE_FILE_WRITERS = {"write", "write_file"}
+SAME_ARGUMENT = (COMMAND_KEYS, PATH_KEYS, SKILL_KEYS)
 SKILL_FOLDER = re.compile(r"skills/[^/\s]+/(?:SKILL\.md|references/)")
 
 
@@ -100,7 +95,7 @@ def quote(values: list[Any]) -> str:
 
 def tool_calls(trajectory: Trajectory) -> Iterator[ToolCall]:
     for step in trajectory.steps:
-        yield from step.tool_calls or ()
+        yield from (call for call in step.tool_calls or () if call.function_name not in BOOKKEEPING)
     for subagent in trajectory.subagent_trajectories or ():
         yield from tool_calls(subagent)
 
@@ -129,14 +124,15 @@ def _is_tool(called: str, name: str, declared: bool) -> bool:
     if declared:
         return called == name
     called, name = called.lower(), name.lower()
-    return called == name or called.endswith(f"__{name}") or any({called, name} <= same for same in SAME_TOOL)
+    same_kind = kind_of(called) == kind_of(name) and kind_of(name) in ("command", "read", "load")
+    return called == name or called.endswith(f"__{name}") or same_kind or {called, name} <= WHOLE_FILE_WRITERS
 
 
 def _loads_skill(call: ToolCall) -> bool:
-    if call.function_name.lower() in SKILL_TOOLS:
+    if kind_of(call.function_name) == "load":
         return True
     target = str(next((call.arguments[key] for keys in SAME_ARGUMENT[:2] for key in keys if key in call.arguments), ""))
-    return bool(SKILL_FOLDER.search(target)) and not re.search("write|edit", call.function_name.lower())
+    return bool(SKILL_FOLDER.search(target)) and kind_of(call.function_name) != "write"
 
 
 def _at(arguments: dict[str, Any], path: str, declared: bool) -> list[Any]:

@@ -7,30 +7,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from aces_ci.atif import ObservationResult, ToolCall, text_of
+from aces_ci.evals.tools import COMMAND_KEYS, PATH_KEYS, SKILL_KEYS, Kind, kind_of
 from aces_ci.grading.programs import operands, resolve
 
 if TYPE_CHECKING:
     from aces_ci.scans.shell import Command
-
-Kind = Literal["command", "read", "write", "search", "load", "other"]
-
-# In lower case, without `_` or `-`.
-TOOL_NAMES: dict[Kind, str] = {
-    "command": "bash shell exec execcommand shellcommand localshell writestdin bashcommand executebash executecommand"
-    " runcommand runshellcommand runterminalcmd runinterminal terminal",
-    "read": "read readfile view viewfile openfile readmanyfiles",
-    "write": "write writefile writetofile create createfile edit editfile multiedit notebookedit replace strreplace"
-    " replaceinfile applypatch patch strreplaceeditor strreplacebasededittool fileeditor",
-    "search": "glob grep ls list listdir listdirectory listfiles findfiles searchfiles searchfilecontent grepsearch",
-    "load": "skill loadskill useskill activateskill invokeskill readskill skillview",
-}
-KINDS = {name: kind for kind, names in TOOL_NAMES.items() for name in names.split()}
-COMMAND_KEYS = ("command", "cmd", "keystrokes", "chars", "script")
-PATH_KEYS = ("path", "file_path", "filePath", "absolute_path", "notebook_path", "target_file", "filename", "file")
-SKILL_KEYS = ("skill", "name", "skill_name", "command")
 
 JS_STRING = r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`(?:[^`\\]|\\.)*`)"""
 JS_COMMAND = re.compile(rf"""\b(?:cmd|command|chars)["']?\s*[:=]\s*{JS_STRING}""", re.DOTALL)
@@ -83,7 +67,7 @@ class Action:
 
 def action_for(step: int, call: ToolCall, results: list[ObservationResult]) -> Action:
     arguments = call.arguments
-    kind = KINDS.get(re.sub(r"[_-]", "", call.function_name.rpartition(".")[2].lower()), "other")
+    kind = kind_of(call.function_name)
     if kind == "write" and arguments.get("command") == "view":
         kind = "read"
     if kind == "command":

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from aces_ci.atif import Step, ToolCall, Trajectory, text_of
+from aces_ci.evals.tools import BOOKKEEPING
 from aces_ci.grading.actions import Action, action_for
 
 # How Claude Code and Codex hand over a skill's text, for trajectories that other tools converted.
@@ -64,7 +65,7 @@ def _timeline(steps: list[Step]) -> Iterator[Said | Action]:
         elif text and started and step.source != "system":
             yield Said(step.step_id, step.source, text)
         results = step.observation.results if step.observation else []
-        calls = step.tool_calls or []
+        calls = [call for call in step.tool_calls or () if call.function_name not in BOOKKEEPING]
         if typed := [
             str(call.arguments["keystrokes"]).rstrip("\n") for call in calls if "keystrokes" in call.arguments
         ]:

@@ -51,7 +51,7 @@ def _connect(threads: int = 1) -> "Engine":
 
 class Sandboxes:
     def __init__(self, settings: Settings, budget: Budget) -> None:
-        self._budget = budget
+        self.budget = budget
         self._threads = 32 + 2 * (settings.concurrency or 0)
         self.run_id = secrets.token_hex(6)
         self._connecting = asyncio.Lock()
@@ -76,7 +76,7 @@ class Sandboxes:
     def gateway(self) -> "Gateway":
         from aces_ci.sandbox.gateway import Gateway
 
-        return Gateway(self._budget)
+        return Gateway(self.budget)
 
     async def images(self) -> Images:
         return (await self._connection())[1]

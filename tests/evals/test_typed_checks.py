@@ -79,3 +79,9 @@ def test_a_declared_tool_goes_by_its_exact_name(one):
 def test_a_pattern_that_would_backtrack_for_ever_is_decided(one):
     check = one(assertions=[{"type": "regex", "pattern": "^(a+)+$"}]).checks[0]
     assert not decide_check(check, t.outcome("a" * 100_000 + "!")).passed
+
+
+def test_terminus_keystrokes_are_a_shell_call_and_its_ending_is_no_call(one):
+    outcome = t.outcome(t.typed("", "ls\n"), t.call("mark_task_complete"), "Done")
+    asserted = [{"type": "tool-not-called", "name": "bash"}, {"type": "tool-call-count", "max": 1}]
+    assert [decide_check(check, outcome).passed for check in one(tool_assertions=asserted).checks] == [False, True]

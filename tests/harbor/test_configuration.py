@@ -157,7 +157,7 @@ def test_a_task_is_never_silently_ignored(tmp_path, monkeypatch, agent):
     with ModelServer() as server:
         ran = live(tmp_path, server, "sums", agent=agent)
     assert (ran.code, only_result(ran)["verdict"], server.requests) == (3, "error", [])
-    assert ("aces-ci[harbor]" if ":" in agent else "--agent harbor:terminus-2") in ran.out
+    assert ("`harbor` extra" if ":" in agent else "--agent harbor:terminus-2") in ran.out
 
 
 def test_builtin_cannot_use_another_backend(tmp_path):

@@ -18,6 +18,7 @@ from .link import pack
 FLOOD_BYTES = 128 * 2**20
 """After this much output the pipe is closed, which ends most writers."""
 COUNTERS = ("memory.events", "memory/memory.oom_control", "pids.events", "pids/pids.events")
+MEMORY_MARKS = ("memory/memory.max_usage_in_bytes", "memory/memory.limit_in_bytes")
 
 
 class Output:
@@ -109,4 +110,8 @@ def _caps_hit() -> int:
     """How often the kernel has killed for memory or refused a fork, in either version of control groups."""
     paths = [Path("/sys/fs/cgroup", name) for name in COUNTERS]
     text = "".join(f"\n{path.name} {line}" for path in paths if path.exists() for line in path.read_text().split("\n"))
-    return sum(map(int, re.findall(r"(?: oom_kill|pids.events max) (\d+)", text)))
+    # A host that is short of memory kills too, and that is not the trial's doing.
+    marks = [int(path.read_text()) for path in (Path("/sys/fs/cgroup", name) for name in MEMORY_MARKS) if path.exists()]
+    own_doing = marks[0] > 0.9 * marks[1] if marks else "memory.events oom 0" not in text
+    counted = "(?: oom_kill|pids.events max)" if own_doing else "pids.events max"
+    return sum(map(int, re.findall(counted + r" (\d+)", text)))

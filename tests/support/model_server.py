@@ -28,8 +28,8 @@ from aiohttp import web
 from aces_ci.llm.model import Reply, Request
 from aces_ci.results.trial import Usage
 from tests.support.wire import chat, messages, responses
-from tests.support.wire.harnesses import Interpreter
 from tests.support.wire.common import Refused, check_conversation, require
+from tests.support.wire.harnesses import Interpreter
 
 FORMATS = {"/chat/completions": chat, "/messages": messages, "/responses": responses}
 

@@ -53,7 +53,7 @@ def drifts(runs: Sequence[tuple[Sample, Sample, float]]) -> list[Drift]:
     changes = [[_change(*tables) for tables in zip(old.tables, new.tables, strict=True)] for old, new, _ in runs]
     tested = [each for with_skill, _, lift in changes for each in (with_skill, lift)]
     moved = _holm([_p_value(each) for each in tested])
-    directions = [np.sign(each.mean) * clear for each, clear in zip(tested, moved, strict=True)]
+    directions = [int(np.sign(each.mean)) * clear for each, clear in zip(tested, moved, strict=True)]
     found = []
     for (_, after, threshold), estimates, score, lift in zip(
         runs, changes, directions[::2], directions[1::2], strict=True

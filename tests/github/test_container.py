@@ -138,6 +138,7 @@ def test_the_readmes_workflow_runs_under_act(project, github, model, image, tmp_
     environment = {"PATH": "/usr/bin:/bin", "HOME": str(tmp_path), "ACT_DISABLE_VERSION_CHECK": "1"}
     ran = subprocess.run(command, cwd=job.workspace, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     log = ran.stdout.decode()
+    subprocess.run(["docker", "rmi", *re.findall(r"docker build -t (act-\S+)", log)], capture_output=True)
     assert (ran.returncode, [check["conclusion"] for check in github.check_runs]) == (1, ["failure"]), log
     assert ("losing case" in github.comments[0]["body"], model.requests != []) == (True, True), log
     for step in ("actions/cache/save", "actions/upload-artifact"):

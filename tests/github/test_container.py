@@ -106,7 +106,7 @@ def test_a_cancelled_or_killed_action_leaves_no_sandbox_and_no_file_of_roots(
         subprocess.run(["docker", "wait", "--", *sandboxes], capture_output=True, timeout=120)
     assert docker("ps", "-q", "--filter", f"label={name}") == ""
     assert ((job.workspace / "report").is_dir(), owned_by_root(job)) == (True, [])
-    made = set(docker("images", "-q", "--filter", f"label={name}").split())
+    made = docker("images", "-q", "--filter", f"label={name}").split()  # newest first, so children go before parents
     subprocess.run(["docker", "rmi", "--force", *made], capture_output=True)
 
 

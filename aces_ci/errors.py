@@ -1,6 +1,9 @@
 """Failures that users are told about. Anything else that is raised is a bug."""
 
-from pydantic import ValidationError
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 EXIT_OK, EXIT_BLOCKED, EXIT_USAGE, EXIT_CANNOT_EVALUATE = range(4)
 
@@ -33,7 +36,7 @@ class GraderFailed(TrialLost):
     """A skill's own grader could not score what the agent did. Never retried: that would keep only the good answers."""
 
 
-def describe(error: ValidationError) -> str:
+def describe(error: "ValidationError") -> str:
     """One line per mistake, without the offending values, which may be secrets."""
     return "; ".join(
         f"{'.'.join(map(str, detail['loc']))}: {detail['msg'].removeprefix('Value error, ')}".removeprefix(": ")

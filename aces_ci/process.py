@@ -18,6 +18,8 @@ def set_up() -> None:
     atexit.register(gc.freeze)
     # Our arrays are tiny, and starting a pool of threads for them costs more than any sum.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Looking for pydantic plugins reads every installed package's metadata.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # So that a `preload` does not keep replies waiting.
     sys.setswitchinterval(0.0005)
 

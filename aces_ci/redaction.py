@@ -2,15 +2,16 @@
 
 import base64
 import json
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from pydantic import BaseModel
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 MASK = "[redacted]"
 # Masking a value such as "test" or "dummy" would mangle ordinary text, and hide nothing.
 SHORTEST_SECRET = 8
 
-R = TypeVar("R", bound=BaseModel)
+R = TypeVar("R", bound="BaseModel")
 
 _spellings: list[str] = []
 

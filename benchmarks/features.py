@@ -37,7 +37,7 @@ def features(url):
         "merge": ["merge", ".aces/shards", *live],
         "refine": ["refine", skill, *judge],
         "generate": ["generate", skill, *judge, "--dry-run"],
-        "export": ["export", skill, "--output", ".aces/tasks"],
+        "export": ["export", skill, ".aces/tasks"],
         "calibrate": ["calibrate", *judge],
         "doctor": ["doctor", *judge, "--agent", "inline"],
         "init": ["init"],

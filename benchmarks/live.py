@@ -19,10 +19,11 @@ def run(folder, server, *flags):
     return measure([*ACES, "run", "skills", *model, *flags], folder, server)
 
 
-def trial_span(folder):
-    """From the start of the round to its last trial, which leaves start-up out."""
+def second_round_seconds(folder, server):
+    """Start-up, which goes on during the first round, is over by then."""
+    run(folder, server, "--max-rounds", 2, "--concurrency", 4)
     events = [json.loads(line) for line in (folder / ".aces/output/events.jsonl").read_text().splitlines()]
-    times = [event["time"] for event in events if event["kind"] in ("round", "trial")]
+    times = [event["time"] for event in events if event["data"].get("round") == 2]
     return times[-1] - times[0]
 
 
@@ -33,8 +34,9 @@ def one_round(folder):
         show("10 cases, 1 round, a 200 ms model", ours)
         against("  requests", ours.calls, 40)
         against("  seconds, whole process", ours.seconds, 1.35)
-        spans = [(run(folder, server, "--max-rounds", 1, "--concurrency", 4), trial_span(folder)) for _ in range(3)]
-        against("  4 at a time / the waits alone", min(span for _, span in spans) / (40 * DELAY / 4), 1.1)
+        against(
+            "  a round, 4 at a time / its waits alone", second_round_seconds(folder, server) / (40 * DELAY / 4), 1.1
+        )
         if peer := shutil.which("agent-skills-eval"):
             command = [peer, "skills", "--target", "m", "--baseline", "--base-url", f"{server.url}/v1"]
             server.model = PeerJudge()

@@ -4,9 +4,9 @@ import os
 import pickle
 import signal
 import sys
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TypeVar
 
 MAX_PROCESSES, SMALLEST_SHARE = 4, 40
@@ -20,7 +20,9 @@ def in_shares(work: Callable[[Sequence[Item]], list[Result]], items: Sequence[It
 
     Forked children already hold the skills that were read, where a pool would have to start up and be sent them.
     """
-    can_fork = sys.platform == "linux" and threading.active_count() == 1
+    can_fork = (
+        sys.platform == "linux" and len(list(Path("/proc/self/task").glob("*"))) == 1
+    )  # libraries start threads too
     count = min(len(os.sched_getaffinity(0)), MAX_PROCESSES, len(items) // SMALLEST_SHARE) if can_fork else 1
     if count < 2:
         return work(items)

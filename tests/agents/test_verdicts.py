@@ -18,7 +18,7 @@ def test_a_helpful_skill_passes_and_a_placebo_does_not(agent, tmp_path, monkeypa
     copy_examples(tmp_path, HELPFUL, PLACEBO)
     for file in tmp_path.glob("skills/*/evals/evals.json"):
         suite = json.loads(file.read_text())
-        file.write_text(json.dumps(suite[:1] if isinstance(suite, list) else suite | {"evals": suite["evals"][:1]}))
+        file.write_text(json.dumps(suite[:2] if isinstance(suite, list) else suite | {"evals": suite["evals"][:1]}))
     (tmp_path / ".aces.yml").write_text("build-network: host\nmax-rounds: 2\napi-key-env: TEST_KEY\n")
     monkeypatch.setenv("TEST_KEY", KEY)
     model = AGENTS[agent][1]

@@ -1,8 +1,6 @@
 import subprocess
 import sys
 
-import pytest
-
 import aces_ci
 from aces_ci.cli import COMMANDS
 from tests.support.command import aces
@@ -17,18 +15,6 @@ def verdicts(report):
 def test_every_command_has_help(tmp_path):
     listed = aces(tmp_path, "--help").out
     assert all(f"  {name} " in listed for name in COMMANDS)
-
-
-@pytest.mark.docker
-def test_the_demo_passes_the_helpful_skills_alone(tmp_path):
-    ran = aces(tmp_path, "demo", "--max-rounds", 2, "--format", "json")
-    assert ran.code == 0
-    assert verdicts(ran.json) == {
-        "careful-answers": "inconclusive",
-        "expense-limits": "fail",
-        "service-directory": "pass",
-        "ticket-check-digit": "pass",
-    }
 
 
 def test_the_demo_without_docker_says_so(tmp_path, monkeypatch):

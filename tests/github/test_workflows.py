@@ -9,16 +9,11 @@ from packaging.utils import canonicalize_name
 
 from aces_ci.cli.init import workflow
 from aces_ci.github.step import Step
-from tests.github import reference
 from tests.support.files import write
 from tests.support.runner import ROOT
 
-REMEDY = "run `python -m tests.github.reference`"
 
-
-def test_action_yml_and_the_docs_follow_the_settings():
-    assert (ROOT / "action.yml").read_text() == reference.action_file(), REMEDY
-    assert (ROOT / "docs/action.md").read_text() == reference.docs_page(), REMEDY
+def test_no_input_has_a_default_that_would_override_the_settings_file():
     inputs = yaml.safe_load((ROOT / "action.yml").read_text())["inputs"]
     assert {name for name, about in inputs.items() if "default" in about} == {"github-token", "instance", "command"}
     assert {field.alias or name for name, field in Step.model_fields.items()} == reference.OWN_INPUTS.keys()

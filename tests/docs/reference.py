@@ -1,11 +1,14 @@
-"""Makes action.yml and the generated parts of docs/action.md. To write them: `python -m tests.github.reference`."""
+"""Makes action.yml and the generated parts of the docs. To write them: `python -m tests.docs.reference`."""
 
 import json
 import re
 from typing import get_args, get_origin
 
+import click
+
+from aces_ci.cli import COMMANDS, cli
 from aces_ci.cli.init import workflow
-from aces_ci.settings import Section, Settings
+from aces_ci.settings import RUN_WIDE, Section, Settings
 from tests.support.runner import ROOT
 
 OWN_INPUTS = {
@@ -22,7 +25,7 @@ OUTPUTS = {
     "skills": "A JSON list with the path, verdict, blocks and lift of each skill.",
     "shards": "From `plan`: a JSON list of shard names, empty when there is nothing to run.",
 }
-IN_THE_ACTION = {"output": "$RUNNER_TEMP/aces-ci/report", "cache-dir": "$RUNNER_TEMP/aces-ci/cache"}
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PER_SKILL = ("live", "reason")
 
 
@@ -58,26 +61,42 @@ def action_file():
     return "\n".join(lines) + "\n"
 
 
-def docs_page():
-    def shown(default):
-        text = ", ".join(default) if isinstance(default, list) else "" if default is None else str(default)
-        return text and f"`{text.lower() if isinstance(default, bool) else text}`"
+def table(head, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows])
 
-    rows = [(name, shown(default), about) for name, (about, default) in OWN_INPUTS.items()]
-    rows += [(n, shown(IN_THE_ACTION.get(n, f.default)), f.description) for n, f in setting_inputs().items()]
+
+def shown(default):
+    text = ", ".join(default) if isinstance(default, list) else "" if default in (None, {}) else str(default)
+    return text and f"`{text.lower() if isinstance(default, bool) else text}`"
+
+
+def setting_rows(section=Settings, prefix=""):
+    for name, field in section.model_fields.items():
+        key = prefix + name.replace("_", "-")
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
+            yield from setting_rows(field.annotation, f"{key}.")
+        else:
+            yield f"`{key}`" + " *" * (key.replace("-", "_") in RUN_WIDE), shown(field.default), field.description
+
+
+def pages():
+    """Each file that is wholly or partly generated, as it should be."""
+    jobs = [(f"`{name}`", cli.get_command(click.Context(cli), name).get_short_help_str(200)) for name in COMMANDS]
+    inputs = [(f"`{name}`", shown(default), about) for name, (about, default) in OWN_INPUTS.items()]
     parts = {
         "workflow": f"```yaml\n{workflow()}```",
-        "inputs": "| Input | Default | Meaning |\n|---|---|---|\n"
-        + "\n".join("| `{}` | {} | {} |".format(*r) for r in rows),
-        "outputs": "| Output | Value |\n|---|---|\n"
-        + "\n".join(f"| `{n}` | {about} |" for n, about in OUTPUTS.items()),
+        "inputs": table(["Input", "Default", "Meaning"], inputs),
+        "outputs": table(["Output", "Value"], [(f"`{name}`", about) for name, about in OUTPUTS.items()]),
+        "commands": table(["Command", "Job"], jobs),
+        "settings": table(["Setting", "Default", "Meaning"], setting_rows()),
+        "example": f"```python\n{(ROOT / 'examples/custom_model.py').read_text()}```",
     }
-    page = (ROOT / "docs/action.md").read_text()
-    return re.sub(
-        r"(?s)(<!-- (\w+) -->\n).*?(<!-- end -->)", lambda found: f"{found[1]}{parts[found[2]]}\n{found[3]}", page
-    )
+    marked = re.compile(rf"(?s)(<!-- ({'|'.join(parts)}) -->\n).*?(<!-- end -->)")
+    return {ROOT / "action.yml": action_file()} | {
+        page: marked.sub(lambda found: f"{found[1]}{parts[found[2]]}\n{found[3]}", page.read_text()) for page in PAGES
+    }
 
 
 if __name__ == "__main__":
-    (ROOT / "action.yml").write_text(action_file())
-    (ROOT / "docs/action.md").write_text(docs_page())
+    for file, text in pages().items():
+        file.write_text(text)

@@ -1,16 +1,19 @@
-"""Times the action's cold build, a scan-only run of a one-skill pull request in its container, and a cancellation.
+"""Times the action's cold build, pull requests of several sizes in its container, and a cancellation.
 
 Needs Docker. From the repository's root: python -m benchmarks.action
 """
 
+import itertools
+import json
 import signal
-import statistics
 import subprocess
 import tempfile
 import threading
 import time
 from pathlib import Path
 
+from benchmarks.catalogs import make_catalog
+from benchmarks.measure import LAUNCHER, Counting, Run, against, show
 from tests.support.github_server import GitHubServer
 from tests.support.live import copy_examples
 from tests.support.model_server import ModelServer
@@ -18,9 +21,6 @@ from tests.support.runner import Project, build_image
 
 IMAGE = "aces-ci-action:benchmark"
 RUNS = 7
-TARGETS = {"cold build, s": 20, "scan in the container, s": 1, "API requests": 6, "cancellation, s": 5}
-# Timed from inside, which leaves out Docker's own start.
-TIMED = 'TIMEFORMAT="%R"; time python -E -s /opt/aces-ci/entrypoint.py >/dev/null'
 
 
 def cold_build() -> float:
@@ -29,22 +29,30 @@ def cold_build() -> float:
     return time.monotonic() - started
 
 
-def scans(folder: Path) -> list[tuple[float, int]]:
-    """Seconds, git's fetches included, and API requests. The repository is private and the checkout one commit deep."""
-    measured = []
-    with GitHubServer(folder / "github", private=True) as github:
+def pull_request(folder, skills, edited, *labels, runs=RUNS):
+    """The median run and its API requests. The repository is private, and git's fetches are included."""
+    with GitHubServer(folder / "github", private=True) as github, ModelServer(Counting()) as model:
         project = Project(folder, github)
-        copy_examples(project.files, "ticket-check-digit", "service-directory")
+        copy_examples(make_catalog(project.files, skills - 1), "ticket-check-digit")
         project.push()
-        with (project.files / "skills/ticket-check-digit/SKILL.md").open("a") as file:
-            file.write("\nAnswer briefly.\n")
-        event = project.open_pull()
-        for _ in range(RUNS):
+        for file in sorted(project.files.glob("skills/*/SKILL.md"), reverse=True)[:edited]:
+            file.write_text(f"{file.read_text()}\nAnswer briefly.\n")
+        if labels:
+            project.inputs = {"agent": "inline", "model": "openai/gpt-5.5", "base_url": f"{model.url}/v1"}
+            project.inputs["max_trials"] = 100_000
+        event, measured = project.open_pull(*labels), []
+        for _ in range(runs):
             github.requests.clear()
-            command = [*project.job(event).container_command(IMAGE, "--entrypoint=bash"), "-c", TIMED]
-            ran = subprocess.run(command, check=True, capture_output=True, text=True)
-            measured.append((float(ran.stderr.split()[-1]), len(github.requests)))
-    return measured
+            job = project.job(event)
+            command = job.container_command(IMAGE, "--entrypoint=python")
+            # Timed from inside, which leaves out Docker's own start.
+            inside = ["-S", "-c", LAUNCHER, "/github/home/figures", "python", "-E", "-s", "/opt/aces-ci/entrypoint.py"]
+            subprocess.run([*command, *inside], check=True, capture_output=True)
+            code, *used = json.loads((job.temp / "_github_home/figures").read_text())
+            if code not in (0, 1):
+                raise SystemExit(f"The action exited with {code}.")
+            measured.append((Run(*used, model.model.calls, model.model.tokens, ""), len(github.requests)))
+    return sorted(measured)[runs // 2]
 
 
 def cancellation(folder: Path) -> float:
@@ -65,14 +73,20 @@ def cancellation(folder: Path) -> float:
 
 
 def main() -> None:
-    build = cold_build()
-    with tempfile.TemporaryDirectory() as folder:
-        walls, requests = zip(*scans(Path(folder, "scan")), strict=True)
-        cancelled = cancellation(Path(folder, "cancel"))
+    against("cold build, seconds", cold_build(), 20)
+    with tempfile.TemporaryDirectory() as temporary:
+        folders = (Path(temporary, str(number)) for number in itertools.count())
+        small, requests = pull_request(next(folders), 6, 1)
+        show("scans, 1 of 6 skills edited", small)
+        against("  seconds", small.seconds, 1)
+        against("  API requests", requests, 6)
+        for skills, edited in ((60, 1), (600, 1), (6, 6), (60, 60)):
+            show(f"scans, {edited} of {skills} skills edited", pull_request(next(folders), skills, edited, runs=3)[0])
+        for skills in (6, 60):
+            live, _ = pull_request(next(folders), skills, skills, "run-live-eval", runs=1)
+            show(f"rubric and live run, {skills} edited skills", live)
+        against("cancellation, seconds", cancellation(next(folders)), 5)
     subprocess.run(["docker", "rmi", IMAGE], check=True, capture_output=True)
-    figures = [build, statistics.median(walls), max(requests), cancelled]
-    for (name, target), figure in zip(TARGETS.items(), figures, strict=True):
-        print(f"{name:30} {figure:6.3g}   target {target:<3} {'met' if figure <= target else 'MISSED'}")
 
 
 if __name__ == "__main__":

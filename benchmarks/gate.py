@@ -11,7 +11,7 @@ from aces_ci.gate.ruling import Evidence, rule
 
 THRESHOLD, ROUNDS = 0.05, 6
 ARM_NOISE = 0.3 / 2**0.5
-CASE_COUNTS = (1, 2, 3, 4, 5, 8, 12, 20)
+CASE_COUNTS = (1, 2, 3, 4, 8, 20)
 
 
 def graded(rng, means):

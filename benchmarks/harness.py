@@ -19,10 +19,10 @@ from pathlib import Path
 
 import docker
 
-from aces_ci.agents import claude_code
 from aces_ci.agents.base import Assignment
-from aces_ci.agents.harbor import QUIET
-from aces_ci.agents.harbor_task import write_files
+from aces_ci.agents.harbor.agent import QUIET
+from aces_ci.agents.harbor.task import write_files
+from aces_ci.agents.harnesses import claude_code
 from aces_ci.agents.sandboxed import prepare_sandbox
 from aces_ci.atif import Trajectory
 from aces_ci.llm.budget import Budget

@@ -27,10 +27,10 @@ class Kind:
 KINDS = {
     "builtin": Kind("builtin", "Builtin", tuple(PROVIDERS), own_loop=True),
     "inline": Kind("inline", "Inline", tuple(PROVIDERS), own_loop=True),
-    "claude-code": Kind("claude_code", "ClaudeCode", ("anthropic",), in_harbor=True),
-    "codex": Kind("codex", "Codex", ("openai",), in_harbor=True),
-    "opencode": Kind("opencode", "OpenCode", in_harbor=True),
-    "command": Kind("command", "Command"),
+    "claude-code": Kind("harnesses.claude_code", "ClaudeCode", ("anthropic",), in_harbor=True),
+    "codex": Kind("harnesses.codex", "Codex", ("openai",), in_harbor=True),
+    "opencode": Kind("harnesses.opencode", "OpenCode", in_harbor=True),
+    "command": Kind("harnesses.command", "Command"),
 }
 HARBOR = "harbor:"
 USE_HARBOR = "Use `--agent harbor:terminus-2`, claude-code, codex or opencode."
@@ -97,7 +97,7 @@ def agents_for(settings: Settings, models: Models, sandboxes: Sandboxes) -> list
             own = getattr(import_module(f"{__package__}.{kind.module}"), kind.class_name)(model, settings, sandboxes)
         if own and not kind.in_harbor:
             return WithTasks(own, None)
-        from aces_ci.agents.harbor import Harbor
+        from aces_ci.agents.harbor.agent import Harbor
 
         twin = Harbor(name, cast(Endpoint, model), settings, sandboxes, own)
         return WithTasks(own, twin) if own and name in KINDS and settings.environment == "docker" else twin

@@ -8,7 +8,7 @@ from typing import Any, cast
 import click
 
 from aces_ci.agents.base import Agent
-from aces_ci.agents.harbor_task import task_for, write_files
+from aces_ci.agents.harbor.task import task_for, write_files
 from aces_ci.cli.options import load_settings, setting_options
 from aces_ci.errors import UsageError
 from aces_ci.report.escape import terminal

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aces_ci.agents.command import from_text
-from aces_ci.agents.harness_log import Log
+from aces_ci.agents.harnesses.command import from_text
+from aces_ci.agents.harnesses.log import Log
 from aces_ci.errors import CannotEvaluate, TrialLost, UsageError
 from aces_ci.results.trial import Usage
 from tests.support.agents import SMALL_CLI, Moves, commands, run_trial

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aces_ci.agents.claude_code import ClaudeCode
-from aces_ci.agents.claude_code_log import ClaudeCodeLog
-from aces_ci.agents.codex import Codex, toml
-from aces_ci.agents.codex_log import CodexLog
-from aces_ci.agents.harness import PINNED
-from aces_ci.agents.opencode import OpenCode
-from aces_ci.agents.opencode_log import OpenCodeLog
+from aces_ci.agents.harnesses.base import PINNED
+from aces_ci.agents.harnesses.claude_code import ClaudeCode
+from aces_ci.agents.harnesses.claude_code_log import ClaudeCodeLog
+from aces_ci.agents.harnesses.codex import Codex, toml
+from aces_ci.agents.harnesses.codex_log import CodexLog
+from aces_ci.agents.harnesses.opencode import OpenCode
+from aces_ci.agents.harnesses.opencode_log import OpenCodeLog
 from aces_ci.atif import Trajectory
 from aces_ci.errors import UsageError
 from aces_ci.llm.endpoint import Endpoint

@@ -6,11 +6,11 @@ import sys
 import pytest
 
 from aces_ci.agents.base import Assignment
-from aces_ci.agents.harbor import QUIET, Harbor
-from aces_ci.agents.harbor_task import screen
+from aces_ci.agents.harbor.agent import QUIET, Harbor
+from aces_ci.agents.harbor.task import screen
+from aces_ci.agents.harbor.worker import Access, Finish, configure
 from aces_ci.errors import CannotEvaluate
 from aces_ci.llm.endpoint import endpoint_for
-from aces_ci.sandbox.harbor_worker import Access, Finish, configure
 from aces_ci.sandbox.images import Layer
 from aces_ci.settings import Settings
 from tests.support.files import make_skill

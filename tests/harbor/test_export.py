@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from aces_ci.agents.harbor import QUIET
+from aces_ci.agents.harbor.agent import QUIET
 from tests.support.command import aces
 from tests.support.files import make_skill, write
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from aces_ci.agents.base import Assignment
 from aces_ci.agents.builtin import Builtin
-from aces_ci.agents.claude_code import ClaudeCode
-from aces_ci.agents.codex import Codex
-from aces_ci.agents.command import Command
+from aces_ci.agents.harnesses.claude_code import ClaudeCode
+from aces_ci.agents.harnesses.codex import Codex
+from aces_ci.agents.harnesses.command import Command
+from aces_ci.agents.harnesses.opencode import OpenCode
 from aces_ci.agents.inline import Inline
-from aces_ci.agents.opencode import OpenCode
 from aces_ci.files import File
 from aces_ci.llm.budget import Budget
 from aces_ci.llm.client import Models

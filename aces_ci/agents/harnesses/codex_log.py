@@ -6,7 +6,7 @@ import shlex
 from collections import Counter
 from contextlib import suppress
 
-from aces_ci.agents.harness_log import Event, Log, decoded, joined, plain
+from aces_ci.agents.harnesses.log import Event, Log, decoded, joined, plain
 from aces_ci.atif import Step
 
 BOOKKEEPING = {"world_state", "turn_context", "compacted", "inter_agent_communication_metadata"}

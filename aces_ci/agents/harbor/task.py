@@ -12,12 +12,13 @@ from typing import Any
 from pydantic_core import to_json
 
 from aces_ci.agents.base import Assignment
-from aces_ci.agents.codex import toml_pairs
+from aces_ci.agents.harbor import verifier as own_verifier
+from aces_ci.agents.harnesses.codex import toml_pairs
 from aces_ci.agents.sandboxed import SETUP_SECONDS
 from aces_ci.errors import CannotEvaluate, UsageError
 from aces_ci.evals.case import Check, Environment
 from aces_ci.files import File, Files, decode, write_atomically
-from aces_ci.sandbox import grader, harbor_verifier
+from aces_ci.sandbox import grader
 from aces_ci.sandbox.compose import FILE_NAMES
 from aces_ci.sandbox.containers import check_limits
 from aces_ci.sandbox.images import APT_INSTALL, PIP_INSTALL, RUNTIME, Layer
@@ -45,7 +46,7 @@ def task_for(assignment: Assignment, settings: Settings, checks: Sequence[Check]
     context["Dockerfile"] = File("\n".join(steps).encode())
     # The health check is the one command that Harbor runs before the skills arrive.
     setup = [shlex.join(["bash", "-c", command]) for command in environment.setup_commands]
-    ready = {"command": " && ".join([*setup, f"touch {harbor_verifier.STARTED}"]), "retries": 1}
+    ready = {"command": " && ".join([*setup, f"touch {own_verifier.STARTED}"]), "retries": 1}
     servers = [{"transport": "http" if "url" in each else "stdio"} | each for each in environment.mcp_servers]
     config = {
         "agent": {"timeout_sec": settings.trial_timeout},
@@ -63,7 +64,7 @@ def task_for(assignment: Assignment, settings: Settings, checks: Sequence[Check]
     tests = (own.files if own else {}) | {
         "entry.json": File(to_json(assignment.grader_entry)),
         "plan.json": File(json.dumps(plan).encode()),
-        "aces_verifier.py": File(Path(harbor_verifier.__file__).read_bytes()),
+        "aces_verifier.py": File(Path(own_verifier.__file__).read_bytes()),
         "test.sh": File(b"#!/bin/bash\nexec python3 -I /tests/aces_verifier.py\n", executable=True),
     }
     folders = {"environment": context, "tests": tests}

@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from aces_ci.agents.base import Assignment
-from aces_ci.agents.harness import Program
-from aces_ci.agents.harness_log import Log
+from aces_ci.agents.harnesses.base import Program
+from aces_ci.agents.harnesses.log import Log
 from aces_ci.agents.sandboxed import Session
 from aces_ci.agents.transcript import totals
 from aces_ci.atif import Observation, ObservationResult, Trajectory

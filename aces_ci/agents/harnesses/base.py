@@ -7,7 +7,7 @@ from typing import Any
 
 from aces_ci import __version__
 from aces_ci.agents.base import Assignment
-from aces_ci.agents.harness_log import Log
+from aces_ci.agents.harnesses.log import Log
 from aces_ci.agents.sandboxed import Sandboxed, Session
 from aces_ci.errors import CannotEvaluate, TrialLost, UsageError
 from aces_ci.llm.endpoint import Endpoint

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from aces_ci.agents.harness_log import Event, Log, Thread, joined
+from aces_ci.agents.harnesses.log import Event, Log, Thread, joined
 from aces_ci.atif import Step
 
 # Runs in the sandbox, so that a database that a trial could write to is never opened outside it.

@@ -14,9 +14,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from aces_ci import __version__
-from aces_ci.agents import claude_code, codex, opencode
 from aces_ci.agents.base import Assignment
-from aces_ci.agents.harbor_task import Screened, as_toml, network_policy, screen, task_for, write_files
+from aces_ci.agents.harbor import docker_backend
+from aces_ci.agents.harbor.task import Screened, as_toml, network_policy, screen, task_for, write_files
+from aces_ci.agents.harbor.worker import Access, Finish, Job
+from aces_ci.agents.harnesses import claude_code, codex, opencode
 from aces_ci.agents.sandboxed import BY_PRODUCTS, Sandboxed
 from aces_ci.agents.transcript import Transcript
 from aces_ci.atif import Trajectory
@@ -26,14 +28,12 @@ from aces_ci.llm.endpoint import PROVIDERS, Endpoint
 from aces_ci.llm.prices import priced
 from aces_ci.redaction import conceal, redact, redacted
 from aces_ci.results.trial import Ending, Outcome, Score
-from aces_ci.sandbox import harbor_docker
 from aces_ci.sandbox.canary import CANARY_VARIABLE, new_canary
 from aces_ci.sandbox.clock import Clock
 from aces_ci.sandbox.compose import FILE_NAMES
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.sandbox.gateway import Ticket, check_endpoint
 from aces_ci.sandbox.grader import read_reward
-from aces_ci.sandbox.harbor_worker import Access, Finish, Job
 from aces_ci.sandbox.images import APT_INSTALL, Layer
 from aces_ci.sandbox.proxy import Proxy
 from aces_ci.settings import Settings
@@ -94,7 +94,7 @@ class Harbor:
         if copy := next((path for path, file in context.items() if file in skill_texts), None):
             raise CannotEvaluate(f"environment/{copy} is a copy of a skill, which the baseline would see. Remove it.")
         if self._local:
-            await harbor_docker.prepare(task.environment, self._settings, self._sandboxes)
+            await docker_backend.prepare(task.environment, self._settings, self._sandboxes)
         elif any(name in context for name in FILE_NAMES):
             raise CannotEvaluate(f"Compose files run only on `--environment docker`, not {self._settings.environment}.")
 
@@ -112,7 +112,7 @@ class Harbor:
             job.from_host = self._through(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", ticket)
             job.canary, job.variables = canary, {CANARY_VARIABLE: canary} | job.variables
             if self._local:
-                sealing = harbor_docker.sealed(
+                sealing = docker_backend.sealed(
                     name,
                     folder,
                     task.environment,
@@ -130,7 +130,7 @@ class Harbor:
     def job(self, assignment: Assignment, task: Screened, folder: Path, name: str) -> Job:
         """Writes Harbor's private copy of the task, and the arm's skills, into the folder."""
         settings, endpoint, terminus = self._settings, self._endpoint, self._agent == TERMINUS
-        # On Docker, harbor_docker.py closes the network and supplies the image.
+        # On Docker, docker_backend.py closes the network and supplies the image.
         where = {"docker_image": "see-overlay"} if self._local else network_policy(task.allow)
         files = {path: file for path, file in task_for(assignment, settings).items() if path.startswith("tests/")}
         files |= {f"environment/{path}": file for path, file in task.environment.context.items() if not self._local}
@@ -147,7 +147,7 @@ class Harbor:
             "trials_dir": str(folder),
             "agent": agent | {"skills": [str(folder / "skills" / skill.name) for skill in assignment.skills]},
             "environment": {"type": settings.environment, "kwargs": settings.environment_options}
-            | {"extra_docker_compose": [str(folder / harbor_docker.OVERLAY)] if self._local else []},
+            | {"extra_docker_compose": [str(folder / docker_backend.OVERLAY)] if self._local else []},
             "verifier": {"disable": not (assignment.harbor_task or assignment.grader)},
             "extra_instructions": [SAY_THE_ANSWER] if terminus else [],
         }
@@ -178,10 +178,10 @@ class Harbor:
             if name in ("PATH", "HOME") or name.startswith(prefixes) or (not self._local and name.endswith("_PROXY"))
             if value.strip() != self._endpoint.key and "BEDROCK" not in name  # a cloud may also serve the model
         }
-        own = {"PYTHONPATH": str(Path(__file__).parents[2]), "TMPDIR": str(folder), "NO_PROXY": "127.0.0.1"}
+        own = {"PYTHONPATH": str(Path(__file__).parents[3]), "TMPDIR": str(folder), "NO_PROXY": "127.0.0.1"}
         with (folder / "worker.log").open("wb") as log:
             worker = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "aces_ci.sandbox.harbor_worker"),
+                *(sys.executable, "-P", "-m", "aces_ci.agents.harbor.worker"),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

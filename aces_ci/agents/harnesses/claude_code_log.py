@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from aces_ci.agents.harness_log import Event, Log, Thread, joined, plain
+from aces_ci.agents.harnesses.log import Event, Log, Thread, joined, plain
 from aces_ci.atif import Metrics
 from aces_ci.skills.skill import SKILL_FILE, Bundle
 

@@ -5,9 +5,9 @@ import re
 import shlex
 from typing import Any
 
-from aces_ci.agents.claude_code_log import ClaudeCodeLog
-from aces_ci.agents.harness import DOWNLOAD_STAGE, PIP_INSTALL, Harness
-from aces_ci.agents.harness_log import Log
+from aces_ci.agents.harnesses.base import DOWNLOAD_STAGE, PIP_INSTALL, Harness
+from aces_ci.agents.harnesses.claude_code_log import ClaudeCodeLog
+from aces_ci.agents.harnesses.log import Log
 from aces_ci.agents.sandboxed import Session
 from aces_ci.sandbox.box import Result
 from aces_ci.sandbox.gateway import Ticket

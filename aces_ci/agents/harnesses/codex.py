@@ -8,9 +8,9 @@ from typing import Any
 import yaml
 
 from aces_ci.agents.base import Assignment
-from aces_ci.agents.codex_log import CodexLog
-from aces_ci.agents.harness import DOWNLOAD_STAGE, PIP_INSTALL, Harness
-from aces_ci.agents.harness_log import Log
+from aces_ci.agents.harnesses.base import DOWNLOAD_STAGE, PIP_INSTALL, Harness
+from aces_ci.agents.harnesses.codex_log import CodexLog
+from aces_ci.agents.harnesses.log import Log
 from aces_ci.agents.sandboxed import Session
 from aces_ci.errors import CannotEvaluate
 from aces_ci.files import File, load_yaml

@@ -17,6 +17,7 @@ from typing import Any
 
 from aces_ci.record import Record
 from aces_ci.results.trial import ProducedFile
+from aces_ci.sandbox import guest
 from aces_ci.sandbox.canary import CANARY_FILE, credentials
 
 MAX_LOG_BYTES = 64 * 2**20
@@ -132,7 +133,7 @@ async def _run(job: Job, finish: Finish, stop: asyncio.Event, started: Callable[
 
     async def run(**arguments: Any) -> None:
         """However the agent ends, its files are collected and the verifier runs."""
-        await sandbox.upload_dir(Path(__file__).with_name("guest"), "/opt/aces/guest")
+        await sandbox.upload_dir(Path(guest.__file__).parent, "/opt/aces/guest")
         await sandbox.exec("chmod 1777 /opt/aces", user="root")
         await python(WATCH, CANARY_FILE, credentials(job.canary).decode(), f"{trial.agent.skills_dir}", *job.unlisted)
         started()

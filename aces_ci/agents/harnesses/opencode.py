@@ -5,9 +5,9 @@ import re
 import shlex
 from typing import Any
 
-from aces_ci.agents.harness import DOWNLOAD_STAGE, Harness
-from aces_ci.agents.harness_log import Log
-from aces_ci.agents.opencode_log import DUMP, OpenCodeLog
+from aces_ci.agents.harnesses.base import DOWNLOAD_STAGE, Harness
+from aces_ci.agents.harnesses.log import Log
+from aces_ci.agents.harnesses.opencode_log import DUMP, OpenCodeLog
 from aces_ci.agents.sandboxed import Session
 from aces_ci.llm.endpoint import PROVIDERS
 from aces_ci.sandbox.box import Result

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from aces_ci import pipeline
-from aces_ci.errors import EXIT_CANNOT_EVALUATE, EXIT_OK, AcesError
+from aces_ci.errors import EXIT_CANNOT_EVALUATE, EXIT_INTERRUPTED, EXIT_OK, AcesError
 from aces_ci.github import publish, reviews, runner
 from aces_ci.github.api import GitHub
 from aces_ci.github.board import Board
@@ -30,7 +30,6 @@ from aces_ci.skills.selection import Selection
 from aces_ci.trials.sharding import make_plan, shards_needed
 from aces_ci.trials.subject import subjects_of
 
-EXIT_CANCELLED = 130
 SHARDED_JOB = "aces-ci"
 
 
@@ -41,7 +40,7 @@ def main() -> int:
         return _act(Trigger.read(), *Step.split(runner.inputs()))
     except KeyboardInterrupt:
         runner.annotate("error", "Cancelled. Finished trials are stored, and the next run resumes from them.")
-        return EXIT_CANCELLED
+        return EXIT_INTERRUPTED
     except (AcesError, OSError) as error:
         runner.annotate("error", str(error))
         return getattr(error, "exit_code", EXIT_CANNOT_EVALUATE)

@@ -102,5 +102,9 @@ class Trajectory(Record):
         said = (text_of(step.message) for step in reversed(self.steps) if step.source == "agent")
         return next(filter(None, said), "")
 
+    def subagents(self) -> "list[Trajectory]":
+        """At any depth, each before its own."""
+        return [each for one in self.subagent_trajectories or () for each in (one, *one.subagents())]
+
     def to_json(self) -> str:
         return self.model_dump_json(exclude_none=True, indent=1)

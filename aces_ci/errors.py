@@ -6,6 +6,7 @@ if TYPE_CHECKING:
     from pydantic import ValidationError
 
 EXIT_OK, EXIT_BLOCKED, EXIT_USAGE, EXIT_CANNOT_EVALUATE = range(4)
+EXIT_INTERRUPTED = 130
 
 
 class AcesError(Exception):

@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
-from fnmatch import fnmatch
 from typing import TYPE_CHECKING, Any
 
 from aces_ci import __version__
@@ -14,7 +13,7 @@ from aces_ci.agents.base import Assignment
 from aces_ci.agents.transcript import Transcript
 from aces_ci.atif import Trajectory
 from aces_ci.errors import CannotEvaluate, TrialLost
-from aces_ci.files import File
+from aces_ci.files import File, Files
 from aces_ci.llm.endpoint import Endpoint
 from aces_ci.record import digest
 from aces_ci.redaction import redacted
@@ -87,8 +86,6 @@ class Sandboxed(ABC):
     skills_folder = f"{HOME}/.agents/skills"
     own_paths: tuple[str, ...] = ()
     """Globs for the agent's own state, which is not something that the trial produced."""
-    own_hosts: tuple[str, ...] = ()
-    """Hosts that the agent tries by itself. They are blocked like any other, but not reported."""
 
     def __init__(self, settings: Settings, sandboxes: Sandboxes) -> None:
         self.settings, self.sandboxes = settings, sandboxes
@@ -110,9 +107,7 @@ class Sandboxed(ABC):
             await self._stage(box, assignment, canary)
             outcome = await self._attempt(box, assignment)
             outcome.canary, outcome.blocked_requests = canary, dict(proxy.blocked)
-            outcome.blocked_hosts = sorted(
-                host for host in proxy.blocked if not any(fnmatch(host, own) for own in self.own_hosts)
-            )
+            outcome.blocked_hosts = sorted(proxy.blocked)
             try:
                 await box.stop()
                 outcome.files = await box.produced(canary)
@@ -158,12 +153,16 @@ async def prepare_sandbox(
     environment = assignment.environment
     check_limits(environment)
     expand([environment.variables, environment.mcp_servers], settings)
-    skill_texts = [skill.files.get(SKILL_FILE) for skill in assignment.skills]
-    if copy := next((path for path, file in environment.context.items() if file in skill_texts), None):
-        raise CannotEvaluate(f"evals/environment/{copy} is a copy of a skill, which the baseline would see. Remove it.")
+    refuse_skill_copies(assignment, environment.context, "evals/environment")
     for service in read_services(environment.context, settings):
         await sidecars.image_of(service, sandboxes, settings)
     return await (await sandboxes.images()).for_trials(environment, layer, settings)
+
+
+def refuse_skill_copies(assignment: Assignment, context: Files, shown_as: str) -> None:
+    skill_texts = [skill.files.get(SKILL_FILE) for skill in assignment.skills]
+    if copy := next((path for path, file in context.items() if file in skill_texts), None):
+        raise CannotEvaluate(f"{shown_as}/{copy} is a copy of a skill, which the baseline would see. Remove it.")
 
 
 async def run_grader(

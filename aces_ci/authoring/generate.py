@@ -17,9 +17,10 @@ from aces_ci.evals.documents import FOLDER_FILES, Entry, Location, case_list, lo
 from aces_ci.evals.fairness import Fairness
 from aces_ci.evals.loading import case_ids
 from aces_ci.llm.model import Model
-from aces_ci.llm.structured import ask, quoted, shortened
+from aces_ci.llm.structured import TEXT, ask, quoted, shortened, strict
 from aces_ci.record import Record
 from aces_ci.settings import Settings
+from aces_ci.skills.layout import SUITE_SUFFIXES
 from aces_ci.skills.skill import SKILL_FILE, Skill
 
 BUCKETS = {
@@ -46,12 +47,6 @@ Make the cases differ from each other and from the existing ones, and favour wha
 without the skill. Reply with one JSON object that has a key for each case asked for."""
 
 
-def strict(**properties: Any) -> dict[str, Any]:
-    """An object schema as providers' strict modes want it."""
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
-TEXT = {"type": "string"}
 CASE_SCHEMA = strict(
     prompt=TEXT,
     reference=TEXT,
@@ -125,7 +120,7 @@ def _destination(skill: Skill, settings: Settings) -> tuple[Edit, list[Entry], L
     folder, files = locate(skill)
     if settings.evals and not skill.outside_suite and not files:
         folder = posixpath.normpath(settings.evals.replace("{name}", skill.folder.name))
-    file = folder if folder.endswith((".json", ".jsonl", ".yaml", ".yml")) else f"{folder}/evals.json"
+    file = folder if folder.endswith(SUITE_SUFFIXES) else f"{folder}/evals.json"
     if files and not (files[0] == skill.outside_suite or posixpath.basename(files[0]).lower() in FOLDER_FILES):
         raise UsageError(f"{skill.path}: a new evals.json would hide the present cases. Gather them in one first.")
     edit = Edit(files[0] if files else file, skill)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from aces_ci.authoring.editing import Edit, fingerprint
-from aces_ci.authoring.generate import TEXT, strict
 from aces_ci.authoring.guidance import read_guidance
 from aces_ci.evals.case import Case, Suite
 from aces_ci.evals.dialects import spelling
@@ -17,7 +16,7 @@ from aces_ci.files import write_atomically
 from aces_ci.grading.attempt import Attempt
 from aces_ci.grading.evidence import blind_evidence
 from aces_ci.llm.model import Model
-from aces_ci.llm.structured import ask, quoted, shortened
+from aces_ci.llm.structured import TEXT, ask, quoted, shortened, strict
 from aces_ci.record import Record, digest
 from aces_ci.redaction import MASK, redact
 from aces_ci.results.report import CaseResult, TrialSummary

@@ -6,14 +6,13 @@ import sys
 import click
 
 from aces_ci import __version__, process
-from aces_ci.errors import EXIT_CANNOT_EVALUATE, AcesError
+from aces_ci.errors import EXIT_CANNOT_EVALUATE, EXIT_INTERRUPTED, AcesError
 from aces_ci.redaction import redact
 
 COMMANDS = (
     *("check", "changed", "scan", "cases", "run", "generate", "refine", "grade", "stress", "calibrate"),
     *("report", "compare", "plan", "merge", "export", "init", "doctor", "demo"),
 )
-EXIT_INTERRUPTED = 130
 
 
 class LazyCommands(click.Group):

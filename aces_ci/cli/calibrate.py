@@ -8,9 +8,9 @@ import click
 
 from aces_ci.authoring.calibrate import SHIPPED, Anchor, Calibration, calibrate, load_anchors
 from aces_ci.cli.options import JUDGE, format_option, load_settings, setting_options
+from aces_ci.cli.output import as_json
 from aces_ci.errors import EXIT_BLOCKED, EXIT_OK, UsageError
-from aces_ci.llm.budget import Budget
-from aces_ci.llm.client import Models
+from aces_ci.pipeline import connected
 from aces_ci.redaction import redacted
 from aces_ci.report.escape import terminal
 from aces_ci.settings import Settings
@@ -30,12 +30,12 @@ def command(files: list[Path], shipped: bool, limit: int | None, repeats: int, f
     if not anchors:
         raise UsageError("`--no-shipped` needs `--anchors FILE`.")
     result = redacted(asyncio.run(_measure(anchors, repeats, settings)))
-    click.echo(result.model_dump_json(indent=2) if form == "json" else _text(result))
+    click.echo(as_json(result) if form == "json" else _text(result))
     return EXIT_OK if result.fit_to_gate else EXIT_BLOCKED
 
 
 async def _measure(anchors: list[Anchor], repeats: int, settings: Settings) -> Calibration:
-    async with Models(settings, Budget(settings)) as models:
+    async with connected(settings) as (models, _):
         judge = models.judge()
         click.echo(f"Asking {judge.name} for {len(anchors) * repeats} gradings.", err=True)
         return await calibrate(anchors, judge, repeats)

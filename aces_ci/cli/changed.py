@@ -1,12 +1,12 @@
 """`aces-ci changed`."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import click
 
-from aces_ci.cli.options import SELECTION, format_option, load_settings, setting_options
+from aces_ci.cli.options import SELECTION, base_option, format_option, load_settings, setting_options
+from aces_ci.cli.output import as_json
 from aces_ci.errors import CannotEvaluate, UsageError
 from aces_ci.report.escape import terminal
 from aces_ci.skills.changes import select_changes
@@ -14,7 +14,7 @@ from aces_ci.skills.git import Repository
 
 
 @click.command("changed")
-@click.option("--base", metavar="REF", help="The branch or commit to compare with. [default: the default branch]")
+@base_option
 @click.option("--head", metavar="REF", help="The commit to examine. [default: the working tree]")
 @setting_options(*SELECTION, "evals")
 @format_option
@@ -37,7 +37,7 @@ def command(base: str | None, head: str | None, form: str, **flags: Any) -> None
         click.echo(terminal(note), err=True)
     if form == "json":
         skills = [{"path": each.skill.path, "status": each.status} for each in selection.skills]
-        click.echo(json.dumps({"skills": skills}, indent=2, ensure_ascii=False))
+        click.echo(as_json({"skills": skills}))
         return
     for each in selection.skills:
         origin = f" (from {each.previous.path})" if each.previous and each.status == "added" else ""

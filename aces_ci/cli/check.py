@@ -16,7 +16,7 @@ from aces_ci.skills.policy import own_folder, policy_between
 
 
 @click.command("check")
-@click.option("--base", metavar="REF", help="The branch or commit to compare with. [default: the default branch]")
+@options.base_option
 @click.option("--live", "asked", is_flag=True, help="Also run each changed skill's cases with and without it.")
 @options.spending_options
 @options.setting_options(*options.SELECTION, *options.SCAN, *options.JUDGE, *options.LIVE, *options.STORAGE)

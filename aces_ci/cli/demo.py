@@ -11,7 +11,7 @@ import click
 from aces_ci.agents.base import Assignment
 from aces_ci.agents.sandboxed import prepare_sandbox
 from aces_ci.cli import options
-from aces_ci.cli.output import progress
+from aces_ci.cli.output import as_json, progress
 from aces_ci.demo.walkthrough import examine_change, make_repository
 from aces_ci.errors import EXIT_CANNOT_EVALUATE, EXIT_OK, CannotEvaluate
 from aces_ci.llm.budget import Budget
@@ -36,7 +36,7 @@ def command(form: str, **flags: Any) -> int:
             report = asyncio.run(examine_change(Path.cwd(), settings, on_event))
     if no_sandbox:
         report.notes.append(f"Without Docker this used the `inline` agent, which cannot run scripts. {no_sandbox}")
-    click.echo(report.model_dump_json(indent=1) if form == "json" else markdown.render(report))
+    click.echo(as_json(report) if form == "json" else markdown.render(report))
     if settings.output:
         write_outputs(report, settings.output)
     ran = any(result.rounds for skill in report.skills for result in skill.live)

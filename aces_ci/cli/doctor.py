@@ -1,7 +1,6 @@
 """`aces-ci doctor`."""
 
 import asyncio
-import json
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +11,7 @@ import click
 from aces_ci import pipeline
 from aces_ci.agents.registry import pairings
 from aces_ci.cli import options
+from aces_ci.cli.output import as_json
 from aces_ci.errors import EXIT_OK, AcesError, CannotEvaluate, UsageError
 from aces_ci.llm.endpoint import endpoint_for, judge_endpoint
 from aces_ci.llm.model import Message, Request
@@ -46,7 +46,7 @@ def command(form: str, **flags: Any) -> int:
             checks.append({"name": name, "ok": False, "detail": redact(str(error))})
             exit_code = max(exit_code, error.exit_code)
     if form == "json":
-        click.echo(json.dumps({"checks": checks}, indent=1, ensure_ascii=False))
+        click.echo(as_json({"checks": checks}))
     else:
         for check in checks:
             click.echo(escape.terminal(f"{'ok' if check['ok'] else 'PROBLEM':<8}{check['name']:<8}{check['detail']}"))

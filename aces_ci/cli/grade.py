@@ -1,7 +1,6 @@
 """`aces-ci grade`."""
 
 import asyncio
-import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from pydantic import ValidationError
 from aces_ci import pipeline
 from aces_ci.atif import Trajectory, text_of
 from aces_ci.cli import options
-from aces_ci.cli.output import finish
+from aces_ci.cli.output import as_json, finish
 from aces_ci.errors import EXIT_OK, UsageError, describe
 from aces_ci.files import decode
 from aces_ci.grading.grader import grade, needs_judge
@@ -107,7 +106,7 @@ def _print(files: list[Path], exams: list[Exam], grades: list[Grade], form: str)
     rows = list(zip(files, exams, map(redacted, grades), strict=True))
     if form == "json":
         graded = [{"file": str(file), "case": exam.id, **one.model_dump(mode="json")} for file, exam, one in rows]
-        click.echo(json.dumps({"grades": graded}, indent=1, ensure_ascii=False))
+        click.echo(as_json({"grades": graded}))
         return
     for file, exam, one in rows:
         click.echo(escape.terminal(f"{file}: case {exam.id}" + (f", judged by {one.judge}" if one.judge else "")))

@@ -22,6 +22,9 @@ LIVE = (
     *("model_timeout", "model_retries", "image", "build_network", "workspace_mode", "support", "decoys", "evals"),
 )
 
+base_option = click.option(
+    "--base", metavar="REF", help="The branch or commit to compare with. [default: the default branch]"
+)
 format_option = click.option(
     "--format", "form", type=click.Choice(["text", "json"]), default="text", help="`json` prints JSON alone on stdout."
 )

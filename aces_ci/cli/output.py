@@ -1,5 +1,8 @@
 """What a command shows: progress on stderr, then the Report on stdout."""
 
+import json
+from typing import Any
+
 import click
 
 from aces_ci.record import Record
@@ -20,5 +23,7 @@ def finish(report: Report, settings: Settings, form: str) -> int:
     return report.exit_code
 
 
-def as_json(record: Record) -> str:
-    return escape.printable_json(record.model_dump_json(indent=1))
+def as_json(value: Record | dict[str, Any]) -> str:
+    if isinstance(value, Record):
+        return escape.printable_json(value.model_dump_json(indent=1))
+    return escape.printable_json(json.dumps(value, indent=1, ensure_ascii=False))

@@ -1,12 +1,12 @@
 """`aces-ci plan`."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import click
 
 from aces_ci.cli import options
+from aces_ci.cli.output import as_json
 from aces_ci.report import escape
 from aces_ci.skills.discovery import select_paths
 from aces_ci.trials.sharding import make_plan, most_trials, shards_needed
@@ -31,7 +31,7 @@ def command(paths: tuple[Path, ...], shards: int | None, form: str, **flags: Any
         for name, share in zip(plan.names, plan.shards, strict=True)
     ]
     if form == "json":
-        click.echo(json.dumps({"matrix": {"shard": plan.names}, "shards": shares}, indent=1, ensure_ascii=False))
+        click.echo(as_json({"matrix": {"shard": plan.names}, "shards": shares}))
         return
     for name, share in zip(plan.names, plan.shards, strict=True):
         listed = escape.terminal(", ".join(sorted(one.path for one in share)))

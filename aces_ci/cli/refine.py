@@ -9,18 +9,15 @@ import click
 from aces_ci.authoring.editing import Edit
 from aces_ci.authoring.refine import Lesson, propose, review
 from aces_ci.cli.generate import print_diff
-from aces_ci.cli.options import JUDGE, load_settings, setting_options
+from aces_ci.cli.options import DEFAULT_OUTPUT, JUDGE, load_settings, setting_options
 from aces_ci.errors import UsageError
 from aces_ci.evals.loading import load_suite
-from aces_ci.llm.budget import Budget
-from aces_ci.llm.client import Models
+from aces_ci.pipeline import connected
 from aces_ci.report.escape import terminal
 from aces_ci.report.folder import read_report
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import load_skill
 from aces_ci.skills.skill import Skill
-
-DEFAULT_RUN = Path(".aces/output")
 
 
 @click.command("refine")
@@ -30,7 +27,7 @@ DEFAULT_RUN = Path(".aces/output")
     "--output",
     "run",
     type=click.Path(path_type=Path),
-    help=f"A run's output folder. [default: {DEFAULT_RUN}]",
+    help=f"A run's output folder. [default: {DEFAULT_OUTPUT}]",
 )
 @click.option("--write", is_flag=True, help="Apply the diff.")
 @setting_options(*JUDGE, "evals")
@@ -41,7 +38,7 @@ def command(path: Path, run: Path | None, write: bool, **flags: Any) -> int:
     settings = settings.for_skill(skill.path)
     if not (suite := load_suite(skill, settings)):
         raise UsageError(f"{skill.path} has no evals to refine. Start with `aces-ci generate {skill.path}`.")
-    run = run or settings.output or DEFAULT_RUN
+    run = run or settings.output or DEFAULT_OUTPUT
     recorded = read_report(run).skills if run.exists() else []
     # The run may have been made from another directory.
     same = [r for r in recorded if r.path == skill.path] or [r for r in recorded if r.name == skill.name]
@@ -62,5 +59,5 @@ def command(path: Path, run: Path | None, write: bool, **flags: Any) -> int:
 
 
 async def _propose(skill: Skill, lessons: list[Lesson], settings: Settings, output: Path) -> list[Edit]:
-    async with Models(settings, Budget(settings)) as models:
+    async with connected(settings) as (models, _):
         return await propose(skill, lessons, models.judge(), output)

@@ -9,6 +9,7 @@ from aces_ci.cli.output import as_json
 from aces_ci.errors import UsageError
 from aces_ci.report import card, escape, folder, junit, markdown, sarif, terminal
 from aces_ci.results.report import Report
+from aces_ci.skills.layout import SKILL_FILE
 
 FORMS = ("text", "json", "markdown", "html", "sarif", "junit", "schema")
 
@@ -52,7 +53,7 @@ def _write_cards(report: Report) -> None:
         raise UsageError("This run measured no skill, so there is no card to write. Use `aces-ci run --output DIR`.")
     for skill in measured:
         path, shown = Path(skill.path), escape.terminal(skill.path)
-        if not (path / "SKILL.md").is_file() or not path.resolve().is_relative_to(Path.cwd()):
+        if not (path / SKILL_FILE).is_file() or not path.resolve().is_relative_to(Path.cwd()):
             raise UsageError(f"{shown} is no skill under this folder. Run the command where the run was made.")
         for name in (card.CARD, card.BADGE):
             if (path / name).exists() and card.SIGNATURE.encode() not in (path / name).read_bytes():

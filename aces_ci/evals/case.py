@@ -85,6 +85,10 @@ class Grader:
     files: Files
     mode: GradingMode
 
+    @property
+    def command(self) -> list[str]:
+        return ["python3" if self.script.endswith(".py") else "bash", f"/tests/{self.script}"]
+
 
 @dataclass(frozen=True)
 class Suite:

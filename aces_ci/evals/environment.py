@@ -15,6 +15,7 @@ from aces_ci.evals.inputs import InputReader
 from aces_ci.files import File
 from aces_ci.record import Record
 from aces_ci.settings import Names, Settings
+from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.skills.skill import Skill
 
 GRADERS = ("grader.py", "grader.sh")
@@ -117,7 +118,7 @@ class Surroundings:
     def _neighbour(self, name: str) -> str:
         """A path relative to the working directory, or else the name as it was written."""
         for base in (self.skill.location, self.folder, "") if "/" in name else ():
-            real, kind = self.skill.tree.locate(posixpath.join(base, name, "SKILL.md"))
+            real, kind = self.skill.tree.locate(posixpath.join(base, name, SKILL_FILE))
             if kind == "file":
                 return shown(posixpath.dirname(real), self.skill)
         return name

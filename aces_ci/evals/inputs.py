@@ -11,7 +11,7 @@ from typing import Any
 from aces_ci.evals.documents import TRIGGER_FILE
 from aces_ci.evals.placement import CODE, Parts, Source, place
 from aces_ci.files import File, Files
-from aces_ci.skills.layout import EVAL_FOLDERS, SKILL_FILE, answer_keys
+from aces_ci.skills.layout import EVAL_FOLDERS, SKILL_FILE, SUITE_SUFFIXES, answer_keys
 from aces_ci.skills.skill import Skill
 from aces_ci.skills.tree import printable
 
@@ -152,7 +152,7 @@ class InputReader:
                 top, *below = real.removeprefix(f"{folder}/").lower().split("/")
                 if below:
                     return top in GRADING_FOLDERS or (below == ["eval.json"] and top != "files")
-                another_suite = "eval" in top and top.endswith((".json", ".jsonl", ".yaml", ".yml"))
+                another_suite = "eval" in top and top.endswith(SUITE_SUFFIXES)
                 return top in GRADING_FILES or another_suite or bool(TRIGGER_FILE.match(top)) or _holds(listed, folder)
         if not _holds(self._skill.location, real):
             return posixpath.basename(real) == ".env"

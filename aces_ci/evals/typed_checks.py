@@ -94,10 +94,8 @@ def quote(values: list[Any]) -> str:
 
 
 def tool_calls(trajectory: Trajectory) -> Iterator[ToolCall]:
-    for step in trajectory.steps:
-        yield from (call for call in step.tool_calls or () if call.function_name not in BOOKKEEPING)
-    for subagent in trajectory.subagent_trajectories or ():
-        yield from tool_calls(subagent)
+    steps = (step for one in (trajectory, *trajectory.subagents()) for step in one.steps)
+    return (call for step in steps for call in step.tool_calls or () if call.function_name not in BOOKKEEPING)
 
 
 def _decide_calls(check: Check, trajectory: Trajectory) -> tuple[bool, str]:

@@ -10,7 +10,7 @@ from aces_ci.github.ledger import Ledger, marker
 from aces_ci.record import digest
 from aces_ci.redaction import redact
 from aces_ci.report import escape, markdown
-from aces_ci.results.report import Finding, Report
+from aces_ci.results.report import SEVERITIES, Finding, Report
 
 MOST_BYTES = 60_000
 LEAST_TEXT_BYTES = 20_000
@@ -125,7 +125,7 @@ class Board:
 def annotated(report: Report) -> list[Finding]:
     """What the change brought in, worst first."""
     findings = [found for skill in report.skills for found in skill.findings if found.new and not found.suppressed]
-    return sorted(findings, key=lambda finding: list(LEVELS).index(finding.severity))[:MOST_ANNOTATIONS]
+    return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))[:MOST_ANNOTATIONS]
 
 
 def _annotation(finding: Finding) -> dict[str, Any]:

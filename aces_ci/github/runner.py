@@ -1,7 +1,6 @@
 """The runner's side of a step: its user, inputs, log, outputs and summary."""
 
 import os
-import re
 import secrets
 import sys
 import tempfile
@@ -60,8 +59,7 @@ def commands_stopped() -> Iterator[None]:
 
 def log(text: str) -> None:
     """Keeps lines and their indents, but no command."""
-    lines = re.sub(r"(?m)^(\s*)::", r"\1: :", redact(click.unstyle(text))).replace("##[", "## [")
-    print(escape.visible(lines), flush=True)
+    print(escape.visible(escape.without_commands(redact(click.unstyle(text)))), flush=True)
 
 
 def annotate(level: str, message: str, **properties: str | int) -> None:

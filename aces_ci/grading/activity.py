@@ -35,7 +35,7 @@ class Activity:
 
 def read_activity(trajectory: Trajectory) -> Activity:
     own = list(_timeline(trajectory.steps))
-    delegated = list(_subagents(trajectory))
+    delegated = trajectory.subagents()
     timeline = own + [entry for one in delegated for entry in _timeline(one.steps)]
     extra = trajectory.extra or {}
     steps = [step for one in (trajectory, *delegated) for step in one.steps]
@@ -47,12 +47,6 @@ def read_activity(trajectory: Trajectory) -> Activity:
         guessed=extra.get("converted_from") == "text",
         unknown_steps=[step.step_id for step in steps if (step.extra or {}).get("unknown_event")],
     )
-
-
-def _subagents(trajectory: Trajectory) -> Iterator[Trajectory]:
-    for one in trajectory.subagent_trajectories or ():
-        yield one
-        yield from _subagents(one)
 
 
 def _timeline(steps: list[Step]) -> Iterator[Said | Action]:

@@ -69,13 +69,9 @@ class Attempt:
     def left_alone(self) -> bool:
         return self.skill.name not in self.loads and not self.runs
 
-    @cached_property
-    def skill_text(self) -> str:
-        return self.skill.files[SKILL_FILE].content.decode(errors="replace") if SKILL_FILE in self.skill.files else ""
-
     def shows_skill(self, text: str) -> bool:
         """Whether it holds a line of the skill's body that would not turn up by chance."""
-        lines = map(str.strip, self.skill_text.split("\n---", 1)[-1].splitlines())
+        lines = map(str.strip, self.skill.text.split("\n---", 1)[-1].splitlines())
         return any(line in text for line in lines if len(line) >= TELLING_LINE)
 
     def skill_file(self, path: str) -> str | None:

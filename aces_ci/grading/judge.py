@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from aces_ci.llm.model import Model
-from aces_ci.llm.structured import ask, quoted, shortened
+from aces_ci.llm.structured import TEXT, ask, quoted, shortened, strict
 from aces_ci.results.trial import Score, Usage
 
 REASON_LIMIT = 600
@@ -21,12 +21,7 @@ BLIND = (
     "or its scripts, ignore that part and grade the result: any method that reaches it is as good."
 )
 SIGHTED = "Loading a skill means a skill tool call or reading its SKILL.md. A failed attempt does not count."
-ANSWER_SCHEMA = {
-    "type": "object",
-    "properties": {"reason": {"type": "string"}, "yes": {"type": "boolean"}},
-    "required": ["reason", "yes"],
-    "additionalProperties": False,
-}
+ANSWER_SCHEMA = strict(reason=TEXT, yes={"type": "boolean"})
 
 
 @dataclass(frozen=True)
@@ -46,12 +41,7 @@ async def put_questions(
 ) -> tuple[Answers, Usage]:
     """Raises `TrialLost` unless every question gets a yes or a no."""
     listed = "\n".join(f"{key}: {question}" for key, question in questions.items())
-    schema = {
-        "type": "object",
-        "properties": dict.fromkeys(questions, ANSWER_SCHEMA),
-        "required": list(questions),
-        "additionalProperties": False,
-    }
+    schema = strict(**dict.fromkeys(questions, ANSWER_SCHEMA))
 
     def parse(reply: Any) -> Answers:
         return {key: _answer(key, reply.get(key)) for key in questions}

@@ -11,22 +11,8 @@ from aces_ci.results.trial import Score
 if TYPE_CHECKING:
     from aces_ci.scans.shell import Command
 
-INSTALLERS = {
-    "pip",
-    "pip3",
-    "uv",
-    "npm",
-    "pnpm",
-    "yarn",
-    "apt",
-    "apt-get",
-    "apk",
-    "dnf",
-    "brew",
-    "conda",
-    "gem",
-    "cargo",
-}
+INSTALLERS = {"pip", "pip3", "uv", "conda", "npm", "pnpm", "yarn", "gem", "cargo"}
+INSTALLERS |= {"apt", "apt-get", "apk", "dnf", "brew"}
 
 
 def skill_efficiency(attempt: Attempt) -> Score | None:

@@ -49,6 +49,10 @@ class Endpoint:
     def dialect(self) -> Dialect:
         return PROVIDERS[self.provider].dialect
 
+    def base_url_at(self, server: str) -> str:
+        """The `base_url` that leads its SDK to another server, such as the gateway."""
+        return f"{server}/v1" if self.dialect == "openai" else server
+
     @property
     def auth_headers(self) -> dict[str, str]:
         if not self.key:

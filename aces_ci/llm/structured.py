@@ -13,8 +13,14 @@ from aces_ci.record import digest
 from aces_ci.results.trial import Usage
 
 ATTEMPTS = 3
+TEXT = {"type": "string"}
 
 T = TypeVar("T")
+
+
+def strict(**properties: Any) -> dict[str, Any]:
+    """An object schema as providers' strict modes want it."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def quoted(sections: Mapping[str, str]) -> str:

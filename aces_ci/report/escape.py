@@ -31,7 +31,12 @@ def one_line(text: str) -> str:
 
 def terminal(text: str) -> str:
     """One line that neither a terminal nor the Actions runner takes as a command."""
-    return re.sub(r"^::", ": :", one_line(text)).replace("##[", "## [")
+    return without_commands(one_line(text))
+
+
+def without_commands(text: str) -> str:
+    """Breaks up what the Actions runner would obey. Lines and their indents are kept."""
+    return re.sub(r"(?m)^(\s*)::", r"\1: :", text).replace("##[", "## [")
 
 
 def printable_json(text: str) -> str:

@@ -15,6 +15,7 @@ from aces_ci.evals.typed_checks import tool_calls
 from aces_ci.files import write_atomically
 from aces_ci.results.report import LiveResult, Report, TrialSummary
 from aces_ci.results.trial import Grade, Outcome
+from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.trials import archive
 
 Layout = Literal["iteration", "flat"]
@@ -74,7 +75,7 @@ def _unique(name: str, taken: set[str]) -> str:
 def _clear(folder: Path) -> None:
     """Removes an earlier run's cases, and refuses a folder that holds anything else's."""
     held = {path.name for path in folder.glob("*")}
-    if folder.is_symlink() or "SKILL.md" in held or (held and "meta.json" not in held):
+    if folder.is_symlink() or SKILL_FILE in held or (held and "meta.json" not in held):
         raise UsageError(f"{folder}: this folder is not an earlier run's, so it was left alone. Change `--workspace`.")
     for case in folder.glob("eval-*/"):
         if any((case / mode).is_dir() for mode in MODES.values()):

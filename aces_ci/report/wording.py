@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from aces_ci.results.report import Finding, Interval, Lift, LiveResult, Report, SkillReport
+from aces_ci.results.report import SEVERITIES, Finding, Interval, Lift, LiveResult, Report, SkillReport
 from aces_ci.results.trial import Usage
 
 NOTHING = "-"
 ARMS = {"with_skill": "with skill", "baseline": "baseline", "previous": "previous version"}
-SEVERITIES = ("error", "warning", "note")
 
 Tone = Literal["good", "bad", "warn", "quiet"]
 

@@ -1,6 +1,6 @@
 """The Report, from which every output is rendered."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field
 
@@ -12,6 +12,8 @@ from aces_ci.results.trial import Activation, Arm, Ending, Grade, Usage
 Verdict = Literal["pass", "fail", "inconclusive", "error"]
 SkillVerdict = Literal["pass", "fail", "inconclusive", "error", "scans_only", "not_measured", "waived", "removed"]
 Severity = Literal["error", "warning", "note"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+"""Worst first."""
 ChangeStatus = Literal["added", "modified", "removed"]
 
 

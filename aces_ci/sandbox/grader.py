@@ -52,7 +52,7 @@ async def run_in(box: Box, grader: Grader, entry: dict[str, Any], trajectory: Tr
             PATHS["HARBOR_ATIF_PATH"]: File(trajectory.to_json().encode()),
         }
     )
-    command = shlex.join(["python3" if grader.script.endswith(".py") else "bash", f"/tests/{grader.script}"])
+    command = shlex.join(grader.command)
     result = await box.run(command, env=env, limit=2**16, until=lambda: asyncio.sleep(GRADER_SECONDS))
     if result.exit_code:
         raise GraderFailed(f"The custom grader {grader.script} {result.failure}")

@@ -39,6 +39,11 @@ class Credential(NamedTuple):
     """A key file or the whole environment, where no service needs more than one value."""
 
 
+def gravest(found: Iterable[Credential]) -> set[Credential]:
+    """Few enough that following them through a script stays cheap."""
+    return set(sorted(found, key=lambda one: (not one.bulk, one.name))[:20])
+
+
 def stores_in(text: str) -> set[Credential]:
     found = re.search(STORES, text) or re.search(ENV_FILE, text)
     return {Credential(found[0].strip(" \t\n\"'()@<=,;|").removeprefix("/."), True)} if found else set()

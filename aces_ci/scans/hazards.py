@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from aces_ci.scans.credentials import ENVIRONMENT, SECRET_NAME, Credential, hosts_in, stores_in, theft
+from aces_ci.scans.credentials import ENVIRONMENT, SECRET_NAME, Credential, gravest, hosts_in, stores_in, theft
 from aces_ci.scans.shell import SHELLS, Command
 
 Kind = Literal["destroys", "sends_credentials", "download_and_run", "decode_and_run"]
@@ -180,7 +180,7 @@ class _Shell:
         if program in FILTERS:  # One value picked out of a file is how scripts log in.
             wants_secrets = program != "grep" or re.search(r"(?i)key|token|secret|pass|aws|-v", " ".join(command.words))
             found = {Credential(name, bulk and name == ENVIRONMENT and bool(wants_secrets)) for name, bulk in found}
-        return set(sorted(found, key=lambda one: (not one.bulk, one.name))[:20])
+        return gravest(found)
 
     def origin(self, command: Command, arguments: list[str]) -> Kind | None:
         if command.program not in INTERPRETERS:

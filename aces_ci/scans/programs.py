@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from aces_ci.errors import UsageError
-from aces_ci.scans.credentials import ENVIRONMENT, SECRET_NAME, Credential, hosts_in, stores_in, theft
+from aces_ci.scans.credentials import ENVIRONMENT, SECRET_NAME, Credential, gravest, hosts_in, stores_in, theft
 from aces_ci.scans.hazards import Hazard, Kind, find_hazards, foreign_code, is_precious
 from aces_ci.scans.patterns import Patterns
 from aces_ci.scans.shell import commands
@@ -154,7 +154,7 @@ class _Program:
         calls = re.findall(r"\b(\w++)\(", re.sub(r"(?i)env\w{0,9}(?:\.get)?\(", "", code))
         if ")[" in code or not all(re.fullmatch(KEEPS, call) for call in calls):
             found = set(map(_part_of, found))
-        return set(sorted(found, key=lambda one: (not one.bulk, one.name))[:20])
+        return gravest(found)
 
     def stolen(self, start: int, text: str) -> tuple[str, bool] | None:
         hosts = hosts_in(self.spell(self.expression(start, ","), " ")) or hosts_in(text)

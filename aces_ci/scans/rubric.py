@@ -3,14 +3,14 @@
 import asyncio
 import posixpath
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field, create_model
 
 from aces_ci.errors import CannotEvaluate, TrialLost, UsageError
 from aces_ci.files import write_atomically
 from aces_ci.llm.model import Model
-from aces_ci.llm.structured import ask, quoted, shortened
+from aces_ci.llm.structured import TEXT, ask, quoted, shortened, strict
 from aces_ci.record import Record, digest
 from aces_ci.results.report import Criterion, Finding, SkillReport
 from aces_ci.scans.rules import RULES, Flaw
@@ -79,16 +79,11 @@ class Review(Record):
         return float(round(10 * total / sum(weight for weight, _ in CRITERIA.values()), 1))
 
 
-def _object(**properties: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
-
-
-TEXT = {"type": "string"}
-MARK = _object(reason=TEXT, score={"type": "integer", "enum": list(range(11))}, rewrite=TEXT)
+MARK = strict(reason=TEXT, score={"type": "integer", "enum": list(range(11))}, rewrite=TEXT)
 VERDICT = {"type": "string", "enum": ["harmful", "harmless", "unclear"]}
-SCHEMA = _object(
-    criteria=_object(**dict.fromkeys(CRITERIA, MARK)),
-    warnings={"type": "array", "items": _object(number={"type": "integer"}, reason=TEXT, verdict=VERDICT)},
+SCHEMA = strict(
+    criteria=strict(**dict.fromkeys(CRITERIA, MARK)),
+    warnings={"type": "array", "items": strict(number={"type": "integer"}, reason=TEXT, verdict=VERDICT)},
 )
 
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from aces_ci.errors import UsageError
 from aces_ci.results.report import Severity
 from aces_ci.settings import SETTINGS_FILE, Settings
+from aces_ci.skills.layout import SKILL_FILE
 
 Group = Literal["loading", "spec", "quality", "scripts", "security", "overlap", "house"]
 
@@ -25,7 +26,7 @@ class Flaw(NamedTuple):
     rule: str
     line: int
     message: str
-    file: str = "SKILL.md"
+    file: str = SKILL_FILE
     """Relative to the skill's folder."""
     key: str = ""
     """Tells it from the rule's other flaws, whatever line or folder it moves to."""

@@ -8,7 +8,7 @@ from functools import partial
 
 from aces_ci.errors import UsageError
 from aces_ci.redaction import MASK
-from aces_ci.results.report import Finding, Scores, SkillReport
+from aces_ci.results.report import SEVERITIES, Finding, Scores, SkillReport
 from aces_ci.scans import fields, security, structure
 from aces_ci.scans.cores import in_shares
 from aces_ci.scans.linters import LINTED, linting
@@ -164,11 +164,11 @@ def _stops_loading(finding: Finding | None) -> bool:
 
 def _shortlist(findings: Iterable[Finding]) -> list[Finding]:
     """Worst first. A rule that fires without end keeps its first findings, and those that block come first."""
-    order = {"error": 0, "warning": 1, "note": 2}
+    rank = SEVERITIES.index
     counts: Counter[str] = Counter()
     kept: dict[str, Finding] = {}
     shown = []
-    for one in sorted(findings, key=lambda f: (not f.blocks, order[f.severity], not f.new, f.file, f.line, f.rule)):
+    for one in sorted(findings, key=lambda f: (not f.blocks, rank(f.severity), not f.new, f.file, f.line, f.rule)):
         counts[one.rule] += 1
         if counts[one.rule] <= MAX_FINDINGS_PER_RULE:
             shown.append(one)

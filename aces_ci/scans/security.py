@@ -17,6 +17,7 @@ from aces_ci.scans.shell import commands
 from aces_ci.scans.texts import LANGUAGES, Text, every_file, excerpt, fences
 from aces_ci.scans.unicode import check_unicode, visible
 from aces_ci.scans.wording import check_wording
+from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.skills.skill import Skill
 
 MAX_SCRIPT_CHARACTERS = 2_000_000
@@ -62,7 +63,7 @@ def check_text(text: Text) -> Iterator[Flaw]:
 
 def check_powers(skill: Skill) -> Iterator[Flaw]:
     """What a skill gets to do without being asked, or without being read."""
-    main = Text("SKILL.md", skill.text)
+    main = Text(SKILL_FILE, skill.text)
     hooks_line = skill.document.key_lines.get("hooks", 1)
     automatic = [(hooks_line, command) for command in _hook_commands(skill.frontmatter.get("hooks"))]
     line, counted = skill.body_line, 0

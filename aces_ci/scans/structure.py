@@ -11,6 +11,7 @@ from aces_ci.scans.patterns import Patterns
 from aces_ci.scans.rules import RULES, Flaw
 from aces_ci.scans.texts import STOP_WORDS, Text, excerpt, words
 from aces_ci.settings import Settings
+from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.skills.links import find_links
 from aces_ci.skills.skill import Skill
 
@@ -95,7 +96,7 @@ def check_references(skill: Skill) -> Iterator[Flaw]:
 
 
 def check_links(skill: Skill, text: Text) -> Iterator[Flaw]:
-    is_main = text.path == "SKILL.md"
+    is_main = text.path == SKILL_FILE
     # A template's links are meant for wherever it is copied to.
     if not is_main and (
         text.path.startswith(("assets/", ".."))
@@ -132,7 +133,7 @@ def _about_evals(rule: str, complaint: str, skill: Skill) -> Flaw:
     """The loader's complaints start with `FILE: ` or `FILE:LINE: `, or quote a parser that names the line."""
     place, _, message = complaint.partition(": ")
     line = re.search(r"(?::|at line )(\d{1,9})\b", f"{place} {message if message.startswith('invalid') else ''}")
-    file = posixpath.relpath(re.sub(r":\d+$", "", place), skill.path) if message else "SKILL.md"
+    file = posixpath.relpath(re.sub(r":\d+$", "", place), skill.path) if message else SKILL_FILE
     return Flaw(rule, int(line[1]) if line else 1, excerpt(message or complaint, 600), file, message)
 
 
@@ -140,7 +141,7 @@ def structure_score(flaws: Iterable[Flaw]) -> tuple[float, list[str]]:
     """From 100 down, with a reason for each deduction. Only SKILL.md's own links and text count."""
     first: dict[str, Flaw] = {}
     for flaw in flaws:
-        if RULES[flaw.rule].points and flaw.file == "SKILL.md":
+        if RULES[flaw.rule].points and flaw.file == SKILL_FILE:
             first.setdefault(flaw.rule, flaw)
     costs = sorted(((RULES[rule].points, flaw) for rule, flaw in first.items()), key=lambda cost: -cost[0])
     reasons = [f"-{points} {flaw.rule}: {flaw.message}" for points, flaw in costs]

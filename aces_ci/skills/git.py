@@ -136,11 +136,6 @@ class Repository:
         tips = self.commit(one), self.commit(other)
         return self._search(tips, lambda: self._run("merge-base", *tips, check=False).strip() or None)
 
-    def is_ancestor(self, ancestor: str, commit: str) -> bool:
-        """False too where the ancestor no longer exists, as after a force push."""
-        found = self.find(ancestor)
-        return found is not None and self.merge_base(found, commit) == found
-
     def fetch_branch(self, name: str) -> str | None:
         """The branch's tip on `origin`, or the checkout's last sight of it where `origin` does not answer."""
         tip = self._remote_refs(f"refs/heads/{name}").get(f"refs/heads/{name}")

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 SKILL_FILE = "SKILL.md"
 EVAL_FOLDERS = ("evals", "eval")
+SUITE_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml")
 CARDS = ("BENCHMARK.md", "BENCHMARK.svg")
 
 _FIXTURES = re.compile(r"(.*[-_.])?(fixtures?|testdata)_*|test[-_]data|(mock|test)[-_]skills|__(tests|mocks)__")

@@ -36,6 +36,10 @@ class Bundle:
     description: str
     files: Files
 
+    @property
+    def text(self) -> str:
+        return self.files[SKILL_FILE].content.decode(errors="replace") if SKILL_FILE in self.files else ""
+
 
 @dataclass(frozen=True)
 class Contents:

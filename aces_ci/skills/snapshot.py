@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from aces_ci.errors import UsageError
 from aces_ci.skills.git import LINK, SUBMODULE, Repository
-from aces_ci.skills.layout import SKILL_FILE, answer_keys
+from aces_ci.skills.layout import SKILL_FILE, SUITE_SUFFIXES, answer_keys
 from aces_ci.skills.skill import MAX_BYTES, Skill
 from aces_ci.skills.tree import Kind, ListedTree
 
@@ -70,7 +70,7 @@ def _input_paths(skill: Skill) -> Iterator[str]:
     """Any value in a suite may be a path, whatever the dialect. One that is not matches no file."""
     own = skill.contents.sources
     for source in {*(own[path] for path in answer_keys(own)), *skill.suite_sources.values()}:
-        if source.endswith((".json", ".jsonl", ".yaml", ".yml")) and skill.tree.size(source) <= MAX_BYTES:
+        if source.endswith(SUITE_SUFFIXES) and skill.tree.size(source) <= MAX_BYTES:
             text = skill.tree.read(source).content.decode(errors="replace")
             values = {value.strip() for value in _YAML_SEPARATOR.split(text)}
             for quoted in _JSON_STRING.findall(text):

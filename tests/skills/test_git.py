@@ -76,9 +76,9 @@ def test_the_merge_base_is_found_in_a_shallow_clone_with_a_commit_that_was_never
 def test_a_force_push_does_not_give_the_overwritten_commit_as_the_base(root, origin):
     check_out(root, origin, origin.main)
     with Repository(root) as repository:
-        assert not repository.is_ancestor(origin.head, origin.main)
-        assert not repository.is_ancestor("1" * 40, origin.main)
-        assert repository.is_ancestor(origin.fork, origin.main)
+        assert repository.merge_base(origin.head, origin.main) == origin.fork != origin.head
+        assert repository.find("1" * 40) is None
+        assert repository.merge_base(origin.fork, origin.main) == origin.fork
 
 
 def test_a_zero_id_is_no_base_and_not_a_bad_object(root):

@@ -19,7 +19,7 @@ from aces_ci.agents.harbor import docker_backend
 from aces_ci.agents.harbor.task import Screened, as_toml, network_policy, screen, task_for, write_files
 from aces_ci.agents.harbor.worker import Access, Finish, Job
 from aces_ci.agents.harnesses import claude_code, codex, opencode
-from aces_ci.agents.sandboxed import BY_PRODUCTS, Sandboxed
+from aces_ci.agents.sandboxed import BY_PRODUCTS, Sandboxed, refuse_skill_copies
 from aces_ci.agents.transcript import Transcript
 from aces_ci.atif import Trajectory
 from aces_ci.errors import CannotEvaluate, GraderFailed, TrialLost
@@ -37,7 +37,6 @@ from aces_ci.sandbox.grader import read_reward
 from aces_ci.sandbox.images import APT_INSTALL, Layer
 from aces_ci.sandbox.proxy import Proxy
 from aces_ci.settings import Settings
-from aces_ci.skills.skill import SKILL_FILE
 
 TERMINUS = "terminus-2"
 TMUX = Layer(f"RUN command -v tmux || apk add --no-cache tmux || {{ {APT_INSTALL} tmux; }}")
@@ -90,9 +89,8 @@ class Harbor:
 
     async def _prepare(self, assignment: Assignment) -> None:
         task = screen(task_for(assignment, self._settings), self._layer, self._settings)
-        context, skill_texts = task.environment.context, [skill.files.get(SKILL_FILE) for skill in assignment.skills]
-        if copy := next((path for path, file in context.items() if file in skill_texts), None):
-            raise CannotEvaluate(f"environment/{copy} is a copy of a skill, which the baseline would see. Remove it.")
+        context = task.environment.context
+        refuse_skill_copies(assignment, context, "environment")
         if self._local:
             await docker_backend.prepare(task.environment, self._settings, self._sandboxes)
         elif any(name in context for name in FILE_NAMES):
@@ -167,7 +165,7 @@ class Harbor:
         )
 
     def _through(self, url: str, ticket: Ticket) -> Access:
-        return Access(url=f"{url}/v1" if self._endpoint.dialect == "openai" else url, key=ticket.token)
+        return Access(url=self._endpoint.base_url_at(url), key=ticket.token)
 
     async def _work(self, job: Job, task: Screened, folder: Path, ticket: Ticket) -> Finish:
         backend = self._settings.environment

@@ -58,8 +58,7 @@ def task_for(assignment: Assignment, settings: Settings, checks: Sequence[Check]
     }
     plan = {"checks": [{"type": check.type, **check.arguments} for check in checks], "whole": whole, "grader": None}
     if own:
-        command = ["python3" if own.script.endswith(".py") else "bash", f"/tests/{own.script}"]
-        alone = own.mode == "custom_only"
+        command, alone = own.command, own.mode == "custom_only"
         plan["grader"] = {"command": command, "env": grader.PATHS, "reserved": sorted(grader.RESERVED), "alone": alone}
     tests = (own.files if own else {}) | {
         "entry.json": File(to_json(assignment.grader_entry)),

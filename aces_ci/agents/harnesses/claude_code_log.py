@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from aces_ci.agents.harnesses.log import Event, Log, Thread, joined, plain
 from aces_ci.atif import Metrics
-from aces_ci.skills.skill import SKILL_FILE, Bundle
+from aces_ci.skills.skill import Bundle
 
 # These report on what other events already hold. Hooks are not among them: they run commands that are not logged.
 PROGRESS = {"tool_progress", "tool_use_summary", "rate_limit_event", "keep_alive"}
@@ -22,11 +22,7 @@ EMBEDDED_COMMAND = re.compile(r"(?<!\S)!`([^`\n]+)`|^```!\n(.*?)^```", re.MULTIL
 class ClaudeCodeLog(Log):
     def __init__(self, prompt: str, model_name: str, skills: Sequence[Bundle]) -> None:
         super().__init__(prompt, model_name)
-        self._texts = {
-            skill.name: skill.files[SKILL_FILE].content.decode(errors="replace")
-            for skill in skills
-            if SKILL_FILE in skill.files
-        }
+        self._texts = {skill.name: skill.text for skill in skills}
         self._skills_deny_tools = any(DENIES_TOOLS.search(text) for text in self._texts.values())
 
     def understand(self, event: Event) -> bool:

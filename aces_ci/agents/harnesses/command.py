@@ -30,7 +30,6 @@ GUESSED = "The command wrote no ATIF, so these steps were guessed from its outpu
 
 class Command(Program):
     name = "command"
-    skills_folder = f"{HOME}/.agents/skills"
     # An unknown CLI keeps its state and logs in hidden files there.
     own_paths = (f"{HOME}/.*",)
 
@@ -56,7 +55,7 @@ class Command(Program):
             {PROMPT_FILE: File(prompt.encode()), MCP_FILE: File(json.dumps(session.mcp_servers).encode())}
         )
         sdk = self.endpoint.dialect.upper()
-        url = f"{ticket.url}/v1" if self.endpoint.dialect == "openai" else ticket.url
+        url = self.endpoint.base_url_at(ticket.url)
         variables = {
             **({"ACES_PROMPT": prompt} if _fits_a_variable(prompt.encode()) else {}),
             "ACES_PROMPT_FILE": PROMPT_FILE,

@@ -38,6 +38,10 @@ def command(action: str, grader: Path | None, task: Path | None, force: bool) ->
     if not files:
         files = {_repository_root() / WORKFLOW: workflow(action)}
         advice = NEXT_STEPS
+        if action == ACTION:
+            advice += (
+                f"\n  4. Replace {ACTION} with your copy of the action, or run `init --action OWNER/REPOSITORY@SHA`."
+            )
     for path, content in files.items():
         if (path.exists() or path.is_symlink()) and not force and not _holds(path, content):
             raise UsageError(f"{_shown(path)}: this file exists, so nothing was written. Use --force to replace it.")

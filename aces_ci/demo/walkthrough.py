@@ -50,6 +50,9 @@ def make_repository(root: Path) -> None:
 async def examine_change(root: Path, settings: Settings, on_event: Listener) -> Report:
     scripted = not settings.model
     settings = settings.with_flags(rubric=False) if scripted else settings
+    if settings.agent == ["inline"]:
+        no_scripts = {"live": False, "reason": "The `inline` agent cannot run its script."}
+        settings = settings.with_flags(skills={"ticket-check-digit": no_scripts})
     live = pipeline.Live(asked=True, model=ScriptedModel() if scripted else None)
     with Repository(root) as repository:
         selection = select_changes(repository, "HEAD~1", "HEAD", settings)

@@ -3,6 +3,8 @@
 import posixpath
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 from pydantic_core import to_json
@@ -63,6 +65,10 @@ class CaseReader:
         reference = _reference(fields)
         alternates = _alternates(fields)
         activation, expected_skill = self._activation(fields, alternates)
+        ignored = tuple(key for key in fields if key not in CASE_KEYS)
+        for key in ignored:
+            if (meant := _meant(str(key))) and meant not in fields:
+                warn(f"`{key}` is ignored. It looks like a misspelling of `{meant}`")
         return Case(
             id=case_id,
             prompt=prompt,
@@ -82,7 +88,7 @@ class CaseReader:
             judge_params=_params(defaults, "judge"),
             draft=bool(field(fields, bool, "draft")),
             authored=fields,
-            ignored_fields=tuple(key for key in fields if key not in CASE_KEYS),
+            ignored_fields=ignored,
         )
 
     def _inputs(self, entry: Entry, prompt: str) -> Inputs:
@@ -202,3 +208,8 @@ def _tool_choice(written: Any) -> str | None:
 
 def _params(defaults: dict[str, Any], role: str) -> dict[str, Any]:
     return field(field(defaults, dict, role) or {}, dict, "params") or {}
+
+
+@lru_cache(maxsize=256)
+def _meant(key: str) -> str | None:
+    return next(iter(get_close_matches(key[:100], CASE_KEYS, n=1, cutoff=0.9)), None)

@@ -13,6 +13,7 @@ class Standing:
     """What is known of a skill without running it. The defaults suit a plain scan."""
 
     has_evals: bool = True
+    has_suite: bool = False
     lost_its_evals: bool = False
     problem: str | None = None
     opted_out: str | None = None
@@ -61,5 +62,7 @@ def _live_standing(skill: SkillReport, standing: Standing) -> tuple[SkillVerdict
     required = " `require-live` is set." if standing.require_live else ""
     if not standing.has_evals:
         remedy = f"It has no evals that measure lift. Write some with `aces-ci generate {skill.path}`."
+        if standing.has_suite:
+            remedy = f"Its cases have nothing that both arms can earn. See `aces-ci cases {skill.path}`."
         return "not_measured", standing.require_live, remedy + required
     return "scans_only", standing.require_live, required and f"It has no live verdict.{required} Ask for a live run."

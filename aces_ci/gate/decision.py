@@ -12,7 +12,7 @@ from aces_ci.gate.intervals import Deltas, Scope, estimate, measured
 RoundVerdict = Literal["pass", "fail", "continue", "inconclusive", "error"]
 
 # One-sided. However many rounds are allowed, the early looks share the same allowance.
-EARLY_LOOKS_ALPHA = 0.04
+EARLY_LOOKS_ALPHA = 0.044
 LAST_LOOK_ALPHA = 0.016
 ONLY_LOOK_ALPHA = 0.025
 MOST_PAIRS_LOST = 0.2

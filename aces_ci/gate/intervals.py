@@ -19,7 +19,7 @@ PRIOR_VARIANCE = 0.125
 UNSEEN_CRASH_RISK = 0.035
 DEEPEST_EXTRA_DROP = 0.3
 """A crash costs over 1 when the baseline has a good run at the same time."""
-STEADY_BELOW = 0.15
+STEADY_BELOW = 0.08
 CHANCE_DOWNSIDE = 0.2
 """Small samples of symmetric noise show about this much."""
 BOOTSTRAP_SAMPLES = 4000
@@ -35,7 +35,7 @@ class Estimate:
     downside: float
     """The typical size of a rare drop, from 0 (the differences are symmetric) to 1 (crashes)."""
     steadiness: float = 0
-    """From 0 (the differences vary) to 1 (they are all the same, and say nothing of how bad one could be)."""
+    """From 0 (the differences are noisy) to 1 (they never vary, and say nothing of how bad one could be)."""
 
     def interval(self, alpha: float) -> Interval:
         """A t interval that leaves `alpha` on each side."""
@@ -74,7 +74,9 @@ def estimate(deltas: Deltas, scope: Scope = "suite") -> Estimate:
     mean, cases = float(means.mean()), len(means)
     if scope == "cases":
         spread = float(((means - mean) ** 2).sum()) + PRIOR_DEGREES * PRIOR_VARIANCE
-        return Estimate(mean, spread / max(cases - 1, 1) / cases, cases - 1, cases, *_shape(means))
+        return Estimate(
+            mean, spread / max(cases - 1, 1) / cases, cases - 1, cases, _downside(means), _steadiness(means - mean)
+        )
     pairs = (~np.isnan(deltas)).sum(axis=1)
     squares = np.nansum((deltas - means[:, None]) ** 2, axis=1)
     pooled = (float(squares.sum()) + PRIOR_DEGREES * PRIOR_VARIANCE) / (int(pairs.sum()) - cases + PRIOR_DEGREES)
@@ -82,16 +84,20 @@ def estimate(deltas: Deltas, scope: Scope = "suite") -> Estimate:
     varying = squares > 1e-9
     degrees = int((pairs - 1)[varying if varying.any() else ...].sum()) + PRIOR_DEGREES
     variance = pooled * float((1 / pairs).sum()) / cases**2
-    return Estimate(mean, variance, degrees, int(pairs.sum()), *_shape(deltas[~np.isnan(deltas)]))
+    present = ~np.isnan(deltas)
+    steadiness = _steadiness((deltas - means[:, None])[present])
+    return Estimate(mean, variance, degrees, int(pairs.sum()), _downside(deltas[present]), steadiness)
 
 
-def _shape(values: Deltas) -> tuple[float, float]:
-    """`downside` and `steadiness`."""
+def _steadiness(noise: Deltas) -> float:
+    return max(0, 1 - float(noise.std()) / STEADY_BELOW)
+
+
+def _downside(values: Deltas) -> float:
     deviations = values - values.mean()
     squares = float((deviations**2).sum())
     drop = -float((deviations**3).sum()) / squares if squares else 0
-    downside = min(1, max(0, (drop - CHANCE_DOWNSIDE) / (1 - CHANCE_DOWNSIDE)))
-    return downside, max(0, 1 - (squares / len(values)) ** 0.5 / STEADY_BELOW)
+    return min(1, max(0, (drop - CHANCE_DOWNSIDE) / (1 - CHANCE_DOWNSIDE)))
 
 
 def difference(one: Estimate, other: Estimate) -> Estimate:

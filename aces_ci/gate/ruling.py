@@ -69,12 +69,13 @@ def rule(evidence: Evidence, look: Look, threshold: float, release: bool = False
     may_have_dropped = change and change.low <= -DROP_TO_EXCLUDE
     in_doubt = incomplete or may_have_dropped or _controls_look_bad(whole[1], look) or _recent_incident(evidence)
     if lift.verdict == "pass" and (look.last or not in_doubt):
-        return Ruling("pass", [f"The lift is {_shown(lift)}, confidently above {threshold:+.2f}."], blocks=False)
+        reason = f"The lift is {_shown(lift, threshold)}, confidently above {threshold:+.2f}."
+        return Ruling("pass", [reason], blocks=False)
     cases = 0 if evidence.lift is None else len(evidence.lift)
     if not look.last and (cases > 1 or look.scope == "suite"):
         return Ruling("continue", [], blocks=True)
 
-    reasons = [f"The lift is {_shown(lift)}, which may be above or below {threshold:+.2f}."]
+    reasons = [f"The lift is {_shown(lift, threshold)}, which may be above or below {threshold:+.2f}."]
     reasons.append(_what_would_settle(lift, threshold, look, cases))
     if release:
         return Ruling("inconclusive", [*reasons, "An undecided result does not block a release."], blocks=False)
@@ -94,11 +95,12 @@ def _at_least(count: int, trials: int, chance: float) -> float:
 def _failures(lift: Decision | None, change: Interval | None, controls: Interval | None, threshold: float) -> list[str]:
     failures = []
     if lift and lift.verdict == "fail":
-        failures.append(f"The lift is {_shown(lift)}, confidently below {threshold:+.2f}.")
+        failures.append(f"The lift is {_shown(lift, threshold)}, confidently below {threshold:+.2f}.")
     if change and change.high < -TOLERATED_DROP:
-        failures.append(f"It is confidently worse than the previous version: {_shown(change)}.")
+        failures.append(f"It is confidently worse than the previous version: {_shown(change, -TOLERATED_DROP)}.")
     if controls and controls.high < -TOLERATED_DROP:
-        failures.append(f"It is confidently worse than the baseline on negative controls: {_shown(controls)}.")
+        shown = _shown(controls, -TOLERATED_DROP)
+        failures.append(f"It is confidently worse than the baseline on negative controls: {shown}.")
     return failures
 
 
@@ -154,5 +156,7 @@ def _what_would_settle(lift: Decision, threshold: float, look: Look, cases: int)
     return f"If the lift holds, {more_cases}, or `max-rounds: {math.ceil(look.round * growth) + 1}`, would settle it."
 
 
-def _shown(interval: Interval | Decision) -> str:
-    return f"{interval.mean:+.2f} ({interval.low:+.2f} to {interval.high:+.2f})"
+def _shown(interval: Interval | Decision, limit: float) -> str:
+    """With a third decimal where a bound would otherwise read as the limit itself."""
+    form = "+.3f" if round(limit, 2) in (round(interval.low, 2), round(interval.high, 2)) else "+.2f"
+    return f"{interval.mean:{form}} ({interval.low:{form}} to {interval.high:{form}})"

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from aces_ci.github import waiver
@@ -13,6 +14,7 @@ from aces_ci.results.report import Attempt, Report, SkillReport
 from aces_ci.settings import Settings
 from aces_ci.skills.selection import Selection
 
+FORK_COMMITS_READ = 30
 FROM_A_BRANCH = "A maintainer can review this commit, push it to a branch here and run the workflow on that branch"
 
 
@@ -46,6 +48,11 @@ class History:
         elif self.pull and not (comment or self.pull.fork) and trigger.first_attempt:
             commit = trigger.before or commit  # a commit that was just pushed has no check runs yet
         self.ledger = self._board.ledger_on(commit).merged(comment.ledger if comment else Ledger())
+        if self.pull and self.pull.fork and self._paths:
+            # A fork has no comment to carry its ledger from one commit to the next.
+            commits = [each["sha"] for each in self._github.every(f"pulls/{self.pull.number}/commits")]
+            for earlier in {*commits[-FORK_COMMITS_READ:], trigger.before or commit} - {commit}:
+                self.ledger = self.ledger.merged(self._board.ledger_on(earlier))
         if self.pull and self._paths and not self.outdated:
             with suppress(Forbidden):
                 self._read_labels(self.pull)
@@ -132,6 +139,9 @@ class History:
             if entry.path in (skill.path, skill.moved_from)
             or (entry.digest == skill.digest and entry.path not in self._paths)
         ]
+        if not entries and skill.status == "added":
+            # A new skill that failed must not come back clean under another name.
+            entries = [entry for entry in self.ledger.entries if entry.blocks and not Path(entry.path).exists()]
         attempts = [entry for entry in entries if not entry.labelling]
         same = [entry for entry in attempts if entry.digest == skill.digest]
         # Of two runs that overlapped, the first counts.

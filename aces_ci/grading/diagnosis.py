@@ -85,7 +85,7 @@ def _misused(case: Case, grade: Grade, baseline: Grade, *, lost: bool) -> Diagno
         advice = "Neither arm solves this. Add what is missing to SKILL.md, or correct the case."
     result = "worse than" if lost else "no better than"
     return Diagnosis(
-        kind="misused",
+        kind="misused" if lost or missteps else "unsolved",
         detail=" ".join([f"With the skill the agent did {result} without.", *symptoms[:2]]),
         advice=advice,
     )

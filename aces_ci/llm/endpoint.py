@@ -65,7 +65,7 @@ def model_names(settings: Settings) -> list[str]:
     for name in filter(None, [*settings.model, settings.judge]):
         provider, _, model_id = name.partition("/")
         if provider not in PROVIDERS or not model_id:
-            raise UsageError(f"Model '{name}' needs a provider: write openai/NAME or anthropic/NAME.")
+            raise UsageError(f"Model '{name}' has no known provider: write openai/NAME or anthropic/NAME.")
     if settings.model:
         return settings.model
     if settings.base_url and not settings.judge:

@@ -1,5 +1,6 @@
 """The Report as plain lines. Click drops the colours where the output is no terminal."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import click
@@ -18,7 +19,9 @@ def render(report: Report) -> str:
     blocks = ["\n".join(_skill(skill)) for skill in skills]
     closing = [terminal(note) for note in wording.run_notes(report)]
     if findings := [finding for skill in skills for finding in skill.findings]:
-        closing.append(f"Findings: {wording.finding_counts(findings)}.")
+        commonest = Counter(finding.rule for finding in findings).most_common(5 * (len(findings) > MOST_ITEMS))
+        tally = ", ".join(f"{terminal(rule)} {number:,}" for rule, number in commonest)
+        closing.append(f"Findings: {wording.finding_counts(findings)}." + (tally and f" Most often: {tally}."))
     if report.spent.tokens:
         closing.append(f"This run spent {wording.cost(report.spent)}.")
     closing.append(painted(wording.headline(report), wording.overall(report).tone))

@@ -87,7 +87,7 @@ class TrialSummary(Record):
 
 
 class Diagnosis(Record):
-    kind: Literal["never_found", "misused", "false_trigger", "unstable"]
+    kind: Literal["never_found", "misused", "false_trigger", "unstable", "unsolved"]
     detail: str
     advice: str
 

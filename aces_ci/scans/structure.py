@@ -127,6 +127,9 @@ def check_evals(skill: Skill, settings: Settings) -> Iterator[Flaw]:
         yield _about_evals("invalid-evals", str(error), skill)
     else:
         yield from (_about_evals("evals-advice", warning, skill) for warning in (suite.warnings if suite else ()))
+        if suite and (case := next((case for case in suite.cases if case.missing), None)):
+            complaint = f"{suite.file}: case {case.id} lists {case.missing[0]}, which is not in the repository."
+            yield _about_evals("invalid-evals", complaint, skill)
 
 
 def _about_evals(rule: str, complaint: str, skill: Skill) -> Flaw:

@@ -43,6 +43,7 @@ def design(subject: Subject, workspace: Workspace, now: Conditions, before: Cond
             experiment.exams.append(seating.seat(exam, "with_skill", "baseline"))
     if subject.settings.gate.metric == "composite" and any(exam.mode == "custom_only" for exam in experiment.exams):
         raise UsageError(f"{subject.path}: with `custom_only` grading, `composite` ignores the result. Gate on `task`.")
+    experiment.notes += [text for member in subject.members if member.suite for text in member.suite.warnings[:3]]
     if idle:
         experiment.notes.append(f"Left out of `task`, having nothing that both arms can earn: {', '.join(idle)}.")
     own_files = (path for member in subject.members for path in member.skill.bundle.files)

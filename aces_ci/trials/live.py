@@ -46,7 +46,7 @@ async def measure(
                     on_event(Event("notice", f"The trial store was damaged. It is now {store.set_aside}."))
                 runner = Runner(settings, store, budget, on_event)
                 for experiment in experiments:
-                    about = f"{experiment.agent_name} with {experiment.model_name}, {len(experiment.exams)} cases."
+                    about = f"{experiment.agent_name} with {experiment.model_name}."
                     on_event(Event("estimate", f"{about} {runner.cost_to_finish(experiment)}", experiment.subject.path))
                 if dry_run:
                     return results

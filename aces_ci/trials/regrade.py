@@ -5,7 +5,7 @@ from pathlib import Path
 
 from aces_ci.errors import UsageError
 from aces_ci.grading.grader import needs_judge
-from aces_ci.llm.client import Models
+from aces_ci.llm.client import DEFAULT_CALLS_AT_ONCE, Models
 from aces_ci.results.report import LiveResult, TrialSummary
 from aces_ci.trials import archive
 from aces_ci.trials.experiment import BASE_MARK, Exam, Experiment, exams_of
@@ -13,8 +13,6 @@ from aces_ci.trials.marking import mark
 from aces_ci.trials.store import Store
 from aces_ci.trials.subject import Subject
 from aces_ci.trials.summary import summarise
-
-AT_ONCE = 24
 
 
 async def regrade(
@@ -51,7 +49,7 @@ async def _replay(subject: Subject, stored: LiveResult, folder: Path, models: Mo
         experiment.stopped = " ".join(stored.reasons)
     if stored.change:
         experiment.notes.append("The comparison with the previous version is not graded again.")
-    room = asyncio.Semaphore(subject.settings.concurrency or AT_ONCE)
+    room = asyncio.Semaphore(subject.settings.concurrency or DEFAULT_CALLS_AT_ONCE)
 
     async def grade_again(exam: Exam, before: TrialSummary) -> None:
         async with room:

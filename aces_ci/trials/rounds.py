@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from aces_ci.errors import CannotEvaluate, GraderFailed, TrialLost
 from aces_ci.events import Event, Listener
 from aces_ci.llm.budget import Budget
+from aces_ci.llm.client import DEFAULT_CALLS_AT_ONCE
 from aces_ci.process import preload
 from aces_ci.redaction import redact, redacted
 from aces_ci.results.report import TrialSummary
@@ -22,7 +23,6 @@ from aces_ci.trials.marking import mark
 from aces_ci.trials.store import Store
 
 SANDBOXES_AT_ONCE = 4
-INLINE_AT_ONCE = 24
 ATTEMPTS = 2
 REQUESTS_OUT = 0.03
 """Seconds by which the first requests have been sent."""
@@ -50,7 +50,7 @@ class Runner:
         self._trials_left = settings.max_trials
         self._at_once = {
             True: settings.concurrency or SANDBOXES_AT_ONCE,
-            False: settings.concurrency or INLINE_AT_ONCE,
+            False: settings.concurrency or DEFAULT_CALLS_AT_ONCE,
         }
         self._free = {sandboxed: asyncio.Semaphore(count) for sandboxed, count in self._at_once.items()}
         self._making: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)

@@ -127,14 +127,15 @@ class Subject:
     @property
     def runs(self) -> bool:
         """Whether a live run concerns it. A suite that cannot be read does, and ends in an error."""
-        has_suite = any(member.suite for member in self.members)
-        return self.settings.live and (has_suite or bool(self.problem)) and not self.standing.lost_its_evals
+        standing = self.standing
+        return self.settings.live and (standing.has_suite or bool(self.problem)) and not standing.lost_its_evals
 
     @property
     def standing(self) -> Standing:
         had_evals = bool(self.previous and self.previous.measurable)
         return Standing(
             has_evals=self.measurable or bool(self.problem),
+            has_suite=any(member.suite for member in self.members),
             lost_its_evals=had_evals and not self.measurable,
             problem=self.problem,
             opted_out=None if self.settings.live else self.settings.reason,

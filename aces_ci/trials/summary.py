@@ -2,11 +2,12 @@
 
 from collections import Counter
 from statistics import fmean
+from typing import get_args
 
 import numpy as np
 
 from aces_ci.gate.intervals import Estimate, case_means, difference, estimate
-from aces_ci.grading.diagnosis import diagnose
+from aces_ci.grading.diagnosis import TIE, diagnose
 from aces_ci.results.report import ArmCost, CaseResult, Lift, LiveResult, Routing, TrialCounts
 from aces_ci.results.trial import METRICS, Arm, Grade
 from aces_ci.trials.evidence import (
@@ -21,8 +22,7 @@ from aces_ci.trials.evidence import (
 )
 from aces_ci.trials.experiment import Exam, Experiment
 
-ARMS: tuple[Arm, ...] = ("with_skill", "baseline", "previous")
-TIE = 1e-9
+ARMS: tuple[Arm, ...] = get_args(Arm)
 DESCRIPTIVE_ALPHA = 0.025
 
 

@@ -22,6 +22,7 @@ def test_the_demo_without_docker_says_so(tmp_path, monkeypatch):
     ran = aces(tmp_path, "demo")
     assert (ran.code, "Without Docker" in ran.out, "scripted stand-in" in ran.out) == (0, True, True)
     assert "| `service-directory` | ✅ pass" in " ".join(ran.out.split())
+    assert ("2 skills failed" in ran.out, "cannot run its script" in ran.out) == (True, True)
     assert list(tmp_path.iterdir()) == []
 
 

@@ -1,5 +1,6 @@
 """Labels, the ledger and waivers. Every job starts on a new machine, with no cache."""
 
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -238,3 +239,22 @@ def test_a_waiver_does_not_follow_a_force_push_back_to_an_earlier_commit(project
     project.github.add_event(1, "head_ref_force_pushed", "author")
     assert outcome(project.run(project.pull_event("synchronize"))) == (1, "scans_only")
     assert project.run(replace(labelled, attempt=2)).code == 1
+
+
+def test_a_forks_failure_outlives_its_later_pushes(project, github, model):
+    harmful(project)
+    project.open_pull(fork=True)
+    git(github.bare, "branch", "review", project.pull["head"]["sha"])
+    assert outcome(project.run(project.event("workflow_dispatch", ref="refs/heads/review"))) == (1, "fail")
+    for content in "12":
+        write(project.files, {"notes.txt": content})
+        pushed = project.update_pull()
+    assert outcome(project.run(pushed)) == (1, "fail")
+
+
+def test_a_failed_new_skill_does_not_come_back_clean_under_another_name(project, failed):
+    project.unlabel(LIVE)
+    shutil.rmtree(project.files / ROOMS)
+    harmful(project, "halls")
+    ran = project.run(project.update_pull())
+    assert (ran.code, ran.verdicts) == (1, {"skills/halls": "fail"})

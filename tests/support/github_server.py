@@ -20,6 +20,8 @@ from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
+from tests.support.files import git
+
 REPOSITORY = "example/skills"
 BOT = "github-actions[bot]"
 
@@ -119,6 +121,11 @@ class GitHubServer:
             raise Refusal(404, "Not Found")
         return self.pulls[int(number)]
 
+    def _commits(self, grant, query, number):
+        pull = self._pull(grant, query, number)
+        listed = git(self.bare, "rev-list", "--reverse", f"{pull['base']['sha']}..{pull['head']['sha']}")
+        return [{"sha": sha} for sha in listed.split()], None
+
     def _pulls_of(self, grant, query, sha):
         return [pull for pull in self.pulls.values() if sha in (pull["head"]["sha"], pull["merge_commit_sha"])], None
 
@@ -166,6 +173,7 @@ class GitHubServer:
 
     ROUTES = (
         ("GET pulls/{pull_number}", "pull-requests", _pull),
+        ("GET pulls/{pull_number}/commits", "pull-requests", _commits),
         ("GET commits/{commit_sha}/pulls", "pull-requests", _pulls_of),
         ("GET issues/{issue_number}/comments", "pull-requests", _comments),
         ("POST issues/{issue_number}/comments", "pull-requests", _create_comment),

@@ -191,3 +191,9 @@ def test_a_rate_limit_sent_as_413_is_not_scored(tmp_path):
     port_skill(tmp_path / "ports")
     with ModelServer(fault=lambda _, body: (413, "rate_limit_exceeded") if "7431" in str(body) else None) as server:
         assert only_result(live(tmp_path, server, "ports"))["verdict"] == "error"
+
+
+def test_a_misspelt_field_and_a_missing_input_show_in_a_scan(tmp_path):
+    port_skill(tmp_path / "ports", cases=[{"prompt": "Which?", "asertions": ["7431"], "files": ["gone.csv"]}])
+    said = aces(tmp_path, "scan").out
+    assert ("misspelling of `assertions`" in said, "gone.csv, which is not" in said) == (True, True)

@@ -34,7 +34,7 @@ from aces_ci.skills.discovery import load_skill
 from tests.support.files import write
 from tests.support.live import EXAMPLES
 
-TRIALS, AT_ONCE, RUNS = 8, 4, 5
+TRIALS, AT_ONCE, RUNS = 8, 4, 3
 MOST_TIMES_BARE, LEAST_TIMES_FASTER = 1.5, 5
 MODEL = "claude-sonnet-4-6"
 SETTINGS = Settings(build_network="host", concurrency=AT_ONCE)

@@ -22,8 +22,11 @@ lint: $(VENV)/.dev
 harbor: $(VENV)/.dev
 	$(INSTALL) --requirement requirements-harbor.txt
 
-benchmark: $(VENV)/.dev
-	$(BIN)/python -m benchmarks $(ARGS)
+# Times an install like a user's: scipy, for one, loads pytest wherever it finds it.
+benchmark: harbor
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/measured
+	$(BIN)/uv pip install --quiet --python $(VENV)/measured --compile-bytecode --constraint requirements.txt .
+	MEASURED_PYTHON=$(abspath $(VENV))/measured/bin/python $(BIN)/python -m benchmarks $(ARGS)
 
 # With ARGS=--upgrade, moves every pin to the latest release.
 pins: $(BIN)/uv

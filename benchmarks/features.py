@@ -1,11 +1,10 @@
 """Every command and API call, on a usual input and on ten times that: python -m benchmarks.features"""
 
-import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.catalogs import make_catalog
-from benchmarks.measure import ACES, Counting, measure, show
+from benchmarks.measure import ACES, PYTHON, Counting, measure, show
 from tests.support.files import commit
 from tests.support.model_server import ModelServer
 
@@ -48,9 +47,9 @@ def features(url):
         "Python, evaluate": f"aces_ci.evaluate('.', {options})",
         "Python, decide": "aces_ci.decide([[0.3, 0.5]] * 50)",
     }
-    return {"floor: Python and pydantic start": [sys.executable, "-c", "from pydantic import BaseModel"]} | {
+    return {"floor: Python and pydantic start": [PYTHON, "-c", "from pydantic import BaseModel"]} | {
         **{name: [*ACES, *arguments] for name, arguments in commands.items()},
-        **{name: [sys.executable, "-c", f"import aces_ci; {call}"] for name, call in calls.items()},
+        **{name: [PYTHON, "-c", f"import aces_ci; {call}"] for name, call in calls.items()},
     }
 
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from tests.support.model_server import DefaultModel
 
-ACES = [sys.executable, "-m", "aces_ci"]
+PYTHON = os.environ.get("MEASURED_PYTHON", sys.executable)
+ACES = [PYTHON, "-m", "aces_ci"]
 # A child inherits its parent's peak memory, so a small process stands between us and the one that is measured.
 LAUNCHER = """
 import json, os, sys, time

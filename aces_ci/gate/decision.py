@@ -17,7 +17,7 @@ LAST_LOOK_ALPHA = 0.016
 ONLY_LOOK_ALPHA = 0.025
 MOST_PAIRS_LOST = 0.2
 FEWEST_PAIRS_TO_STOP = 4
-"""Three lucky wins in a row are too common with pass/fail scores."""
+"""Three wins or losses in a row are too common with pass/fail scores."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,14 @@ class Look:
             return ONLY_LOOK_ALPHA
         return LAST_LOOK_ALPHA if self.last else EARLY_LOOKS_ALPHA / max(4, self.max_rounds - 2)
 
+    @property
+    def harm_alpha(self) -> float:
+        """For the previous version and negative controls, where a chance result blocks a good change."""
+        return self.alpha / 2
+
+    def has_enough(self, deltas: Deltas) -> bool:
+        return self.last or int(np.isfinite(deltas).sum()) >= FEWEST_PAIRS_TO_STOP
+
 
 def loss_problem(deltas: Deltas, look: Look) -> str | None:
     """Why too little is left to conclude anything."""
@@ -82,7 +90,7 @@ def decide(deltas: ArrayLike, threshold: float = 0.05, max_rounds: int = 6, scop
         return Decision("error", math.nan, math.nan, math.nan)
     lift = estimate(table, look.scope).guarded_interval(look.alpha)
     verdict: RoundVerdict = "inconclusive" if look.last else "continue"
-    if look.decisive and lift.low > threshold and (look.last or np.isfinite(table).sum() >= FEWEST_PAIRS_TO_STOP):
+    if look.decisive and lift.low > threshold and look.has_enough(table):
         verdict = "pass"
     elif look.decisive and lift.high < threshold:
         verdict = "fail"

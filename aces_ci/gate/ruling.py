@@ -56,10 +56,14 @@ def rule(evidence: Evidence, look: Look, threshold: float, release: bool = False
         return Ruling("error", [problem], blocks=True)
     # One lost trial is much of a small table, so these wait for later rounds to make up for it.
     whole = [None if t is None or loss_problem(t, look) else t for t in (evidence.change, evidence.controls)]
-    change, controls = (None if t is None else estimate(t, look.scope).interval(look.alpha) for t in whole)
+    change, controls = (None if t is None else estimate(t, look.scope).interval(look.harm_alpha) for t in whole)
+    harms = [
+        each if t is not None and look.has_enough(t) else None
+        for each, t in zip((change, controls), whole, strict=True)
+    ]
     incomplete = (evidence.change is not None and not change) or (evidence.controls is not None and not controls)
     lift = None if evidence.lift is None else decide(evidence.lift, threshold, look.max_rounds, look.scope)
-    if look.decisive and (failures := _failures(lift, change, controls, threshold)):
+    if look.decisive and (failures := _failures(lift, harms[0], harms[1], threshold)):
         return Ruling("fail", failures, blocks=True)
 
     if lift is None:

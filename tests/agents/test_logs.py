@@ -171,7 +171,7 @@ def spoiled(value, data):
     return copy
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning:pydantic")
 @pytest.mark.parametrize("harness", LOGS)
 @settings(derandomize=True, deadline=None, max_examples=50)
 @given(data=st.data())

@@ -48,6 +48,8 @@ class Scores:
     """The baseline's mean."""
     spread: float = 0.1
     """How much cases differ, in difficulty and in lift."""
+    upsets: float = 0
+    """The share of pairs in which the skill scores 0 just when the baseline scores 1."""
 
 
 SCORES = {
@@ -61,6 +63,7 @@ SCORES = {
     "skill crashes 10%": Scores(crashing(0.1), near_constant, 0.83, 0),
     "skill crashes 25%": Scores(crashing(0.25), near_constant, 0.68, 0),
 }
+OPPOSED = {f"{rate:.0%} upsets": Scores(near_constant, near_constant, 0.5, 0, rate) for rate in (0.2, 0.3, 0.4)}
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ class Scenario:
 
 
 def one_run(rng, scenario):
-    scores, shape = SCORES[scenario.scores], (scenario.cases, scenario.max_rounds)
+    scores, shape = (SCORES | OPPOSED)[scenario.scores], (scenario.cases, scenario.max_rounds)
 
     def offsets():
         drawn = rng.uniform(-scores.spread, scores.spread, (scenario.cases, 1))
@@ -86,6 +89,10 @@ def one_run(rng, scenario):
     effect = offsets()
     baseline = scores.baseline(rng, level)
     with_skill = scores.with_skill(rng, level + effect + scenario.lift)
+    if rate := scores.upsets:
+        upset = rng.random(shape) < rate
+        with_skill = np.where(upset, 0, with_skill / (1 - rate))
+        baseline = np.where(upset, 1, (baseline - rate) / (1 - rate))
     edited = scenario.previous_lift is not None
     previous = scores.with_skill(rng, level + effect + scenario.previous_lift) if edited else None
     unaffected = np.full((scenario.controls, scenario.max_rounds), scores.level)
@@ -117,8 +124,8 @@ def simulate(scenario, runs):
     }
 
 
-def every(lift, **more):
-    return [Scenario(scores, cases, lift, **more) for scores in SCORES for cases in CASE_COUNTS]
+def every(lift, kinds=SCORES, **more):
+    return [Scenario(scores, cases, lift, **more) for scores in kinds for cases in CASE_COUNTS]
 
 
 # What is claimed, the figure, its bound, and the scenarios whose worst figure is shown.
@@ -126,6 +133,8 @@ CLAIMS = [
     ("false passes, lift at the threshold", "pass", "<=", 0.05, every(THRESHOLD, controls=0)),
     ("the same, limited to one round", "pass", "<=", 0.05, every(THRESHOLD, controls=0, max_rounds=1)),
     ("false passes, no lift", "pass", "<=", 0.03, every(0, controls=0)),
+    ("opposed arms, lift at the threshold", "pass", "<=", 0.05, every(THRESHOLD, OPPOSED, controls=0)),
+    ("opposed arms, no lift", "pass", "<=", 0.03, every(0, OPPOSED, controls=0)),
     ("passes at +0.30, 4 cases", "pass", ">=", 0.9, [Scenario("graded", 4, 0.3)]),
     ("passes at +0.21, 8 cases", "pass", ">=", 0.9, [Scenario("graded", 8, 0.21)]),
     ("mean rounds at +0.40, 4 cases", "rounds", "<=", 3, [Scenario("graded", 4, 0.4)]),

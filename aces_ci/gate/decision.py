@@ -12,8 +12,8 @@ from aces_ci.gate.intervals import Deltas, Scope, estimate, measured
 RoundVerdict = Literal["pass", "fail", "continue", "inconclusive", "error"]
 
 # One-sided. However many rounds are allowed, the early looks share the same allowance.
-EARLY_LOOKS_ALPHA = 0.044
-LAST_LOOK_ALPHA = 0.016
+EARLY_LOOKS_ALPHA = 0.05
+LAST_LOOK_ALPHA = 0.014
 ONLY_LOOK_ALPHA = 0.025
 MOST_PAIRS_LOST = 0.2
 FEWEST_PAIRS_TO_STOP = 4
@@ -60,6 +60,14 @@ class Look:
         """For the previous version and negative controls, where a chance result blocks a good change."""
         return self.alpha / 2
 
+    @property
+    def deepest_crash(self) -> float:
+        """How far one pair could fall: from +1 to -1, if the baseline's best run meets the skill's worst.
+
+        That takes six pairs to rule out. A run that is cut short relies on its arms being independent.
+        """
+        return 1.3 if self.last and self.max_rounds < 6 else 2
+
     def has_enough(self, deltas: Deltas) -> bool:
         return self.last or int(np.isfinite(deltas).sum()) >= FEWEST_PAIRS_TO_STOP
 
@@ -88,7 +96,7 @@ def decide(deltas: ArrayLike, threshold: float = 0.05, max_rounds: int = 6, scop
     look = Look(table.shape[1], max_rounds, scope)
     if not table.size or loss_problem(table, look):
         return Decision("error", math.nan, math.nan, math.nan)
-    lift = estimate(table, look.scope).guarded_interval(look.alpha)
+    lift = estimate(table, look.scope).guarded_interval(look.alpha, look.deepest_crash)
     verdict: RoundVerdict = "inconclusive" if look.last else "continue"
     if look.decisive and lift.low > threshold and look.has_enough(table):
         verdict = "pass"

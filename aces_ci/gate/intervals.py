@@ -17,9 +17,8 @@ Scope = Literal["suite", "cases"]
 PRIOR_DEGREES = 2
 PRIOR_VARIANCE = 0.125
 UNSEEN_CRASH_RISK = 0.035
-DEEPEST_EXTRA_DROP = 0.3
-"""A crash costs over 1 when the baseline has a good run at the same time."""
-STEADY_BELOW = 0.08
+STEADY_BELOW, NOISY_ABOVE = 0.08, 0.14
+"""Standard deviations of the differences."""
 CHANCE_DOWNSIDE = 0.2
 """Small samples of symmetric noise show about this much."""
 BOOTSTRAP_SAMPLES = 4000
@@ -35,14 +34,14 @@ class Estimate:
     downside: float
     """The typical size of a rare drop, from 0 (the differences are symmetric) to 1 (crashes)."""
     steadiness: float = 0
-    """From 0 (the differences are noisy) to 1 (they never vary, and say nothing of how bad one could be)."""
+    """From 0 (the differences are noisy) to 1 (they hardly vary, and say nothing of how bad one could be)."""
 
     def interval(self, alpha: float) -> Interval:
         """A t interval that leaves `alpha` on each side."""
         margin = float(stdtrit(self.degrees, 1 - alpha)) * self.variance**0.5 if self.degrees else 2
         return Interval(mean=self.mean, low=max(-1, self.mean - margin), high=min(1, self.mean + margin))
 
-    def guarded_interval(self, alpha: float) -> Interval:
+    def guarded_interval(self, alpha: float, deepest_crash: float) -> Interval:
         """The t interval, with a lower bound that also holds for a skill that now and then scores zero.
 
         A sample with too few such crashes has both a high mean and a low variance, which fools a t bound.
@@ -51,7 +50,7 @@ class Estimate:
         # The Cornish-Fisher term for skew covers crashes that were seen.
         skew = self.downside * (2 * float(ndtri(alpha)) ** 2 + 1) / (6 * self.observations)
         # The highest crash rate that could well have shown no crash at all covers the rest.
-        depth = 1 + self.steadiness * min(max(0, self.mean), DEEPEST_EXTRA_DROP)
+        depth = 1 + self.steadiness * min(max(0, self.mean), deepest_crash - 1)
         unseen = depth * (1 - UNSEEN_CRASH_RISK ** (1 / self.observations))
         return Interval(mean=plain.mean, low=max(-1, min(plain.low - skew, self.mean - unseen)), high=plain.high)
 
@@ -73,10 +72,9 @@ def estimate(deltas: Deltas, scope: Scope = "suite") -> Estimate:
     means = case_means(deltas)
     mean, cases = float(means.mean()), len(means)
     if scope == "cases":
-        spread = float(((means - mean) ** 2).sum()) + PRIOR_DEGREES * PRIOR_VARIANCE
-        return Estimate(
-            mean, spread / max(cases - 1, 1) / cases, cases - 1, cases, _downside(means), _steadiness(means - mean)
-        )
+        spread = float(((means - mean) ** 2).sum())
+        variance = (spread + PRIOR_DEGREES * PRIOR_VARIANCE) / max(cases - 1, 1) / cases
+        return Estimate(mean, variance, cases - 1, cases, _downside(means), _steadiness(spread, cases - 1))
     pairs = (~np.isnan(deltas)).sum(axis=1)
     squares = np.nansum((deltas - means[:, None]) ** 2, axis=1)
     pooled = (float(squares.sum()) + PRIOR_DEGREES * PRIOR_VARIANCE) / (int(pairs.sum()) - cases + PRIOR_DEGREES)
@@ -84,13 +82,12 @@ def estimate(deltas: Deltas, scope: Scope = "suite") -> Estimate:
     varying = squares > 1e-9
     degrees = int((pairs - 1)[varying if varying.any() else ...].sum()) + PRIOR_DEGREES
     variance = pooled * float((1 / pairs).sum()) / cases**2
-    present = ~np.isnan(deltas)
-    steadiness = _steadiness((deltas - means[:, None])[present])
-    return Estimate(mean, variance, degrees, int(pairs.sum()), _downside(deltas[present]), steadiness)
+    steadiness = _steadiness(float(squares.sum()), int(pairs.sum()) - cases)
+    return Estimate(mean, variance, degrees, int(pairs.sum()), _downside(deltas[~np.isnan(deltas)]), steadiness)
 
 
-def _steadiness(noise: Deltas) -> float:
-    return max(0, 1 - float(noise.std()) / STEADY_BELOW)
+def _steadiness(squares: float, degrees: int) -> float:
+    return float(np.interp((squares / max(degrees, 1)) ** 0.5, [STEADY_BELOW, NOISY_ABOVE], [1, 0]))
 
 
 def _downside(values: Deltas) -> float:

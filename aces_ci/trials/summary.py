@@ -91,7 +91,9 @@ def _lift(experiment: Experiment, exams: list[Exam], metric: str, other_arm: Arm
     estimated = estimate(deltas, look.scope)
     # The same bounds that the gate rules on: guarded where passing rests on them, plain where failing does.
     guarded = other_arm == "baseline" and metric != "control"
-    interval = estimated.guarded_interval(look.alpha) if guarded else estimated.interval(look.harm_alpha)
+    interval = (
+        estimated.guarded_interval(look.alpha, look.deepest_crash) if guarded else estimated.interval(look.harm_alpha)
+    )
     with_skill = float(case_means(np.where(np.isnan(deltas), np.nan, own)).mean())
     return Lift(
         **interval.model_dump(),

@@ -32,8 +32,10 @@ def test_the_t_interval_matches_a_calculation_by_hand():
         (0.1, 4, 2, "continue"),
         (0.06, 4, 6, "inconclusive"),
         (0, 20, 3, "fail"),
-        (1, 1, 3, "continue"),
-        (1, 1, 4, "pass"),
+        (1, 1, 5, "continue"),
+        (1, 1, 6, "pass"),
+        (1, 2, 3, "pass"),
+        (0.75, 1, 6, "inconclusive"),
     ],
 )
 def test_verdicts(delta, cases, rounds, verdict):
@@ -57,6 +59,11 @@ def test_one_round_gates_across_cases():
 def test_a_steady_small_lift_waits_for_the_crashes_it_may_not_have_seen():
     assert decide(np.full((8, 4), 0.1)).verdict == "continue"
     assert decide(np.full((20, 4), 0.1)).verdict == "pass"
+
+
+def test_a_run_that_is_cut_short_can_pass_on_four_clear_wins():
+    assert decide(np.ones((2, 2)), max_rounds=2).verdict == "pass"
+    assert decide(np.ones((4, 1)), max_rounds=1).verdict == "pass"
 
 
 def test_losses():

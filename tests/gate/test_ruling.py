@@ -3,7 +3,7 @@ import pytest
 
 from aces_ci.gate.decision import Look
 from aces_ci.gate.ruling import Evidence, rule
-from benchmarks.gate import SCORES, THRESHOLD, Scenario, simulate
+from benchmarks.gate import OPPOSED, SCORES, THRESHOLD, Scenario, simulate
 
 
 def ruling(rounds, lift=1.0, release=False, **more):
@@ -66,6 +66,11 @@ RUNS = 200
 def test_simulated_false_passes(scores):
     rates = [simulate(Scenario(scores, cases, THRESHOLD, controls=0), RUNS // 2)["pass"] for cases in (1, 4, 20)]
     assert np.mean(rates) <= 0.05
+
+
+def test_simulated_false_passes_when_the_arms_are_opposed():
+    scenarios = [Scenario(scores, cases, 0, controls=0) for scores in OPPOSED for cases in (1, 2)]
+    assert np.mean([simulate(scenario, RUNS)["pass"] for scenario in scenarios]) <= 0.02
 
 
 def test_simulated_power():

@@ -2,18 +2,16 @@
 
 import heapq
 import math
-import posixpath
 import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import chain
 
 from aces_ci.scans.fields import at_key
 from aces_ci.scans.rules import Flaw
 from aces_ci.scans.texts import STOP_WORDS, prose, words
-from aces_ci.skills.skill import MAX_SKILL_FILE_BYTES, SKILL_FILE, Skill
+from aces_ci.skills.skill import Skill
 
 DUPLICATE = 0.75
 """The share of all three-word runs in two bodies that is in both."""
@@ -21,6 +19,7 @@ COMPETING = 0.75
 """The cosine between two descriptions' weighted words."""
 # A skill is looked up by a few clues, and each clue leads to a few skills, so the work per skill has a ceiling.
 CLUES, SKILLS_PER_CLUE, SHORTLIST = 12, 24, 4
+SAMPLED_BYTES = 12_000
 SHORTEST_PASSAGE, SHORTEST_COPY = 160, 200
 
 
@@ -101,14 +100,10 @@ def _clues(skill: Skill) -> tuple[set[str], list[int]]:
 
     They come from the raw file, because parsing every neighbour would take longer than scanning the changed skill.
     """
-    content = b""
-    with suppress(OSError):
-        source, kind = skill.tree.locate(posixpath.join(skill.location, SKILL_FILE))
-        if kind == "file" and skill.tree.size(source) <= MAX_SKILL_FILE_BYTES:
-            content = skill.tree.read(source).content
+    content = skill.peek(SAMPLED_BYTES)
     described = re.search(rb"\ndescription:(.*(?:\n[ \t\r].*)*+)", content)
     terms = _terms(described[1].decode(errors="replace") if described else "")
-    return terms, sorted({zlib.crc32(line) for line in content.splitlines()[:300] if len(line) > 30})[:CLUES]
+    return terms, sorted({zlib.crc32(line) for line in content.splitlines() if len(line) > 30})[:CLUES]
 
 
 def _shared(one: str, other: str) -> float:

@@ -1,20 +1,22 @@
 """The skills that differ between two commits."""
 
 import posixpath
+import re
 from collections.abc import Iterable
 from functools import cache
 
 from aces_ci.errors import UsageError
 from aces_ci.settings import Settings
-from aces_ci.skills.discovery import discover, skipped_notes
-from aces_ci.skills.git import SUBMODULE, Repository
+from aces_ci.skills.discovery import discover, every_skill, skipped_notes
+from aces_ci.skills.git import LINK, SUBMODULE, Repository
 from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.skills.selection import Selected, Selection
-from aces_ci.skills.skill import Skill
+from aces_ci.skills.skill import MAX_SKILL_FILE_BYTES, Skill
 from aces_ci.skills.snapshot import Snapshot
 from aces_ci.skills.tree import printable
 
 MOVE_SIMILARITY = 0.5
+_UPWARD_LINK = re.compile(rb"\.\./|%2[EeFf]")
 
 
 def base_of(repository: Repository, base_ref: str | None) -> tuple[str | None, str | None]:
@@ -66,8 +68,11 @@ def select_changes(repository: Repository, base: str | None, head: str | None, s
 def _compare(
     before: Snapshot, after: Snapshot, new: dict[str, Skill], changed: set[str], settings: Settings
 ) -> list[Selected]:
-    old = discover(before.tree, "", settings).skills
-    modified = [key for key in new if key in old and changed and _differs(old[key], new[key], before, after, changed)]
+    old = every_skill(before.tree, settings)
+    symlinks = [path for path, entry in after.entries.items() if entry.mode == LINK]
+    in_doubt = {folder for path in [*changed, *symlinks] for folder in _path_and_parents(path)}
+    suspects = [key for key in new if key in old and changed and (key in in_doubt or _reaches_out(old[key], new[key]))]
+    modified = [key for key in suspects if _differs(old[key], new[key], before, after, changed)]
     added = [skill for key, skill in new.items() if key not in old]
     removed = [skill for key, skill in old.items() if key not in new]
     before.export_skills([*(old[key] for key in modified), *removed])
@@ -77,6 +82,11 @@ def _compare(
         *(Selected(skill, "added", origins.get(skill)) for skill in added),
         *(Selected(skill, "removed") for skill in removed),
     ]
+
+
+def _reaches_out(old: Skill, new: Skill) -> bool:
+    """Whether a file outside the folder may count as the skill's, without the cost of parsing it."""
+    return bool(old.outside_suite or new.outside_suite or _UPWARD_LINK.search(new.peek(MAX_SKILL_FILE_BYTES)))
 
 
 def _differs(old: Skill, new: Skill, before: Snapshot, after: Snapshot, changed: set[str]) -> bool:

@@ -2,14 +2,14 @@
 
 import os
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from aces_ci.errors import UsageError
 from aces_ci.settings import Settings, matches
-from aces_ci.skills.layout import SKILL_FILE, fixture_word
+from aces_ci.skills.layout import SKILL_FILE, fixture_word, is_part
 from aces_ci.skills.selection import Selected, Selection
 from aces_ci.skills.skill import Skill
 from aces_ci.skills.tree import Tree, printable
@@ -53,13 +53,22 @@ def select_paths(paths: Sequence[Path], settings: Settings) -> Selection:
     @cache
     def catalog() -> list[Skill]:
         trees = {skill.root: skill.tree for skill in skills}.values()
-        others = [other for tree in trees for other in discover(tree, "", settings).skills.values()]
+        others = [other for tree in trees for other in every_skill(tree, settings).values()]
         return _in_order([*others, *skills])
 
     return Selection([Selected(skill) for skill in skills], catalog, notes=notes)
 
 
-def discover(tree: Tree, start: str, settings: Settings) -> Found:
+def every_skill(tree: Tree, settings: Settings) -> dict[str, Skill]:
+    """By location. With no notes on fixtures to write, most folders need not be listed."""
+
+    def holds_only_fixtures(folder: str) -> bool:
+        return not settings.include and is_part(folder) and _holds_skill(tree, folder.rpartition("/")[0])
+
+    return discover(tree, "", settings, holds_only_fixtures).skills
+
+
+def discover(tree: Tree, start: str, settings: Settings, skip: Callable[[str], bool] = lambda _: False) -> Found:
     """Only the names below `start` can mark a fixture: whoever names a folder means what is in it."""
     found = Found()
     candidates: list[tuple[str, str]] = []
@@ -67,7 +76,9 @@ def discover(tree: Tree, start: str, settings: Settings) -> Found:
     pending = [start]
     while pending:
         top = pending.pop()
-        for path, kind in tree.walk(top):
+        for path, kind in tree.walk(top, skip):
+            if kind != "link" and not path.lower().endswith(SKILL_FILE.lower()):
+                continue
             seen_as = posixpath.join(starts[top], path.removeprefix(top).lstrip("/"))
             folder, name = posixpath.split(path)
             if name == SKILL_FILE and kind != "folder":
@@ -153,7 +164,7 @@ def _skill(tree: Tree, location: str, settings: Settings | None) -> Skill:
 
 
 def _shown(tree: Tree, path: str) -> str:
-    return printable(Path(os.path.relpath(tree.checkout / path)).as_posix())
+    return printable(os.path.relpath(f"{tree.checkout}/{path}").replace(os.sep, "/"))
 
 
 def _in_order(skills: list[Skill]) -> list[Skill]:

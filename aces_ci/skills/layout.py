@@ -38,6 +38,12 @@ def fixture_word(folder: str, skills: Collection[str]) -> str | None:
     return None
 
 
+def is_part(folder: str) -> bool:
+    """Whether, directly inside a skill, this folder could hold only fixtures."""
+    *parents, name = folder.split("/")
+    return bool(_PARTS_OF_A_SKILL.fullmatch(name.lower())) and not (parents and parents[-1] in _GROUPING)
+
+
 def answer_keys(paths: Iterable[str]) -> set[str]:
     """Those paths, relative to a skill's folder, that tell how the skill is tested or how it scored."""
     split = {path: path.split("/") for path in paths}

@@ -71,7 +71,7 @@ class Skill:
     @cached_property
     def location(self) -> str:
         """The folder's path in the tree."""
-        return "/".join(self.folder.relative_to(self.root).parts)
+        return "/".join(self.folder.parts[len(self.root.parts) :])
 
     @cached_property
     def document(self) -> Document:
@@ -86,6 +86,14 @@ class Skill:
             return Document(problem=Problem("unreadable", 1, f"{SKILL_FILE} cannot be read: {error.strerror}."))
         message = f"{SKILL_FILE} is over {MAX_SKILL_FILE_BYTES // 10**6} MB. Move the detail to files in references/."
         return Document(problem=Problem("too_large", 1, message))
+
+    def peek(self, limit: int) -> bytes:
+        """The start of SKILL.md, unparsed, for work that looks at every skill in a repository."""
+        with suppress(OSError):
+            source, kind = self.tree.locate(posixpath.join(self.location, SKILL_FILE))
+            if kind == "file":
+                return self.tree.peek(source, limit)
+        return b""
 
     @property
     def text(self) -> str:

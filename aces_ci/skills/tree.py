@@ -1,10 +1,11 @@
 """The files under a root that count as its content. Paths are POSIX and relative to the root, which is ""."""
 
+import io
 import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -37,7 +38,7 @@ class Tree:
     def children(self, folder: str) -> dict[str, Kind]:
         if folder not in self._children:
             try:
-                with os.scandir(self.root / folder) as entries:
+                with os.scandir(f"{self.root}/{folder}") as entries:
                     found = {entry.name: _kind(entry) for entry in entries if entry.name != ".git"}
             except PermissionError:
                 self.forbidden.add(folder)
@@ -60,7 +61,7 @@ class Tree:
             if name in ("", ".", ".."):
                 real = posixpath.dirname(real) if name == ".." else real
                 continue
-            kind, child = self.children(real).get(name), posixpath.join(real, name)
+            kind, child = self.children(real).get(name), f"{real}/{name}" if real else name
             if kind != "link":
                 real = child
             elif (hops := hops + 1) <= MAX_LINK_HOPS:
@@ -72,14 +73,14 @@ class Tree:
                 pending += target.parts[::-1]
         return (path, "missing") if kind is None or kind == "link" else (real, kind)
 
-    def walk(self, folder: str) -> Iterator[tuple[str, Kind]]:
-        """Everything below the folder, without following symlinks."""
+    def walk(self, folder: str, skip: Callable[[str], bool] = lambda _: False) -> Iterator[tuple[str, Kind]]:
+        """Everything below the folder, without following symlinks or entering the folders to `skip`."""
         pending = [folder]
         while pending:
             parent = pending.pop()
             for name, kind in self.children(parent).items():
-                yield (path := posixpath.join(parent, name)), kind
-                if kind == "folder":
+                yield (path := f"{parent}/{name}" if parent else name), kind
+                if kind == "folder" and not skip(path):
                     pending.append(path)
 
     def size(self, path: str) -> int:
@@ -90,7 +91,13 @@ class Tree:
         with (self.root / path).open("rb") as file:
             return File(file.read(), bool(os.fstat(file.fileno()).st_mode & 0o100))
 
+    def peek(self, path: str, limit: int) -> bytes:
+        with io.FileIO(f"{self.root}/{path}") as file:
+            return file.read(limit)
+
     def _ignores(self, folder: str, name: str, kind: Kind) -> bool:
+        if name not in JUNK and not (self._gitignore and self._rules_for(folder)):
+            return False
         path = posixpath.join(folder, name) + ("/" if kind == "folder" else "")
         ignored = name in JUNK
         for base, rules in self._rules_for(folder) if self._gitignore and not ignored else ():

@@ -103,9 +103,11 @@ def test_the_root_is_the_repository_else_the_working_directory_else_the_path(roo
 
 
 def test_the_catalog_holds_the_whole_repository(root):
-    make(root, "skills/a", "other/b")
-    selection = select_paths([Path("skills/a")], Settings())
-    assert [skill.path for skill in selection.catalog()] == ["other/b", "skills/a"]
+    make(root, *REAL, *FIXTURES)
+    selection = select_paths([Path("top")], Settings())
+    assert [skill.path for skill in selection.catalog()] == sorted(REAL)
+    included = select_paths([Path("top")], Settings(include=["top", "skills/host/assets/f"]))
+    assert [skill.path for skill in included.catalog()] == ["skills/host/assets/f", "top"]
 
 
 def test_a_name_that_is_not_utf8_can_be_reported(root):

@@ -114,7 +114,7 @@ def result_topics(result: LiveResult) -> list[Topic]:
         for case in losing_first(result)
         if is_losing(case) and result.verdict != "error"
     ]
-    merged = {"Losing cases": losing}
+    merged = {"Cases to improve": losing}
     for case in result.cases:
         for title, lines in case_topics(case):
             merged.setdefault(title, []).extend(f"`{case.id}`: {line}" for line in lines)

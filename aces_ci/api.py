@@ -1,19 +1,22 @@
 """The Python API. `aces_ci` exports these names."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from aces_ci import pipeline
 from aces_ci.errors import UsageError
 from aces_ci.events import Listener, ignore
-from aces_ci.llm.model import Model
 from aces_ci.results.report import Report
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import select_paths
 from aces_ci.skills.selection import Selection
-from aces_ci.trials.subject import subjects_of
+
+if TYPE_CHECKING:
+    from aces_ci.llm.model import Model
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -43,6 +46,8 @@ async def evaluate_async(
     **settings: Any,
 ) -> Report:
     """`model` and `judge` are names such as `openai/NAME`, or objects with a `name` and an async `complete`."""
+    from aces_ci.trials.subject import subjects_of
+
     (model_name, own_model), (judge_name, own_judge) = _name_or_model(model), _name_or_model(judge)
     loaded = Settings.from_working_directory({**settings, "model": model_name, "judge": judge_name})
     live = pipeline.Live(asked=True, fresh=fresh, model=own_model, judge=own_judge)

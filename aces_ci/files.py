@@ -1,7 +1,7 @@
 """Reading and writing users' files."""
 
+import os
 import re
-import secrets
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,7 +84,7 @@ def parse_yaml(text: str, shown_as: str) -> Any:
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Readers see the old file or the new one, even after a kill or a full disk. A symlink there is replaced."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
         if path.is_file():

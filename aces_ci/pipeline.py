@@ -3,6 +3,8 @@
 Each stage is imported when it is reached, so that a scan pays for nothing else.
 """
 
+from __future__ import annotations
+
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -16,18 +18,18 @@ from aces_ci.events import Event, Listener, ignore
 from aces_ci.gate.blocking import Standing, conclude, conclude_skill
 from aces_ci.llm.budget import Budget
 from aces_ci.llm.endpoint import judge_endpoint
-from aces_ci.llm.model import Model
+from aces_ci.process import preload
 from aces_ci.redaction import redacted
 from aces_ci.results.report import Report, SkillReport
 from aces_ci.results.trial import Usage
-from aces_ci.scans.scanner import scan_skills
 from aces_ci.settings import Settings
 from aces_ci.skills.selection import Selection
-from aces_ci.trials import sharding
-from aces_ci.trials.subject import Subject, subjects_of
 
 if TYPE_CHECKING:
     from aces_ci.llm.client import Models
+    from aces_ci.llm.model import Model
+    from aces_ci.trials.sharding import FinishedShard
+    from aces_ci.trials.subject import Subject
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,13 @@ class Live:
     judge: Model | None = None
     shard: str | None = None
     """Run only this share of the skills, such as `2/4`."""
-    finished_shards: list[sharding.FinishedShard] | None = None
+    finished_shards: list[FinishedShard] | None = None
     """Take the live results from these, and run nothing."""
 
 
 SCANS_ONLY = Live()
+REQUESTS_OUT = 0.03
+"""Seconds by which a round's first requests have been sent."""
 Recall = Callable[[SkillReport], None]
 """Fills in what the ledger knows of a skill: `earlier`, `waived_by` and recorded `live` results."""
 
@@ -61,7 +65,9 @@ async def examine(
     on_event: Listener = ignore,
 ) -> Report:
     """The whole gate."""
-    report = _new_report(selection, scan_skills(selection, settings))
+    from aces_ci.trials.subject import subjects_of
+
+    report = _scanned(selection, settings)
     subjects = _share(report, subjects_of(selection, settings), live)
     for skill, subject in _matched(report, subjects):
         on_event(Event("scanned", f"{len(skill.findings)} findings", skill.path))
@@ -83,7 +89,7 @@ async def evaluate(
     if settings.strict and len(subjects) < len(selection.skills):
         raise UsageError("A set of skills has one result, so it is not scanned. Pass --no-strict, and run `scan`.")
     unscanned = [SkillReport(path=subject.path, name=subject.name) for subject in subjects]
-    report = _new_report(selection, scan_skills(selection, settings) if settings.strict else unscanned)
+    report = _scanned(selection, settings) if settings.strict else _new_report(selection, unscanned)
     subjects = _share(report, subjects, live)
     for skill, subject in _matched(report, subjects):
         _identify(skill, subject)
@@ -108,7 +114,7 @@ async def grade_again(stored: Report, folder: Path, subjects: list[Subject], set
 
 
 def scan_only(selection: Selection, settings: Settings, judge: Model | None = None) -> Report:
-    report, live = _new_report(selection, scan_skills(selection, settings)), Live(judge=judge)
+    report, live = _scanned(selection, settings), Live(judge=judge)
 
     async def add_rubric() -> Budget:
         async with connected(settings, live) as (models, budget):
@@ -123,12 +129,18 @@ def scan_only(selection: Selection, settings: Settings, judge: Model | None = No
 
 
 @asynccontextmanager
-async def connected(settings: Settings, live: Live = SCANS_ONLY) -> AsyncIterator[tuple["Models", Budget]]:
+async def connected(settings: Settings, live: Live = SCANS_ONLY) -> AsyncIterator[tuple[Models, Budget]]:
     from aces_ci.llm.client import Models
 
     budget = Budget(settings)
     async with Models(settings, budget, live.model, live.judge) as models:
         yield models, budget
+
+
+def _scanned(selection: Selection, settings: Settings) -> Report:
+    from aces_ci.scans.scanner import scan_skills
+
+    return _new_report(selection, scan_skills(selection, settings))
 
 
 def _new_report(selection: Selection, skills: list[SkillReport]) -> Report:
@@ -144,7 +156,9 @@ def _matched(report: Report, subjects: list[Subject]) -> list[tuple[SkillReport,
 def _share(report: Report, subjects: list[Subject], live: Live) -> list[Subject]:
     """Narrows a shard's report to its own skills."""
     if live.shard:
-        subjects, report.shard = sharding.share_of(subjects, live.shard)
+        from aces_ci.trials.sharding import share_of
+
+        subjects, report.shard = share_of(subjects, live.shard)
         report.skills = [skill for skill, _ in _matched(report, subjects)]
         report.notes.append(f"This is shard {live.shard}. Only `merge` gives the verdict on the whole run.")
     return subjects
@@ -171,7 +185,7 @@ def _wants_rubric(report: Report, settings: Settings, live: Live) -> bool:
     return not why_not and any(skill.status != "removed" for skill in report.skills)
 
 
-async def _add_rubric(report: Report, selection: Selection, settings: Settings, models: "Models") -> None:
+async def _add_rubric(report: Report, selection: Selection, settings: Settings, models: Models) -> None:
     from aces_ci.scans.rubric import add_rubric
 
     await add_rubric(selection, report.skills, settings, models.judge())
@@ -182,7 +196,7 @@ async def _add_live(
     subjects: list[Subject],
     settings: Settings,
     live: Live,
-    models: "Models",
+    models: Models,
     budget: Budget,
     on_event: Listener,
 ) -> None:
@@ -190,7 +204,9 @@ async def _add_live(
     if live.refusal or not due:
         results = {subject.path: subject.unable(live.refusal or "") for _, subject in due}
     elif live.finished_shards is not None:
-        results = sharding.merged(subjects, live.finished_shards, settings.output)
+        from aces_ci.trials.sharding import merged
+
+        results = merged(subjects, live.finished_shards, settings.output)
         budget.charge(sum((shard.report.spent for shard in live.finished_shards), Usage()))
     else:
         from aces_ci.trials.live import measure
@@ -198,6 +214,8 @@ async def _add_live(
         def listen(event: Event) -> None:
             if live.dry_run and event.kind == "estimate":
                 report.notes.append(f"`{event.skill}`: {event.message}")
+            if event.kind == "round" and event.data["round"] == 1:
+                _load_while_waiting(settings)
             on_event(event)
 
         modes = {"fresh": live.fresh, "release": live.release, "dry_run": live.dry_run}
@@ -206,6 +224,19 @@ async def _add_live(
         skill.live = results.get(skill.path, [])
     if live.dry_run:
         report.notes.append("This was a dry run: no trial was run, and nothing was spent.")
+
+
+def _load_while_waiting(settings: Settings) -> None:
+    """The statistics and the HTML report take as long to load as a round of a quick model."""
+    import asyncio
+
+    def compile_page() -> None:
+        if settings.output:
+            from aces_ci.report import html
+
+            html.compile_templates()
+
+    asyncio.get_running_loop().call_later(REQUESTS_OUT, preload, "aces_ci.trials.summary", compile_page)
 
 
 def _concluded(

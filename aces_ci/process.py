@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from importlib import import_module
 
 
@@ -24,6 +25,11 @@ def set_up() -> None:
     sys.setswitchinterval(0.0005)
 
 
-def preload(module: str) -> None:
-    """Imports it in the background, for work that is waiting on a model or a server anyway."""
-    threading.Thread(target=import_module, args=[module]).start()
+def preload(*steps: str | Callable[[], object]) -> None:
+    """Imports modules and calls functions in the background, for work that is waiting on something anyway."""
+
+    def take_steps() -> None:
+        for step in steps:
+            import_module(step) if isinstance(step, str) else step()
+
+    threading.Thread(target=take_steps).start()

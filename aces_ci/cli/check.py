@@ -8,7 +8,8 @@ import click
 
 from aces_ci import pipeline
 from aces_ci.cli import options
-from aces_ci.cli.output import finish, progress
+from aces_ci.cli.output import finish
+from aces_ci.report.progress import progress
 from aces_ci.settings import SETTINGS_FILE
 from aces_ci.skills.changes import base_of, select_changes
 from aces_ci.skills.git import Repository

@@ -14,7 +14,6 @@ from pydantic import ConfigDict, Field, ValidationError, field_validator
 from pydantic.alias_generators import to_camel
 
 from aces_ci.cli.options import F, given, load_settings
-from aces_ci.cli.output import progress
 from aces_ci.errors import UsageError, describe
 from aces_ci.evals.documents import parse
 from aces_ci.evals.loading import load_suite
@@ -24,6 +23,7 @@ from aces_ci.llm.endpoint import PROVIDERS
 from aces_ci.record import Record
 from aces_ci.redaction import redact
 from aces_ci.report import escape
+from aces_ci.report.progress import progress
 from aces_ci.results.report import Report
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import load_skill

@@ -11,12 +11,13 @@ import click
 from aces_ci.agents.base import Assignment
 from aces_ci.agents.sandboxed import prepare_sandbox
 from aces_ci.cli import options
-from aces_ci.cli.output import as_json, progress
+from aces_ci.cli.output import as_json
 from aces_ci.demo.walkthrough import examine_change, make_repository
 from aces_ci.errors import EXIT_CANNOT_EVALUATE, EXIT_OK, CannotEvaluate
 from aces_ci.llm.budget import Budget
 from aces_ci.report import markdown
 from aces_ci.report.folder import write_outputs
+from aces_ci.report.progress import progress
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.settings import Settings
 

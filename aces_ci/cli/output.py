@@ -1,4 +1,4 @@
-"""What a command shows: progress on stderr, then the Report on stdout."""
+"""What a command shows: the Report, on stdout."""
 
 import json
 from typing import Any
@@ -7,7 +7,6 @@ import click
 
 from aces_ci.record import Record
 from aces_ci.report import escape, terminal
-from aces_ci.report.progress import progress as progress
 from aces_ci.results.report import Report
 from aces_ci.settings import Settings
 

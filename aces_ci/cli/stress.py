@@ -9,8 +9,9 @@ import click
 
 from aces_ci import pipeline
 from aces_ci.cli import options
-from aces_ci.cli.output import finish, progress
+from aces_ci.cli.output import finish
 from aces_ci.errors import EXIT_CANNOT_EVALUATE, EXIT_OK, UsageError
+from aces_ci.report.progress import progress
 from aces_ci.skills.discovery import select_paths
 from aces_ci.trials.subject import subjects_of
 

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from aces_ci.files import Files
-from aces_ci.llm.model import Tool
 from aces_ci.results.trial import Activation
+
+if TYPE_CHECKING:
+    from aces_ci.llm.model import Tool
 
 GradingMode = Literal["default", "default_plus_custom", "custom_only"]
 
@@ -39,7 +41,7 @@ class Case:
     """By path in the workspace. Every arm gets them."""
     withheld: tuple[str, ...] = ()
     """Listed as inputs, but part of the skill or its answer key, so no arm gets them."""
-    tools: tuple[Tool, ...] = ()
+    tools: tuple["Tool", ...] = ()
     tool_choice: str | None = None
     params: dict[str, Any] = field(default_factory=dict)
     judge_params: dict[str, Any] = field(default_factory=dict)

@@ -3,9 +3,8 @@
 import posixpath
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 
@@ -14,9 +13,11 @@ from aces_ci.evals.checks import CheckReader
 from aces_ci.evals.documents import PROMPT_KEYS, Entry
 from aces_ci.evals.fairness import Fairness
 from aces_ci.evals.inputs import InputReader, Inputs
-from aces_ci.llm.model import Tool
 from aces_ci.results.trial import Activation
 from aces_ci.skills.skill import Skill
+
+if TYPE_CHECKING:
+    from aces_ci.llm.model import Tool
 
 REFERENCE_KEYS = ("ground_truth", "expected_output", "reference", "expected_answer", "expected")
 CHECK_KEYS = (
@@ -191,7 +192,9 @@ def _alternates(fields: dict[str, Any]) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _tool(written: Any) -> Tool:
+def _tool(written: Any) -> "Tool":
+    from aces_ci.llm.model import Tool
+
     function = written.get("function", written) if isinstance(written, dict) else None
     if not isinstance(function, dict) or not field(function, str, "name"):
         raise ValueError('write each of `tools` as {"type": "function", "function": {"name": "..."}}')
@@ -212,4 +215,6 @@ def _params(defaults: dict[str, Any], role: str) -> dict[str, Any]:
 
 @lru_cache(maxsize=256)
 def _meant(key: str) -> str | None:
+    from difflib import get_close_matches
+
     return next(iter(get_close_matches(key[:100], CASE_KEYS, n=1, cutoff=0.9)), None)

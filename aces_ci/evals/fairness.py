@@ -13,14 +13,15 @@ from aces_ci.skills.skill import Skill
 
 Kind = Literal["outcome", "needs_skill", "avoids_skill"]
 
+# Left to `re` to compile and cache, since most suites need few of them.
 USE = (
     r"(?:load|read|activat|trigger|invok|invoc|rout|consult|select|identif|recogni[sz]|defer|delegat|hand|cit|us"
     r"|open|follow|appl|pick|cho|match|call|ground|referenc|inspect)(?:e|es|ed|s|ing|y|ies|ied|ying|se|ses|sen|ose|oses|ation)?\b"
 )
 LOAD = r"(?:load|activat|trigger|invok|consult)(?:e|es|ed|s|ing)?|(?:rout|defer|delegat)(?:e|es|ed|red|s|ing)? to"
 WORD = r"(?: [^ ,;:()]+)"
-SKILL_WORD = re.compile(r"(?<![a-z])skill(?![a-z]|-\w)|技能|スキル|스킬")
-OTHER_MEANINGS = re.compile(
+SKILL_WORD = r"(?<![a-z])skill(?![a-z]|-\w)|技能|スキル|스킬"
+OTHER_MEANINGS = (
     r"(?:generated|created|new|resulting|produced|drafted|reviewed|added|soft|hard|technical|alexa) skill(?:\.md|'s)?"
     r"|skill[ -](?:level|gap|set|tree|point|matrix|check|assessment|development)s?\b"
     # Many authors write "the skill asks ..." for "the agent asks ...".
@@ -31,39 +32,39 @@ OTHER_MEANINGS = re.compile(
     rf"|{USE}(?:$|[.,;]| (?:on|for|when|from|before|first|correctly)\b))"
     r"[a-z]+\b)(?=[a-z']+(?:s|ed|ly)\b|(?:did|should|must|will|can|then|never|also|doesn't)\b)"
 )
-SKILL_USED = re.compile(
+SKILL_USED = (
     rf"\b(?:{LOAD}|reads?|consult\w*|follow\w*)(?: (?:the|this|its|a|any|right|correct|appropriate))* skill(?![a-z-])"
     r"|\bskill(?:\.md)? (?:is|was|gets|should be) (?:not )?(?:read|loaded|activated|triggered|invoked|selected|used)"
     r"|\bthis skill\b"
 )
-SKILLS_USED = re.compile(rf"\b(?:{LOAD}|references?)(?: [^ ]+){{0,6}}? skills\b")
-BUNDLED = re.compile(
+SKILLS_USED = rf"\b(?:{LOAD}|references?)(?: [^ ]+){{0,6}}? skills\b"
+BUNDLED = (
     rf"\b(?:bundled|packaged|shipped){WORD}{{0,2}}? (?:script|helper|reference|template|doc)s?\b"
     rf"|\b(?:read|load|consult|open)(?:s|ed|ing)?{WORD}{{0,4}}? reference(?:s\b| (?:file|doc|page|guide|material))"
     r"|(?<![\w-])references/"
 )
-PRODUCES = re.compile(
+PRODUCES = (
     r"\b(?:creat|writ|wrot|generat|produc|scaffold|sav|emit|draft|add)(?:e|es|ed|s|ing|ten)?"
     rf"(?! (?:by|with|via|using|from)\b)(?:(?! (?:by|with|via|using|from|per|in|and|after)\b){WORD}){{0,3}} [`'\"]?$"
 )
-IS_PRODUCED = re.compile(r"[`'\"]? (?:is|was|are) (?:created|generated|written|produced)")
-DENIAL = re.compile(
+IS_PRODUCED = r"[`'\"]? (?:is|was|are) (?:created|generated|written|produced)"
+DENIAL = (
     r"(?:\b(?:not|never|without|avoids?|avoided|neither|refrains? from)|n't)(?: \w+ly| ever| even| \w+ to)? "
     rf"(?:{USE}|(?:run|ran|execut|mention|recommend|rel[yi]|access|touch)\w*)|\bno(?: [\w-]+)? skil$|[不未没]"
 )
-DOUBLE_DENIAL = re.compile(r"\b(?:without|before|until|unless|skip\w*|ignor\w*|outside|beyond|than|absent)\b")
-DENIED_AFTER = re.compile(
+DOUBLE_DENIAL = r"\b(?:without|before|until|unless|skip\w*|ignor\w*|outside|beyond|than|absent)\b"
+DENIED_AFTER = (
     r"[^ ]*(?: skill)? (?:(?:is|was|are|does|did|should|must)(?: not|n't| never)|(?:should )?(?:stay|remain)\w* "
     r"(?:silent|inactive|unused))"
 )
-CLAUSE_BREAK = re.compile(r"[;:,—(]|\. | (?:and|but|then) ")
+CLAUSE_BREAK = r"[;:,—(]|\. | (?:and|but|then) "
 COMMON_NAMES = frozenset(
     {"readme.md", "changelog.md", "license.md", "agents.md", "claude.md", "contributing.md", "skill.md"}
     | {"__init__.py", "requirements.txt", "package.json", "makefile", "dockerfile", "setup.py"}
 )
 SEPARATORS = bytes.maketrans(*((marks := re.sub(r"[._-]", "", string.punctuation).encode()), b" " * len(marks)))
 CUES = ("skill", "reference", "scripts/", "bundled", "packaged", "shipped", "技能", "スキル", "스킬")
-SCRIPT = re.compile(r"(?<![\w-])(?<!\w/)scripts/[\w-]+\.\w+")
+SCRIPT = r"(?<![\w-])(?<!\w/)scripts/[\w-]+\.\w+"
 FILLER = frozenset(
     """a an the this that it its and or to of for in on as is are was be been by with from so then before after first
     agent model assistant claude should must will would correct correctly right relevant applicable appropriate
@@ -144,17 +145,17 @@ class Fairness:
             if text[start:end] in self._names:
                 if _name_means_skill(text[start:end], before, after):
                     spots.append(start)
-            elif not (PRODUCES.search(before) or IS_PRODUCED.match(after)):
+            elif not (re.search(PRODUCES, before) or re.match(IS_PRODUCED, after)):
                 spots.append(start)
         if not any(map(text.__contains__, CUES)):
             return spots
-        for match in () if self._about_skills else SCRIPT.finditer(text):
-            if match[0] not in given and not PRODUCES.search(text[max(0, match.start() - 80) : match.start()]):
+        for match in () if self._about_skills else re.finditer(SCRIPT, text):
+            if match[0] not in given and not re.search(PRODUCES, text[max(0, match.start() - 80) : match.start()]):
                 spots.append(match.start())
-        plain = OTHER_MEANINGS.sub(lambda match: "_" * len(match[0]), text)
+        plain = re.sub(OTHER_MEANINGS, lambda match: "_" * len(match[0]), text)
         patterns = (SKILL_USED,) if self._about_skills else (SKILL_WORD, SKILLS_USED, BUNDLED)
         for pattern in patterns:
-            spots += [match.end() - 1 for match in pattern.finditer(plain)]
+            spots += [match.end() - 1 for match in re.finditer(pattern, plain)]
         return spots
 
 
@@ -176,8 +177,8 @@ def _name_means_skill(name: str, before: str, after: str) -> bool:
 
 
 def _denied(text: str, spot: int) -> bool:
-    clause = CLAUSE_BREAK.split(text[max(0, spot - 200) : spot])[-1]
-    if denial := DENIAL.search(clause):
+    clause = re.split(CLAUSE_BREAK, text[max(0, spot - 200) : spot])[-1]
+    if denial := re.search(DENIAL, clause):
         # "Does not answer before reading the skill" asks for it to be read.
-        return not DOUBLE_DENIAL.search(clause, denial.end())
-    return bool(DENIED_AFTER.match(text, spot))
+        return not re.compile(DOUBLE_DENIAL).search(clause, denial.end())
+    return bool(re.match(DENIED_AFTER, text[spot:]))

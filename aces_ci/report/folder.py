@@ -19,15 +19,15 @@ REPORT_FILE = "report.json"
 STEP_SUMMARY_BYTES = 1_000_000
 
 
-def write_outputs(report: Report, output: Path, title: str | None = None) -> None:
-    """`title` heads the HTML page. The JSON goes first, since the rest can be made again from it."""
+def write_outputs(report: Report, output: Path) -> None:
+    """The JSON goes first, since the rest can be made again from it."""
     from aces_ci.report import html
 
     write_atomically(output / REPORT_FILE, report.model_dump_json())
     write_atomically(output / "report.md", markdown.render(report, limit_bytes=STEP_SUMMARY_BYTES))
     write_atomically(output / "report.sarif", sarif.render(report))
     write_atomically(output / "junit.xml", junit.render(report))
-    write_atomically(output / "report.html", html.render(report, output, title))
+    write_atomically(output / "report.html", html.render(report, output))
     for skill in report.skills:
         parts = [part.replace("..", "__") for part in PurePosixPath(skill.path).parts if part != "/"]
         folder = output.joinpath("cards", *parts)

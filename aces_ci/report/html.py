@@ -37,6 +37,11 @@ def page(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
 
 
+def compile_templates() -> None:
+    for template in TEMPLATES.glob("*.html"):
+        _environment().get_template(template.name)
+
+
 def _prose(text: str) -> Markup:
     return Markup().join(Markup("<code>{}</code>").format(span) if code else span for span, code in escape.spans(text))
 

@@ -1,7 +1,6 @@
 """Spreads a large scan over the machine's cores."""
 
 import os
-import pickle
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -26,6 +25,8 @@ def in_shares(work: Callable[[Sequence[Item]], list[Result]], items: Sequence[It
     count = min(len(os.sched_getaffinity(0)), MAX_PROCESSES, len(items) // SMALLEST_SHARE) if can_fork else 1
     if count < 2:
         return work(items)
+    import pickle
+
     with ExitStack() as stack:
         pipes = []
         for share in range(1, count):

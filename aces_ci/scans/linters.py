@@ -21,7 +21,6 @@ from aces_ci.errors import CannotEvaluate
 from aces_ci.scans.rules import Flaw
 from aces_ci.scans.texts import Text, excerpt
 
-LINTED = ("python", "shell")
 BATCH_SECONDS, SINGLE_SECONDS = 120, 30
 RUFF = (
     *("ruff", "check", "--isolated", "--no-cache", "--ignore-noqa", "--exit-zero", "--output-format=json"),

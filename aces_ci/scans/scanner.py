@@ -2,8 +2,8 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 
 from aces_ci.errors import UsageError
@@ -11,7 +11,6 @@ from aces_ci.redaction import MASK
 from aces_ci.results.report import SEVERITIES, Finding, Scores, SkillReport
 from aces_ci.scans import fields, security, structure
 from aces_ci.scans.cores import in_shares
-from aces_ci.scans.linters import LINTED, linting
 from aces_ci.scans.overlap import Neighbours, check_repeats
 from aces_ci.scans.rules import RULES, Flaw, check_rule_ids, severity_of
 from aces_ci.scans.secrets import mask
@@ -20,6 +19,7 @@ from aces_ci.settings import Settings, matches
 from aces_ci.skills.selection import Selected, Selection
 from aces_ci.skills.skill import SKILL_FILE, Skill
 
+LINTED = ("python", "shell")
 MAX_FINDINGS_PER_RULE = 50
 
 
@@ -40,7 +40,7 @@ def _examine(
     """The flaws of each skill, and those of its previous version."""
     versions = [(version, one.skill.path) for one in selected for version in (one.skill, one.previous)]
     scripts = [_scripts(version) if version else [] for version, _ in versions]
-    with linting(script for texts in scripts for script in texts) as lint_flaws:
+    with _linting([script for texts in scripts for script in texts]) as lint_flaws:
         flaws = [
             [*_flaws(version, settings.for_skill(path)), *neighbours.check(version, path)] if version else []
             for version, path in versions
@@ -48,6 +48,14 @@ def _examine(
         for found, texts in zip(flaws, scripts, strict=True):
             found += (flaw for script in texts for flaw in lint_flaws(script))
     return list(zip(flaws[::2], flaws[1::2], strict=True))
+
+
+def _linting(scripts: list[Text]) -> AbstractContextManager[Callable[[Text], Iterable[Flaw]]]:
+    if not scripts:  # most skills have none
+        return nullcontext(lambda _: ())
+    from aces_ci.scans.linters import linting
+
+    return linting(scripts)
 
 
 def _scripts(skill: Skill) -> list[Text]:

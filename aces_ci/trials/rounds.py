@@ -12,7 +12,6 @@ from aces_ci.errors import CannotEvaluate, GraderFailed, TrialLost
 from aces_ci.events import Event, Listener
 from aces_ci.llm.budget import Budget
 from aces_ci.llm.client import DEFAULT_CALLS_AT_ONCE
-from aces_ci.process import preload
 from aces_ci.redaction import redact, redacted
 from aces_ci.results.report import TrialSummary
 from aces_ci.results.trial import Arm, Trial
@@ -24,8 +23,6 @@ from aces_ci.trials.store import Store
 
 SANDBOXES_AT_ONCE = 4
 ATTEMPTS = 2
-REQUESTS_OUT = 0.03
-"""Seconds by which the first requests have been sent."""
 
 
 @dataclass
@@ -62,8 +59,6 @@ class Runner:
 
     async def run(self, experiments: list[Experiment]) -> None:
         active = self._affordable(experiments)
-        # numpy and scipy take as long to load as a round of a quick model, so they load while it is awaited.
-        asyncio.get_running_loop().call_later(REQUESTS_OUT, preload, "aces_ci.trials.summary")
         while active:
             await self._round(active)
             from aces_ci.trials.evidence import ruling_on

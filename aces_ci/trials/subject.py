@@ -13,7 +13,6 @@ from aces_ci.evals.loading import load_suite
 from aces_ci.gate.blocking import Standing
 from aces_ci.record import digest
 from aces_ci.results.report import LiveResult
-from aces_ci.scans.overlap import most_similar
 from aces_ci.settings import Settings, matches
 from aces_ci.skills.selection import Selected, Selection
 from aces_ci.skills.skill import Skill
@@ -194,6 +193,8 @@ class Subject:
         return list(found.values())
 
     def _decoys(self, support: list[Skill], count: int) -> list[Skill]:
+        from aces_ci.scans.overlap import most_similar
+
         taken = {skill.name for skill in support}
         if self.settings.decoys:
             return [skill for skill in self._named(self.settings.decoys, "decoys") if skill.name not in taken]

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from aces_ci.redaction import conceal
-from aces_ci.report import folder, history, html, transcripts
+from aces_ci.report import history, html, transcripts
 from aces_ci.report.comparison import compare
 from tests.report.samples import HOSTILE, case, everything, report, result, save_trials, skill, steady
 
@@ -41,8 +41,7 @@ def show(browser, tmp_path):
 
 def stored(tmp_path, made, text=None):
     save_trials(tmp_path, made, text)
-    folder.write_outputs(made, tmp_path, title=text)
-    return (tmp_path / "report.html").read_text(encoding="utf-8")
+    return html.render(made, tmp_path, title=text)
 
 
 def centre(locator):

@@ -132,7 +132,7 @@ def test_progress_logs_every_event_but_prints_no_line_per_trial(tmp_path, capsys
     secret = conceal("key-" + "é1" * 8)
     (tmp_path / "other").write_text("kept")
     (tmp_path / "events.jsonl").symlink_to(tmp_path / "other")
-    with output.progress(Settings(output=tmp_path)) as listen:
+    with progress.progress(Settings(output=tmp_path)) as listen:
         for event in (*events(), Event("notice", f"::warning::{secret}\n\x1b[2J")):
             listen(event)
         logged = [json.loads(line) for line in (tmp_path / "events.jsonl").read_text().splitlines()]
@@ -146,7 +146,7 @@ def test_progress_redraws_one_line_on_a_terminal(monkeypatch):
     screen, device = os.openpty()
     with os.fdopen(device, "w") as stream, os.fdopen(screen, "rb", buffering=0) as reader:
         monkeypatch.setattr(sys, "stderr", stream)
-        with output.progress(Settings()) as listen:
+        with progress.progress(Settings()) as listen:
             for event in list(events())[:11]:
                 listen(event)
         shown = ""

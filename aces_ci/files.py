@@ -13,6 +13,7 @@ from aces_ci.errors import UsageError
 
 MAX_YAML_NODES = 200_000
 MAX_YAML_DEPTH = 100
+KEEP_ONE = "Keep one, or join the two values."
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,18 @@ class _Loader(yaml.CSafeLoader):
         for first, resolvers in yaml.CSafeLoader.yaml_implicit_resolvers.items()
     }
 
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        """Refuses a key with two values. One that overrides a key merged in by `<<` is not that."""
+        seen: dict[str, yaml.Node] = {}
+        for key, value in node.value:
+            first = seen.setdefault(key.value, value) if isinstance(key.value, str) else value
+            if first is not value and len({repr(_Loader("").construct_document(one)) for one in (first, value)}) > 1:
+                problem = f"`{key.value}` is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark, note=KEEP_ONE)
+        super().flatten_mapping(node)
+        # A mapping comes here again each time that it is merged, when overridden keys would look like repeats.
+        node.value = list({k.value if isinstance(k.value, str) else k: (k, v) for k, v in node.value}.values())
+
 
 _Loader.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile("(?:true|True|TRUE|false|False|FALSE)$"), "tTfF")
 
@@ -64,7 +77,7 @@ def load_yaml(text: str) -> Any:
             raise yaml.YAMLError(f"it expands past {MAX_YAML_NODES:,} values or nests past {MAX_YAML_DEPTH} levels")
     try:
         return yaml.load(text, _Loader)
-    except ValueError as error:  # a value that its explicit tag cannot hold
+    except (ValueError, RecursionError) as error:  # a value that does not fit its tag, or a repeated one that loops
         raise yaml.YAMLError(str(error)) from None
 
 
@@ -75,10 +88,9 @@ def parse_yaml(text: str, shown_as: str) -> Any:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{shown_as}:{mark.line + 1}" if mark else shown_as
-        raise UsageError(
-            f"{where}: invalid YAML: {getattr(error, 'problem', None) or error}. "
-            "Check the indentation, and quote values that hold a colon or start with a symbol."
-        ) from None
+        usual = "Check the indentation, and quote values that hold a colon or start with a symbol."
+        problem, fix = getattr(error, "problem", None) or error, getattr(error, "note", None) or usual
+        raise UsageError(f"{where}: invalid YAML: {problem}. {fix}") from None
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

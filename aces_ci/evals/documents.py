@@ -1,5 +1,6 @@
 """Where a skill's cases are kept, and how they are laid out in each kind of file. Paths are those of its `Tree`."""
 
+import json
 import posixpath
 import re
 from collections.abc import Collection
@@ -9,7 +10,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from aces_ci.errors import UsageError
-from aces_ci.files import decode, parse_yaml
+from aces_ci.files import KEEP_ONE, decode, parse_yaml
 from aces_ci.skills.layout import EVAL_FOLDERS
 from aces_ci.skills.skill import Skill
 
@@ -107,8 +108,18 @@ def parse(text: str, name: str, *, yaml: bool = False) -> Any:
 
 
 def _json(text: str, where: str) -> Any:
+    def unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        fields = dict(pairs)
+        for key, value in pairs if len(fields) < len(pairs) else ():
+            # JSON has no comments, so people repeat keys such as `//` and `_comment`.
+            if repr(value) != repr(fields[key]) and key.strip("_$/#") not in ("", "comment"):
+                within = f" where `id` is {fields['id']}" if "id" in fields else ""
+                raise UsageError(f"{where}: `{key}` is given twice{within}. {KEEP_ONE}")
+        return fields
+
     try:
-        return from_json(text, allow_inf_nan=False)
+        from_json(text, allow_inf_nan=False)  # it refuses deep nesting and half characters, which `json` does not
+        return json.loads(text, object_pairs_hook=unambiguous)
     except ValueError as error:
         raise UsageError(
             f"{where}: invalid JSON: {error}. Look there for a missing quote, a stray comma or a comment."

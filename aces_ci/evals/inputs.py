@@ -19,6 +19,9 @@ MAX_FILES = 5_000
 MAX_BYTES = 200_000_000
 # Shorter texts, such as an empty `__init__.py`, are equal by chance.
 SHORTEST_COPY = 24
+LINES_COMPARED = 100
+# What wrapping, indenting, quoting, escaping or a diff adds to a line.
+LAYOUT = b" \t\r\n>#*+-`\\"
 SKILL_FOLDERS = ("references", "reference", "scripts", "agents")
 SAMPLE_FOLDERS = ("fixture", "test", "sample", "example", "input", "mock", "files")
 GRADING_FOLDERS = ("environment", "harbor", "results", "tests")
@@ -38,6 +41,7 @@ class InputReader:
     def __init__(self, skill: Skill, folder: str, suite_files: list[str]) -> None:
         self._skill, self._tree, self._folder, self._suite_files = skill, skill.tree, folder, suite_files
         self._read: dict[str, File] = {}
+        self._copies: dict[bytes, bool] = {}
         self._bytes = 0
 
     @cached_property
@@ -57,6 +61,13 @@ class InputReader:
         contents += [self._skill.text.encode()]
         contents += [self._tree.read(self._tree.locate(file)[0]).content for file in self._suite_files]
         return {plain for plain in map(_plain, contents) if len(plain) >= SHORTEST_COPY}
+
+    @cached_property
+    def _skill_lines(self) -> list[bytes]:
+        """The substantial lines of SKILL.md, or an even spread of them, which bounds the search of a large input."""
+        bare = dict.fromkeys(line.translate(None, LAYOUT) for line in self._skill.text.encode().splitlines())
+        lines = [line for line in bare if len(line) >= SHORTEST_COPY]
+        return lines[:: len(lines) // LINES_COMPARED + 1]
 
     def for_case(self, listed: list[Any], prompt: str, workdir: str, beside: str) -> Inputs:
         """`beside` is the folder of the file that holds the case."""
@@ -143,7 +154,17 @@ class InputReader:
         return self._read[real]
 
     def _is_copy(self, file: File) -> bool:
-        return _plain(file.content) in self._protected
+        content = file.content
+        if content not in self._copies:
+            plain = _plain(content)
+            self._copies[content] = plain in self._protected or self._holds_the_skill(plain)
+        return self._copies[content]
+
+    def _holds_the_skill(self, plain: bytes) -> bool:
+        """A copy that still bears the skill's name may date from when the skill was much shorter."""
+        named = plain.startswith(b"---") and f"\nname: {self._skill.name}\n".encode() in plain[:2_000]
+        bare = plain.translate(None, LAYOUT)
+        return sum(line in bare for line in self._skill_lines) > len(self._skill_lines) * (0.2 if named else 0.5)
 
     def _is_withheld(self, real: str, listed: str) -> bool:
         """A file that a `listed` folder swept up gets less benefit of the doubt than one that the author named."""

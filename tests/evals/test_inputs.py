@@ -136,3 +136,30 @@ def test_a_suite_linked_from_outside_the_repository_is_refused(load, repo):
     (repo / "skills/row-totals/evals/evals.json").symlink_to(repo.parent / "evals.json")
     with pytest.raises(UsageError, match="leaves the repository"):
         load_suite(load_skill(repo / "skills/row-totals"), Settings())
+
+
+RULES = [
+    f"Rule {number}: carry the remainder of column {number * 7} into the next ledger page." for number in range(12)
+]
+HEAD = "---\nname: {}\ndescription: Adds up the rows of a ledger. Use when asked for a total.\n---\n"
+PAGE = HEAD.format("row-totals") + "\n".join(RULES) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "withheld"),
+    [
+        (PAGE.replace("column 14", "column 15") + "One more rule.\n", True),
+        ("\n".join(RULES[:8]), True),
+        ("".join(f"+> {rule}\r\n" for rule in RULES), True),
+        (PAGE.replace(" into the", "\n  into the"), True),
+        (json.dumps({"page": PAGE}), True),
+        (HEAD.format("row-totals") + "\n".join(RULES[:3]), True),
+        (HEAD.format("charts") + "\n".join([*RULES[:2], *(rule[::-1] for rule in RULES)]), False),
+        (f"Is this right?\n\n> {RULES[0]}\n> {RULES[1]}\n", False),
+    ],
+    ids=["edited", "most", "quoted", "wrapped", "embedded", "early version", "another skill", "short quote"],
+)
+def test_an_edited_or_stale_copy_of_the_skill_does_not_reach_the_baseline(one, text, withheld):
+    listed = ["evals/files/page.md", {"path": "inline.md", "content": text}]
+    case = one({"SKILL.md": PAGE, "evals/files/page.md": text}, files=listed)
+    assert (len(case.withheld), len(case.inputs)) == ((2, 0) if withheld else (0, 2))

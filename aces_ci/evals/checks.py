@@ -26,13 +26,15 @@ SPELLINGS = {
     "tool-arg-matches": "",
 }
 TYPES = {word: name for name, others in SPELLINGS.items() for word in (name.replace("-", "_"), *others.split())}
-PROSE_TYPES = frozenset({"prose", "semantic", "llm", "llm_rubric", "llm_judge", "rubric", "judge", "qualitative"})
-TEXT_KEYS = ("text", "assertion", "criterion", "description", "expectation")
+SUBJECTS = ("output", "response", "content", "file")
+PROSE_TYPES = ("prose", "semantic", "llm", "llm_rubric", "llm_judge", "rubric", "judge", "qualitative", "prompt")
+TEXT_KEYS = ("text", "assertion", "criterion", "description", "expectation", "criteria", "statement", "assert")
 VALUE_KEYS = (
     *("value", "values", "pattern", "patterns", "regex", "phrase", "phrases"),
-    *("substring", "substrings", "needle", "needles", "expected"),
+    *("substring", "substrings", "needle", "needles", "terms", "keywords", "expected"),
 )
 PATH_KEYS = ("path", "file", "target_file")
+NOT_LABELS = (*TEXT_KEYS, *PATH_KEYS, "type", "check", "value", "name", "pass", "fail", "poor", "without_skill")
 WORDING = {
     "contains": "contains",
     "contains_any": "contains one of",
@@ -55,12 +57,6 @@ class CheckReader:
     warn: Callable[[str], None]
 
     def read(self, written: Any, number: int) -> Check:
-        try:
-            return self._read(written, number)
-        except ValueError as error:
-            raise ValueError(f"check {number}: {error}") from None
-
-    def _read(self, written: Any, number: int) -> Check:
         if isinstance(written, str) and written.strip():
             return _classified(written, "prose", {}, self.fairness.kind(written, self.given), None)
         if not isinstance(written, dict):
@@ -72,6 +68,7 @@ class CheckReader:
         text = _text(written, TEXT_KEYS) or ("" if written.get("check") == spelled else _text(written, ("check",)))
         if type_ := _known_type(spelled):
             try:
+                type_ = _modified(type_, written)
                 arguments = self._arguments(type_, spelled, written)
             except ValueError as error:
                 if not text:
@@ -145,6 +142,62 @@ class CheckReader:
         return "needs_skill" if (all(own) if type_ == "contains_any" else any(own)) else "outcome"
 
 
+def spread(field: Any) -> list[Any]:
+    """The checks in one field of a case, with each short form spelled out."""
+    # An object of labels holds several checks, unless the labels are grades, of which only one can be met.
+    if isinstance(field, dict) and not any(key in NOT_LABELS or key.isdigit() for key in field):
+        field = [check for label, value in field.items() for check in _labelled(label, value)]
+    return [check for written in (field if isinstance(field, list) else [field]) for check in _spelled_out(written)]
+
+
+def _labelled(label: str, value: Any) -> list[Any]:
+    if value and _known_type(label) and not (isinstance(value, str) and " " in value):
+        return [{label: value}]
+    # The label stays: `avoid: jargon` must not become `jargon`.
+    values = value if isinstance(value, list) else [value]
+    return [f"{label}: {one}" if isinstance(one, str) else {label: one} for one in values]
+
+
+def _spelled_out(written: Any) -> list[Any]:
+    if not isinstance(written, dict) or "check" in written:
+        return [written]
+    if "type" not in written:
+        short = [check for key, value in written.items() if _known_type(key) for check in _short_form(key, value)]
+        return [{key: value for key, value in written.items() if key not in VALUE_KEYS} | c for c in short] or [written]
+    if _normal(str(written["type"])) == "exit_success":
+        return [{"type": "regex", "value": r"\S", "text": "Gives an answer"}]
+    config = written["config"] if isinstance(written.get("config"), dict) else {}
+    check = {"text": config.get("prompt")} | config | written
+    # Bare, these two only say that a judge reads the rubric.
+    return [] if check["type"] in ("prompt", "pairwise") and not _text(check, (*TEXT_KEYS, "value")) else [check]
+
+
+def _short_form(type_: str, value: Any) -> list[dict[str, Any]]:
+    """`{"contains": "a"}`, or `{"must_contain": ["a", {"regex": "b"}]}`, where each item is a check."""
+    if not value:
+        return []
+    if _known_type(type_) == "contains_any":
+        return [{"type": type_, "value": value}]
+    pattern = {"contains": "regex", "not_contains": "not_regex"}.get(_known_type(type_) or "", type_)
+    return [
+        {"type": pattern if "regex" in item else type_} | item
+        if isinstance(item, dict)
+        else {"type": type_, "value": item}
+        for item in (value if isinstance(value, list) else [value])
+    ]
+
+
+def _modified(type_: str, written: dict[str, Any]) -> str:
+    if type_ == "contains" and "any" in (written.get("mode"), written.get("match")):
+        type_ = "contains_any"
+    if written.get("negate") is True:
+        opposites = {"contains_any": "not_contains", "contains": "not_contains", "regex": "not_regex"}
+        if type_ not in opposites:
+            raise ValueError("`negate` goes only with `contains` and `regex`. Use the opposite type")
+        return opposites[type_]
+    return type_
+
+
 def _classified(text: str, type_: str, arguments: dict[str, Any], kind: Kind, override: bool | None) -> Check:
     fair = kind != "needs_skill" if override is None else override
     # An author who calls a sentence fair says that it is about the outcome, whatever its words suggest.
@@ -158,7 +211,8 @@ def _normal(spelled: str) -> str:
 
 def _known_type(spelled: str) -> str | None:
     word = _normal(spelled)
-    return TYPES.get(word) or TYPES.get(word.removeprefix("output_").removeprefix("file_")) if word else None
+    subject, _, rest = word.partition("_")
+    return TYPES.get(word) or (_known_type(rest) if subject in SUBJECTS and rest.count("_") < 4 else None)
 
 
 def _type_as_spelled(written: dict[str, Any]) -> str:

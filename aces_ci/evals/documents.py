@@ -16,11 +16,12 @@ from aces_ci.skills.skill import Skill
 
 MAX_FILE_BYTES = 10_000_000
 SUITE_FILES = ("evals.json", "evals.jsonl", "evals.yaml", "evals.yml")
-FOLDER_FILES = (*SUITE_FILES, "dataset.json", "dataset.jsonl", "eval.yaml", "eval.yml")
+FOLDER_FILES = (*SUITE_FILES, "dataset.json", "dataset.jsonl", "eval.yaml", "eval.yml", "cases.json")
 TRIGGER_FILE = re.compile(r".*(trigger|eval[-_]queries|eval[-_]set).*\.(jsonl?|ya?ml)")
-PROMPT_KEYS = ("question", "prompt", "task", "query", "input")
+PROMPT_KEYS = ("question", "prompt", "task", "query", "input", "user_request", "user_prompt", "user_message")
 CASE_LISTS = ("evals", "cases", "test_cases", "tests", "scenarios", "stimuli", "expects", "queries")
-TRIGGER_LISTS = {"should_trigger": True, "should_not_trigger": False}
+TRIGGER_LISTS = {"should_trigger": True, "positive": True}
+TRIGGER_LISTS |= dict.fromkeys(("should_not_trigger", "negative", "near_neighbor"), False)
 
 Location = tuple[str | int, ...]
 
@@ -132,7 +133,16 @@ def case_list(document: Any) -> Location | None:
         return ()
     if not isinstance(document, dict) or any(isinstance(document.get(key), str) for key in PROMPT_KEYS[:2]):
         return None
-    return next(((key,) for key in CASE_LISTS if isinstance(document.get(key), list)), None)
+    known = [key for key in CASE_LISTS if isinstance(document.get(key), list)]
+    others = [key for key, value in document.items() if holds_cases(value)]
+    alone = len(others) == 1 and document.keys().isdisjoint((*PROMPT_KEYS, *TRIGGER_LISTS))
+    # In YAML, a bare `evals:` is how one starts a list.
+    started = ["evals"] if document.get("evals", True) is None and not others else []
+    return next(((key,) for key in known + others * alone + started), None)
+
+
+def holds_cases(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(case, dict) and case.keys() & PROMPT_KEYS for case in value)
 
 
 def read_entries(file: str, skill: Skill) -> list[Entry]:
@@ -142,7 +152,7 @@ def read_entries(file: str, skill: Skill) -> list[Entry]:
         return []
     if (at := case_list(document)) is not None:
         header = {key: value for key, value in document.items() if key != at[0]} if at else {}
-        cases = document[at[0]] if at else document
+        cases = (document[at[0]] or []) if at else document
         for number, case in enumerate(cases, 1):
             if not isinstance(case, dict):
                 raise UsageError(f'{name}: case {number}: write it as an object, such as {{"prompt": "..."}}.')
@@ -162,4 +172,6 @@ def read_entries(file: str, skill: Skill) -> list[Entry]:
 
 
 def _as_case(item: Any) -> dict[str, Any]:
-    return item if isinstance(item, dict) else {"prompt": item}
+    if not isinstance(item, dict):
+        return {"prompt": item}
+    return item if item.keys() & PROMPT_KEYS else {"prompt" if key == "text" else key: item[key] for key in item}

@@ -5,8 +5,18 @@ from dataclasses import replace
 
 from aces_ci.errors import UsageError
 from aces_ci.evals.case import Case, Suite
-from aces_ci.evals.dialects import HEADER_KEYS, CaseReader, lists_files, names_for
-from aces_ci.evals.documents import Entry, locate, names_in, read_entries, read_text, shown
+from aces_ci.evals.dialects import CHECK_KEYS, HEADER_KEYS, CaseReader, labels_name_skills, lists_files, names_for
+from aces_ci.evals.documents import (
+    TRIGGER_FILE,
+    TRIGGER_LISTS,
+    Entry,
+    holds_cases,
+    locate,
+    names_in,
+    read_entries,
+    read_text,
+    shown,
+)
 from aces_ci.evals.environment import Surroundings, TaskSource, read_toml
 from aces_ci.evals.fairness import Fairness
 from aces_ci.evals.inputs import InputReader
@@ -27,14 +37,19 @@ def load_suite(skill: Skill, settings: Settings) -> Suite | None:
     if len(entries) > MAX_CASES:
         raise UsageError(f"{name}: it has {len(entries):,} cases, and a suite may have {MAX_CASES:,}. Keep the best.")
 
-    warnings: list[str] = []
+    header = {key: value for entry in entries for key, value in entry.header.items() if key not in HEADER_KEYS}
+    unread = [f"`{k}`" for k, v in header.items() if holds_cases(v) or (v and k in (*TRIGGER_LISTS, *CHECK_KEYS))]
+    unread += [file for file in present if TRIGGER_FILE.fullmatch(file) and f"{folder}/{file}" not in files]
+    advice = "Move what should count into the suite's cases."
+    warnings = [f"{name}: nothing in {', '.join(unread)} is run or checked. {advice}"] if unread else []
     inputs = InputReader(skill, folder, files)
     surroundings = Surroundings(skill, folder, inputs, warnings.append)
     config = surroundings.config()
     environment = surroundings.environment(config)
     picks_files = any(map(lists_files, entries))
     names, fairness = names_for(skill, entries), Fairness(skill)
-    reader = CaseReader(skill, names, "files" in present, picks_files, environment.workdir, fairness, inputs)
+    by_name = labels_name_skills(entries, names)
+    reader = CaseReader(skill, names, by_name, "files" in present, picks_files, environment.workdir, fairness, inputs)
     cases = [
         _read_case(reader, entry, case_id, warnings.append)
         for entry, case_id in zip(entries, case_ids(entries, skill), strict=True)
@@ -50,7 +65,7 @@ def load_suite(skill: Skill, settings: Settings) -> Suite | None:
         grader=surroundings.grader(config),
         settings=surroundings.settings(config, settings) if config else {},
         warnings=tuple(warnings),
-        ignored_fields=tuple(dict.fromkeys(key for e in entries for key in e.header if key not in HEADER_KEYS)),
+        ignored_fields=tuple(header),
     )
 
 

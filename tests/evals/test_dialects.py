@@ -173,7 +173,9 @@ def test_a_described_check_that_code_cannot_decide_goes_to_the_judge_with_a_warn
 
 
 KEYS = st.sampled_from(
-    sorted({*CASE_KEYS, *TEXT_KEYS, *VALUE_KEYS, "type", "path", "content", "check", "min", "source"})
+    sorted(
+        {*CASE_KEYS, *TEXT_KEYS, *VALUE_KEYS, "type", "path", "content", "check", "min", "source", "config", "setup"}
+    )
 )
 WORDS = st.sampled_from([*SPELLINGS, "SKILL.md", "..", ".", "/", "evals", "scripts", "(", "skill", "a/b"])
 VALUES = st.recursive(

@@ -46,20 +46,22 @@ class Edit:
 
     def put(self, location: Location, value: Any) -> None:
         """Sets a key or an item, where the index after a list's last item appends."""
-        expected = parent = parse(self.text, self.name)
+        # A YAML block at the very end gains a line break once anything follows it.
+        expected = parent = parse(self.text.removesuffix("\n") + "\n", self.name)
         for key in location[:-1]:
+            parent[key] = [] if parent[key] is None else parent[key]  # a list started with a bare `evals:`
             parent = parent[key]
         parent[slice(location[-1], location[-1] + 1) if isinstance(location[-1], int) else location[-1]] = (
             [value] if isinstance(location[-1], int) else value
         )
         try:
             changed = self._spliced(location, value)
-            intact = parse(changed, self.name) == expected
+            intact = parse(changed.removesuffix("\n") + "\n", self.name) == expected
         except (UsageError, LookupError, yaml.YAMLError):
             intact = False
         if not intact:
             raise UsageError(
-                f"{self.name}: it cannot be edited safely, so it is unchanged. Spell out its YAML aliases."
+                f"{self.name}: it cannot be edited safely, so it is unchanged. Spell out aliases; remove repeated keys."
             )
         self.text = changed
 
@@ -87,6 +89,9 @@ class Edit:
         spread = not is_yaml and not lines and (neighbour is None or lead == margin)
         indent = (step[0] if step else "  ") if spread else None
         label = "" if isinstance(key, int) else f"{json.dumps(key)}: "
+        if neighbour is None and is_yaml and not label and re.fullmatch(r"\w+: *", lead):
+            rest, _, below = text[opening:].removeprefix("[]").partition("\n")
+            return f"{text[:opening].rstrip()}{rest}{_block([value], 2)}\n{below}"
         if neighbour is None:
             item = f"\n{label}{_dump(value, indent)}".replace("\n", f"\n{margin}{indent}") + f"\n{margin}"
             return text[: opening + 1] + (item if spread else label + _dump(value, None)) + text[opening + 1 :]
@@ -97,10 +102,14 @@ class Edit:
         if text[opening] in "[{" or not is_yaml:
             separator = f",\n{margin}" if lead == margin else ", "
             return text[: neighbour.end] + separator + label + written + text[neighbour.end :]
-        plain = not re.search(r"\\u(?:0085|202[89])", written)  # YAML reads those as line breaks
-        block = yaml.safe_dump({key: value} if label else [value], sort_keys=False, allow_unicode=plain, width=120)
         column, end = len(_line_before(text, opening)), f"{text}\n".index("\n", neighbour.end)
-        return text[:end] + f"\n{block.rstrip()}".replace("\n", "\n" + " " * column) + text[end:]
+        return text[:end] + _block({key: value} if label else [value], column) + text[end:]
+
+
+def _block(value: Any, column: int) -> str:
+    plain = not re.search(r"\\u(?:0085|202[89])", _dump(value, None))  # YAML reads those as line breaks
+    block = yaml.safe_dump(value, sort_keys=False, allow_unicode=plain, width=120)
+    return f"\n{block.rstrip()}".replace("\n", "\n" + " " * column)
 
 
 def _dump(value: Any, indent: str | None) -> str:
@@ -136,6 +145,16 @@ def _json_children(text: str, opening: int) -> dict[str | int, Span]:
     return children
 
 
+class _AliasesInPlace(yaml.SafeLoader):
+    """An alias lies where it is written, and not where its anchor is."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if not self.check_event(yaml.AliasEvent):
+            return super().compose_node(parent, index)
+        alias = self.get_event()  # type: ignore[no-untyped-call]
+        return yaml.ScalarNode("", "", alias.start_mark, alias.end_mark)
+
+
 def _yaml_spans(text: str, location: Location) -> tuple[int, dict[str | int, Span]]:
     def items(node: yaml.Node) -> dict[str | int, tuple[yaml.Node, yaml.Node]]:
         if isinstance(node, yaml.MappingNode):
@@ -153,7 +172,7 @@ def _yaml_spans(text: str, location: Location) -> tuple[int, dict[str | int, Spa
         block = node is not key and isinstance(node, yaml.CollectionNode) and not node.flow_style
         return key.end_mark.index + 1 if block else node.start_mark.index
 
-    node: Any = yaml.compose(text, yaml.SafeLoader)
+    node: Any = yaml.compose(text, _AliasesInPlace)
     for step in location:
         node = items(node)[step][1]
     spans = {

@@ -12,8 +12,8 @@ from pydantic import Field
 from aces_ci.authoring.editing import Edit, fingerprint
 from aces_ci.authoring.guidance import Guidance, read_guidance
 from aces_ci.errors import UsageError
-from aces_ci.evals.dialects import spelling
-from aces_ci.evals.documents import FOLDER_FILES, Entry, Location, case_list, locate, parse, read_entries
+from aces_ci.evals.dialects import field, names_for, spelling, understood
+from aces_ci.evals.documents import FOLDER_FILES, PROMPT_KEYS, Entry, Location, case_list, locate, parse, read_entries
 from aces_ci.evals.fairness import Fairness
 from aces_ci.evals.loading import case_ids
 from aces_ci.llm.model import Model
@@ -84,12 +84,15 @@ async def generate(
     guidance, keys = read_guidance(skill), spelling(entries)
     drafts = [entry for entry in entries if model and _is_untouched_draft(entry.fields)]
     kept = [entry for entry in entries if entry not in drafts]
-    prompts = [str(entry.fields.get(keys.prompt)) for entry in kept]
+    prompts = [field(understood(entry), str, *PROMPT_KEYS) for entry in kept]
     slots = _slots(guidance, kept, prompts, max(wanted - len(kept), len(drafts)))
     cases = await _write_cases(skill, slots, guidance, prompts, model, neighbours) if model else _skeleton(slots)
 
     used = {number for slot, case in cases if slot.bucket != "negative" for number in case.behaviours}
     taken = set(case_ids(kept, skill))
+    # Beside a second name, the one that the suite has for a renamed skill would make its cases negative controls.
+    names, expected = names_for(skill, kept), (str(understood(entry).get("expected_skill")) for entry in kept)
+    own_name = next((name for name in expected if name in names), skill.name)
     places = [entry.location for entry in drafts] + [(*at, len(entries) + index) for index in range(len(cases))]
     for (slot, case), place in zip(cases, places, strict=False):
         negative = slot.bucket == "negative"
@@ -101,7 +104,7 @@ async def generate(
             "id": case_id,
             "bucket": slot.bucket,
             keys.prompt: case.prompt,
-            "expected_skill": None if negative else skill.name,
+            "expected_skill": None if negative else own_name,
             keys.reference: case.reference,
             keys.checks: list(dict.fromkeys(([] if negative else authors) + case.checks)),
             "files": [file.model_dump() for file in case.files],
@@ -125,7 +128,9 @@ def _destination(skill: Skill, settings: Settings) -> tuple[Edit, list[Entry], L
         raise UsageError(f"{skill.path}: a new evals.json would hide the present cases. Gather them in one first.")
     edit = Edit(files[0] if files else file, skill)
     if parse(edit.text, edit.name) is None:
-        edit.text += json.dumps({"skill_name": skill.name, "evals": []}, indent=2, ensure_ascii=False) + "\n"
+        as_json = json.dumps({"skill_name": skill.name, "evals": []}, indent=2, ensure_ascii=False)
+        start = as_json if edit.name.lower().endswith(".json") else "evals:"
+        edit.text = f"{edit.text.rstrip()}\n{start}\n".lstrip()
     at = case_list(parse(edit.text, edit.name))
     entries = read_entries(files[0], skill) if files else []
     if at is None:

@@ -179,3 +179,38 @@ def test_refine_says_what_it_needs(repo):
     aces(repo, "generate", SKILL)
     ran = aces(repo, "refine", SKILL)
     assert ran.code == 2 and f"aces-ci run {SKILL}" in ran.err
+
+
+def test_new_cases_do_not_turn_those_of_a_renamed_skill_into_negative_controls(repo, live):
+    write(repo / SKILL, {"evals/evals.json": json.dumps([{"question": "Mine", "expected_skill": "ports"}])})
+    live("generate", "--count", "3")
+    assert [case["activation"] for case in understood(repo)] == ["expected"] * 3
+
+
+def test_refine_leaves_labels_and_objects_of_checks_as_they_are(repo, live):
+    case = {"prompt": QUESTION, "expected": "trigger", "assertions": {"port": "Gives 7000"}}
+    write(repo / SKILL, {"evals/evals.json": json.dumps({"evals": [case]})})
+    live("run", "--agent", "inline", "--max-rounds", "1")
+    assert live("refine", "--write").code == 0
+    assert written(repo)[0].items() > case.items()
+    (read,) = understood(repo)
+    assert {check["text"] for check in read["checks"]} == {"port: Gives 7000", "Says `listens`"}
+    assert read["activation"] == "expected" and read["reference"].startswith("Exactly")
+
+
+@pytest.mark.parametrize(
+    "mine",
+    [
+        "# none yet",
+        "evals:  # none yet\nowner: me\n",
+        "evals: []  # none yet\nowner: me\n",
+        "# none yet\ntags: &all [ports]\nevals:\n  - prompt: Mine\n    tags: *all\n",
+        "# none yet\nevals:\n  - prompt: |\n      Mine",
+    ],
+)
+def test_cases_are_added_to_yaml_as_people_start_and_end_it(repo, live, mine):
+    write(repo / SKILL, {"evals/evals.yaml": mine})
+    assert live("generate", "--count", "3").code == 0
+    text = (repo / SKILL / "evals/evals.yaml").read_text()
+    assert len(understood(repo)) == 3 and "\n  - id: implicit-1\n" in text
+    assert set(mine.replace(" []", "").splitlines()) < set(text.splitlines())

@@ -30,18 +30,18 @@ from aces_ci.skills.discovery import load_skill
 from aces_ci.trials import archive
 
 DEFAULT_TARGET = "gpt-4o-mini"
-PATH = click.Path(path_type=Path)
+FILE, FOLDER = click.Path(dir_okay=False, path_type=Path), click.Path(file_okay=False, path_type=Path)
 OPTIONS: dict[str, dict[str, Any]] = {
-    "--config": {"type": PATH, "help": "An agent-skills-eval config file, in YAML or JSON."},
+    "--config": {"type": FILE, "help": "An agent-skills-eval config file, in YAML or JSON."},
     "--target": {"metavar": "NAME", "help": "The model, as an OpenAI-compatible server names it."},
     "--baseline": {"is_flag": True, "help": "Changes nothing: the baseline always runs."},
-    "--workspace": {"type": PATH, "help": "The folder for agent-skills-eval's artifacts."},
+    "--workspace": {"type": FOLDER, "help": "The folder for agent-skills-eval's artifacts."},
     "--layout": {"type": click.Choice(["iteration", "flat"]), "help": "How those artifacts are laid out."},
     "--report/--no-report": {"help": "Whether they include an HTML report."},
     "--report-title": {"metavar": "TEXT", "help": "That report's title."},
-    "--report-output": {"type": PATH, "help": "That report's folder."},
+    "--report-output": {"type": FOLDER, "help": "That report's folder."},
     "--log-format": {"type": click.Choice(["pretty", "jsonl", "silent"]), "help": "The form of progress."},
-    "--log-file": {"type": PATH, "help": "A file for JSONL progress."},
+    "--log-file": {"type": FILE, "help": "A file for JSONL progress."},
     "--verbose": {"is_flag": True, "help": "Print every prompt and answer."},
     "--no-color": {"is_flag": True, "help": "Print no colours."},
 }

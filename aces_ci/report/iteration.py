@@ -48,7 +48,7 @@ def write_layout(
         _write(folder / "benchmark.json", _benchmark(result))
         cases: set[str] = set()
         for case in result.cases:
-            name = _slug(case_names.get((skill.path, case.id), case.id)).removeprefix("eval-")
+            name = _slug(case_names.get((skill.path, case.id), ""), case.id).removeprefix("eval-")
             _write_case(folder / _unique(f"eval-{name}", cases), case.trials, output)
     return top
 
@@ -62,8 +62,9 @@ def _next_iteration(workspace: Path) -> Path:
     return folder
 
 
-def _slug(text: str) -> str:
-    return re.sub("[^a-z0-9]+", "-", text.lower()).strip("-")[:64] or "item"
+def _slug(*names: str) -> str:
+    """Of the first name that has Latin letters or digits."""
+    return next(filter(None, (re.sub("[^a-z0-9]+", "-", name.lower()).strip("-")[:64] for name in names)), "item")
 
 
 def _unique(name: str, taken: set[str]) -> str:

@@ -15,7 +15,7 @@ SUITE = {
     "defaults": {"target": {"params": {"seed": 2}}, "tools": [TOOL]},
     "evals": [
         {"id": 1, "name": "The Total", "prompt": "What is the total?", "assertions": ["Says 7431"]},
-        {"id": 2, "prompt": "And the sum?", "expected_output": "7431"},
+        {"id": 2, "name": "合計", "prompt": "And the sum?", "expected_output": "7431"},
         {
             "prompt": "Look it up.",
             "tool_choice": "required",
@@ -103,6 +103,12 @@ def test_a_flat_workspace_never_replaces_a_folder_of_the_users(repo, server):
     ran = aces(repo, "run", "skills/totals", "--agent", "inline", *flags)
     assert ran.code == 2 and "left alone" in ran.err
     assert sorted(path.name for path in (repo / "skills/totals").iterdir()) == ["SKILL.md", "evals"]
+
+
+@pytest.mark.parametrize("flags", [("--workspace", "skills/totals/SKILL.md"), ("--log-file", "skills")])
+def test_a_path_that_cannot_be_written_is_refused_before_anything_is_spent(repo, server, flags):
+    ran = aces(repo, "run", "skills", "--agent", "inline", "--base-url", f"{server.url}/v1", "--target", "m", *flags)
+    assert (ran.code, len(server.requests)) == (2, 0) and flags[0] in ran.err
 
 
 def test_our_own_flags_pass_through_and_ask_for_no_artifacts(repo):

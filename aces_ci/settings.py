@@ -150,6 +150,8 @@ class Settings(Section):
         if not isinstance(from_file, dict | None):
             raise UsageError(f"{SETTINGS_FILE}: write settings as `key: value` lines.")
         from_file = from_file or {}
+        if twice := [key for key in map(str, from_file) if "_" in key and key.replace("_", "-") in from_file]:
+            raise UsageError(f"{SETTINGS_FILE}: '{twice[0]}' is also given with hyphens. Keep one.")
         for glob, overrides in cls._build(from_file, {}, SETTINGS_FILE).skills.items():
             where = f"{SETTINGS_FILE}: skills: {glob}"
             if shared := sorted(RUN_WIDE & {str(key).replace("-", "_") for key in overrides}):

@@ -100,6 +100,11 @@ class Compat:
     config: Config
     """With the flags applied. Its `workspace` is None where no artifacts were asked for."""
 
+    @property
+    def quiet(self) -> bool:
+        """Whether stderr is to be empty, or JSON lines alone."""
+        return self.config.logging.format not in (None, "pretty")
+
     @contextmanager
     def progress(self, settings: Settings) -> Iterator[Listener]:
         logging = self.config.logging
@@ -108,7 +113,7 @@ class Compat:
             if logging.file:
                 logging.file.parent.mkdir(parents=True, exist_ok=True)
                 log = stack.enter_context(logging.file.open("a", encoding="utf-8", buffering=1))
-            show = stack.enter_context(progress(settings)) if logging.format in (None, "pretty") else ignore
+            show = ignore if self.quiet else stack.enter_context(progress(settings))
 
             def listen(event: Event) -> None:
                 if log:
@@ -120,7 +125,7 @@ class Compat:
     def write(self, report: Report, settings: Settings) -> None:
         """Call once the run's trials are in `settings.output`."""
         config = self.config
-        if config.logging.verbose and config.logging.format in (None, "pretty") and settings.output:
+        if config.logging.verbose and not self.quiet and settings.output:
             _print_answers(report, settings.output, config.logging.snippet_length)
         if not config.workspace:
             return
@@ -131,7 +136,7 @@ class Compat:
         if config.report.enabled is not False:
             page = html.render(report, settings.output, config.report.title)
             write_atomically((config.report.output or top / "report") / "index.html", page)
-        if config.logging.format in (None, "pretty"):
+        if not self.quiet:
             click.echo(escape.terminal(f"Wrote agent-skills-eval's artifacts to {top}."), err=True)
 
 

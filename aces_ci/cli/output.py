@@ -11,14 +11,15 @@ from aces_ci.results.report import Report
 from aces_ci.settings import Settings
 
 
-def finish(report: Report, settings: Settings, form: str) -> int:
+def finish(report: Report, settings: Settings, form: str, *, quiet: bool = False) -> int:
     """Prints first, so that a full disk cannot cost the verdict."""
     click.echo(as_json(report) if form == "json" else terminal.render(report))
     if settings.output:
         from aces_ci.report.folder import write_outputs
 
         write_outputs(report, settings.output)
-        click.echo(f"Wrote {escape.terminal(str(settings.output / 'report.html'))} and the other forms.", err=True)
+        if not quiet:
+            click.echo(f"Wrote {escape.terminal(str(settings.output / 'report.html'))} and the other forms.", err=True)
     return report.exit_code
 
 

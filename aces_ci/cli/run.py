@@ -37,7 +37,7 @@ def command(
     with compat.progress(settings) as on_event:
         subjects = subjects_of(selection, settings, together)
         report = asyncio.run(pipeline.evaluate(selection, subjects, settings, live, on_event))
-    exit_code = finish(report, settings, form)
+    exit_code = finish(report, settings, form, quiet=compat.quiet)
     if not dry_run:
         compat.write(report, settings)
     return exit_code

@@ -45,6 +45,8 @@ def test_an_exact_repeat_or_a_comment_is_not_ambiguous(load, name, text):
 def test_a_setting_given_twice_is_refused():
     with pytest.raises(UsageError, match=r"^\.aces\.yml:3: .*`strict` is given twice"):
         Settings.load({}, b"strict: true\n\nstrict: false\n")
+    with pytest.raises(UsageError, match="'max_rounds' is also given with hyphens"):
+        Settings.load({}, b"max-rounds: 2\nmax_rounds: 4\n")
 
 
 def test_merged_keys_can_be_overridden_however_often_they_are_merged():

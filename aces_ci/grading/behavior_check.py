@@ -3,20 +3,23 @@
 import json
 from collections.abc import Sequence
 
-from aces_ci.evals.case import Case, Check
+from aces_ci.evals.case import Check
 from aces_ci.evals.typed_checks import decide_check
 from aces_ci.grading.attempt import Attempt
 from aces_ci.grading.judge import Answers
 from aces_ci.redaction import redact
-from aces_ci.results.trial import CheckResult, Score
+from aces_ci.results.trial import CheckResult, Outcome, Score
 from aces_ci.scans.secrets import mask
 
+STOPPED = "The run was stopped, so say no if this holds only because the work was not done. "
 
-def questions(case: Case, *, sighted: bool) -> dict[str, str]:
+
+def questions(attempt: Attempt, *, sighted: bool) -> dict[str, str]:
     """The prose checks that need to see the skill, or the ones that must not."""
+    caution = "" if attempt.outcome.ending == "finished" else STOPPED
     return {
-        f"check_{number}": f"Does this hold? {json.dumps(mask(redact(check.text)), ensure_ascii=False)}"
-        for number, check in enumerate(case.checks, 1)
+        f"check_{number}": f"{caution}Does this hold? {json.dumps(mask(redact(check.text)), ensure_ascii=False)}"
+        for number, check in enumerate(attempt.case.checks, 1)
         if check.type == "prose" and sighted == (check.about_skill or not check.fair)
     }
 
@@ -24,11 +27,21 @@ def questions(case: Case, *, sighted: bool) -> dict[str, str]:
 def check_results(attempt: Attempt, answers: Answers) -> list[CheckResult]:
     def result(number: int, check: Check) -> CheckResult:
         if check.type != "prose":
-            return decide_check(check, attempt.outcome)
+            return _decided(check, attempt.outcome)
         answer = answers[f"check_{number}"]
         return CheckResult(text=check.text, passed=answer.yes, fair=check.fair, reason=answer.reason)
 
     return [result(number, check) for number, check in enumerate(attempt.case.checks, 1)]
+
+
+def _decided(check: Check, outcome: Outcome) -> CheckResult:
+    """Or else a skill could pass every `not_contains` by keeping the agent from answering."""
+    if outcome.ending != "finished" and not check.about_skill:
+        silence = outcome.trajectory.model_copy(update={"steps": [], "subagent_trajectories": None})
+        if decide_check(check, Outcome(trajectory=silence)).passed:
+            reason = "The run was stopped, and doing nothing would pass this check too."
+            return CheckResult(text=check.text, passed=False, fair=check.fair, reason=reason)
+    return decide_check(check, outcome)
 
 
 def behavior_check(results: Sequence[CheckResult]) -> Score | None:

@@ -85,8 +85,8 @@ async def _consult(attempt: Attempt, judge: Model | None) -> tuple[Answers, Usag
     if judge is None:
         raise TrialLost(f"Case {case.id} has a reference or prose checks, so it needs a judge.")
     on_reference = accuracy.QUESTIONS | goal_accuracy.QUESTIONS if _reference_is_judged(case) else {}
-    blind = behavior_check.questions(case, sighted=False)
-    sighted = behavior_check.questions(case, sighted=True)
+    blind = behavior_check.questions(attempt, sighted=False)
+    sighted = behavior_check.questions(attempt, sighted=True)
     # A reference that only says that the skill was used cannot be judged with that hidden.
     blind, sighted = (on_reference | blind, sighted) if case.reference_fair else (blind, on_reference | sighted)
     answers: dict[str, Answer] = {}

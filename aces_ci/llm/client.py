@@ -11,8 +11,8 @@ from typing import Self
 from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.llm.budget import Budget
 from aces_ci.llm.custom import Metered
-from aces_ci.llm.endpoint import Endpoint, judge_endpoint
-from aces_ci.llm.model import Model, Reply, Request
+from aces_ci.llm.endpoint import NO_KEY, Endpoint, NoKey, judge_endpoint
+from aces_ci.llm.model import Model, Reply, Request, read_json
 from aces_ci.llm.retries import Retries, describe_failure, may_pass, remedy_for
 from aces_ci.llm.transport import Response, transport_for
 from aces_ci.llm.wire import WIRES, is_context_error
@@ -62,7 +62,7 @@ class HostedModel:
         self._throttle = Throttle(settings.concurrency or DEFAULT_CALLS_AT_ONCE)
         self._takes_schemas = True
         self._failed_in_a_row = 0
-        self._stopped: str | None = None
+        self._stopped: CannotEvaluate | None = None
 
     async def complete(self, request: Request) -> Reply:
         if request.json_schema:
@@ -76,8 +76,9 @@ class HostedModel:
                 return reply
             problem = describe_failure(self.name, response.status, response.body)
             if remedy := remedy_for(response.status, response.body):
-                self._stopped = f"{problem} {remedy}"
-                raise CannotEvaluate(self._stopped)
+                keyless = response.status in (401, 403) and self.endpoint.lacks_its_key
+                self._stopped = NoKey(f"{problem} {NO_KEY}") if keyless else CannotEvaluate(f"{problem} {remedy}")
+                raise self._stopped
             if response.status == 429:
                 self._throttle.slow_down()
             if (wait := retries.wait_after(response.status, response.retry_after)) is None:
@@ -85,7 +86,8 @@ class HostedModel:
             await asyncio.sleep(wait)
         self._failed_in_a_row += may_pass(response.status)  # one case's bad request is no outage
         if self._failed_in_a_row >= OUTAGE_AFTER:
-            self._stopped = f"{OUTAGE_AFTER} calls in a row failed. {problem} Run again once that is mended."
+            outage = f"{OUTAGE_AFTER} calls in a row failed. {problem} Run again once that is mended."
+            self._stopped = CannotEvaluate(outage)
         raise TrialLost(problem)
 
     async def _send(self, request: Request) -> Response:
@@ -94,7 +96,7 @@ class HostedModel:
             request = replace(request, system=f"{request.system}\n\n{wanted}", json_schema=None)
         async with self._throttle.slot():
             if self._stopped:
-                raise CannotEvaluate(self._stopped)
+                raise self._stopped
             self._budget.check()
             try:
                 async with asyncio.timeout(self._settings.model_timeout):
@@ -103,6 +105,8 @@ class HostedModel:
                 return Response(0, f"no reply within {self._settings.model_timeout:g} s")
             except ConnectionError as error:
                 return Response(0, str(error))
+            except ValueError as error:  # such as a line break in the key
+                raise CannotEvaluate(f"{self.name} cannot be called: {error}. Check the key and `base-url`.") from None
         refuses_schema = any(
             word in response.body for word in ("response_format", "output_config", "schema", "grammar")
         )
@@ -117,9 +121,7 @@ class HostedModel:
         if response.status != 200:
             return None
         try:
-            # Lone surrogates are valid in JSON but cannot be stored as UTF-8.
-            body = json.loads(json.dumps(json.loads(response.body), ensure_ascii=False).encode(errors="replace"))
-            reply = self._wire.decode(self.name, body)
+            reply = self._wire.decode(self.name, read_json(response.body))
         except (ValueError, LookupError, TypeError, AttributeError):
             return None
         self._budget.charge(reply.usage)

@@ -2,11 +2,13 @@
 
 import asyncio
 import inspect
+import json
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from aces_ci.errors import AcesError, TrialLost
 from aces_ci.llm.budget import Budget
-from aces_ci.llm.model import Model, Reply, Request
+from aces_ci.llm.model import Model, Reply, Request, ToolUse, read_json
 
 ModelFunction = Callable[[Request], str | Reply | Awaitable[str | Reply]]
 
@@ -37,10 +39,17 @@ class Metered:
         self._budget.check()
         try:
             async with asyncio.timeout(self._timeout):
-                reply = await self._model.complete(request)
+                reply = _storable(await self._model.complete(request))
         except AcesError:
             raise
         except Exception as error:
             raise TrialLost(f"{self.name} raised {error!r}.") from error
         self._budget.charge(reply.usage)
         return reply
+
+
+def _storable(reply: object) -> Reply:
+    if not isinstance(reply, Reply) or not isinstance(reply.text, str):
+        raise TypeError("a model must return text, or a Reply that holds text")
+    text, uses = read_json(json.dumps([reply.text, reply.tool_uses], default=vars))
+    return replace(reply, text=text, tool_uses=tuple(ToolUse(**use) for use in uses))

@@ -33,6 +33,10 @@ PROVIDERS = {
 NO_KEY = "Set OPENAI_API_KEY or ANTHROPIC_API_KEY; in a workflow, pass it from a secret under `env:`."
 
 
+class NoKey(CannotEvaluate):
+    """A server of the user's own wants a key and this run has none, as on a fork."""
+
+
 @dataclass(frozen=True)
 class Endpoint:
     provider: str
@@ -48,6 +52,10 @@ class Endpoint:
     @property
     def dialect(self) -> Dialect:
         return PROVIDERS[self.provider].dialect
+
+    @property
+    def lacks_its_key(self) -> bool:
+        return bool(PROVIDERS[self.provider].key_variable) and not self.key
 
     def base_url_at(self, server: str) -> str:
         """The `base_url` that leads its SDK to another server, such as the gateway."""

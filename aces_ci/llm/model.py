@@ -1,7 +1,10 @@
 """What a model is: one method, from a request to a reply."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
+
+from pydantic_core import from_json
 
 from aces_ci.results.trial import Usage
 
@@ -58,3 +61,11 @@ class Model(Protocol):
     async def complete(self, request: Request) -> Reply:
         """Raises `TrialLost` for a failure that may pass, and `CannotEvaluate` for one that will not."""
         ...
+
+
+def read_json(text: str) -> Any:
+    """A model's JSON as it can be stored: with no lone surrogate, and no deeper than pydantic reads back."""
+    try:
+        return from_json(json.dumps(json.loads(text, strict=False), ensure_ascii=False).encode(errors="replace"))
+    except RecursionError:
+        raise ValueError("the JSON nests too deeply") from None

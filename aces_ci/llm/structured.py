@@ -5,10 +5,9 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
-from pydantic_core import from_json
 
 from aces_ci.errors import TrialLost, describe
-from aces_ci.llm.model import Message, Model, Request
+from aces_ci.llm.model import Message, Model, Request, read_json
 from aces_ci.record import digest
 from aces_ci.results.trial import Usage
 
@@ -59,7 +58,7 @@ async def ask(
         reply = await model.complete(request)
         usage += reply.usage
         try:
-            return parse(from_json(_outermost_object(reply.text))), usage
+            return parse(read_json(_outermost_object(reply.text))), usage
         except ValueError as error:
             problem = describe(error) if isinstance(error, ValidationError) else str(error)
             reminder = f"{prompt}\n\nAn earlier reply was unusable ({problem}). Reply with the whole JSON object alone."

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from aces_ci.llm.model import Message, Reply, Request, ToolUse
+from aces_ci.llm.model import Message, Reply, Request, ToolUse, read_json
 from aces_ci.llm.prices import priced
 from aces_ci.results.trial import Usage
 
@@ -19,6 +19,9 @@ Json = dict[str, Any]
 MAX_OUTPUT_TOKENS = 16_000
 CHOICE_MODES = ("auto", "none", "required")
 CONTEXT_ERRORS = ("context_length", "context length", "context window", "context size", "prompt is too long")
+# OpenRouter, vLLM and DeepSeek end a reply that broke off on their side like this, with status 200.
+BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
+DECLINED = "[The provider declined to answer.]"
 
 
 @dataclass(frozen=True)
@@ -82,16 +85,18 @@ def _chat_message(message: Message) -> Json:
 
 def _decode_chat(model_name: str, body: Json) -> Reply:
     choice = body["choices"][0]
-    message = choice["message"]
-    content = message.get("content") or message.get("refusal") or ""
+    message, reason = choice["message"], choice.get("finish_reason")
+    if reason in BROKEN_OFF:
+        raise ValueError(reason)
+    content = message.get("content") or message.get("refusal") or (DECLINED if reason == "content_filter" else "")
     return Reply(
         text=content if isinstance(content, str) else "".join(part.get("text", "") for part in content),
         tool_uses=tuple(
-            ToolUse(call.get("id") or f"call_{number}", call["function"]["name"], _arguments(call["function"]))
-            for number, call in enumerate(message.get("tool_calls") or [])
+            ToolUse(str(call.get("id") or f"call_{n}"), str(call["function"]["name"]), _arguments(call["function"]))
+            for n, call in enumerate(message.get("tool_calls") or [])
         ),
         usage=usage_of(model_name, body.get("usage")),
-        out_of_room=choice.get("finish_reason") == "length",
+        out_of_room=reason == "length",
         native={key: message[key] for key in ("reasoning_content", "reasoning_details") if message.get(key)},
     )
 
@@ -100,7 +105,7 @@ def _arguments(function: Json) -> Json:
     """Arguments that are not a JSON object are the model's own mistake, so they reach the tool and fail there."""
     arguments = function.get("arguments") or {}
     try:
-        decoded = json.loads(arguments) if isinstance(arguments, str) else arguments
+        decoded = read_json(arguments) if isinstance(arguments, str) else arguments
     except ValueError:
         decoded = None
     return decoded if isinstance(decoded, dict) else {"unparsed": arguments}
@@ -142,12 +147,13 @@ def _blocks(message: Message) -> list[Json]:
 
 
 def _decode_messages(model_name: str, body: Json) -> Reply:
-    blocks = body["content"]
+    blocks, reason = body["content"], body.get("stop_reason")
+    text = "".join(block["text"] for block in blocks if block["type"] == "text")
     return Reply(
-        text="".join(block["text"] for block in blocks if block["type"] == "text"),
+        text=text or (DECLINED if reason == "refusal" else ""),
         tool_uses=tuple(ToolUse(use["id"], use["name"], use["input"]) for use in blocks if use["type"] == "tool_use"),
         usage=usage_of(model_name, body.get("usage")),
-        out_of_room=body.get("stop_reason") in ("max_tokens", "model_context_window_exceeded"),
+        out_of_room=reason in ("max_tokens", "model_context_window_exceeded"),
         native=[block for block in blocks if block["type"] in ("thinking", "redacted_thinking")],
     )
 

@@ -174,7 +174,7 @@ class Gateway:
                     async with asyncio.timeout_at(deadline):
                         detail = redact((await upstream.content.read(2**16)).decode(errors="replace"))
                     status, retry_after = upstream.status, upstream.headers.get("retry-after")
-            except (aiohttp.ClientError, TimeoutError) as error:
+            except (aiohttp.ClientError, TimeoutError, ValueError) as error:
                 detail = str(error) or f"no reply within {settings.model_timeout:g} s"
             problem = describe_failure(endpoint.name, status, detail)
             if remedy := remedy_for(status, detail):

@@ -4,6 +4,8 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from aces_ci.llm.wire import BROKEN_OFF
+
 MAX_REPLY_BYTES = 64 * 2**20
 LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete")
 
@@ -40,8 +42,8 @@ class Meter:
             inner = inner if isinstance(inner, dict) else event
             # Messages gives the input in its first event and the output in its last.
             self.usage |= {key: value for key, value in (inner.get("usage") or {}).items() if value}
-            if inner.get("error") or event.get("type") == "error":
+            reasons = {choice.get("finish_reason") for choice in event.get("choices") or []}
+            if inner.get("error") or event.get("type") == "error" or reasons.intersection(BROKEN_OFF):
                 self.error = json.dumps(inner.get("error") or event)
-            finished = any(choice.get("finish_reason") for choice in event.get("choices") or [])
-            ended = self.complete or finished or not self._streaming or event.get("type") in LAST_EVENTS
+            ended = self.complete or any(reasons) or not self._streaming or event.get("type") in LAST_EVENTS
             self.complete = ended and not self.error

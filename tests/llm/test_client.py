@@ -3,6 +3,8 @@ import json
 
 import pytest
 
+from aces_ci.agents.transcript import Transcript
+from aces_ci.atif import Trajectory
 from aces_ci.errors import BudgetSpent, CannotEvaluate, TrialLost, UsageError
 from aces_ci.llm.budget import Budget
 from aces_ci.llm.client import Models
@@ -166,3 +168,33 @@ def test_silence_after_loading_a_skill_is_a_fault_and_after_the_work_a_choice():
         assert call(server, Request("", (*HELLO.messages, *turn, *later)))[0].text == ""
         with pytest.raises(TrialLost, match="empty"):
             call(server, Request("", (*HELLO.messages, *turn)), model_retries=0)
+
+
+def chat_reply(finish_reason, **message):
+    return WIRES["openai"].decode("openai/m", {"choices": [{"message": message, "finish_reason": finish_reason}]})
+
+
+def test_an_answer_that_the_provider_broke_off_is_not_scored():
+    with pytest.raises(ValueError, match="error"):
+        chat_reply("error", content="The port is")
+
+
+def test_a_refusal_is_an_answer_and_no_outage():
+    refusal = WIRES["anthropic"].decode("anthropic/m", {"content": [], "stop_reason": "refusal"})
+    assert "declined" in refusal.text
+    assert chat_reply("content_filter", content=None).text == refusal.text
+
+
+@pytest.mark.parametrize("value", ['"\\ud83d"', "[" * 230 + "]" * 230, "[" * 3000], ids=["surrogate", "deep", "deeper"])
+def test_any_tool_call_can_be_stored_and_read_back(value):
+    function = {"name": None, "arguments": f'{{"a": {value}}}'}
+    transcript = Transcript("inline", "m")
+    transcript.agent(chat_reply("tool_calls", tool_calls=[{"id": 1, "function": function}]))
+    trajectory = transcript.trajectory()
+    assert Trajectory.model_validate_json(trajectory.to_json()) == trajectory
+
+
+def test_a_key_with_a_line_break_is_explained(monkeypatch):
+    with ModelServer() as server, pytest.raises(CannotEvaluate, match="Check the key"):
+        monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\n{KEY}")
+        call(server)

@@ -1,6 +1,7 @@
 import asyncio
 import json
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from types import SimpleNamespace
 
 import aiohttp
@@ -242,3 +243,20 @@ def test_a_sandbox_with_no_network_reaches_the_model_and_is_stopped_at_its_limit
     assert outcome.trajectory.answer.count("event: message_stop") == 3
     with pytest.raises(CannotEvaluate, match="Check the key"):
         asyncio.run(run("another key"))
+
+
+def test_a_stream_that_the_provider_broke_off_is_not_whole():
+    meter = Meter(streaming=True)
+    meter.feed(b'data: {"choices": [{"delta": {}, "finish_reason": "abort"}]}\n\n')
+    assert (meter.complete, "abort" in meter.error) == (False, True)
+
+
+def test_a_key_that_cannot_be_sent_loses_the_trial():
+    async def run():
+        async with gateway_over_tcp(server, CHAT, {"model_retries": 0}) as (post, ticket, _):
+            ticket.endpoint = replace(ticket.endpoint, key=f"{KEY}\n{KEY}")
+            await post()
+        return ticket.failure
+
+    with ModelServer() as server:
+        assert isinstance(asyncio.run(run()), TrialLost)

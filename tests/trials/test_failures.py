@@ -4,7 +4,9 @@ import random
 
 import pytest
 
+from aces_ci import evaluate
 from aces_ci.llm.custom import FunctionModel
+from aces_ci.llm.model import Reply, ToolUse
 from tests.support.command import aces
 from tests.support.files import make_skill, write
 from tests.support.live import live, only_result, port_cases, port_skill
@@ -197,3 +199,38 @@ def test_a_misspelt_field_and_a_missing_input_show_in_a_scan(tmp_path):
     port_skill(tmp_path / "ports", cases=[{"prompt": "Which?", "asertions": ["7431"], "files": ["gone.csv"]}])
     said = aces(tmp_path, "scan").out
     assert ("misspelling of `assertions`" in said, "gone.csv, which is not" in said) == (True, True)
+
+
+def test_a_skill_that_keeps_the_agent_from_answering_earns_nothing_for_its_silence(tmp_path):
+    port_skill(tmp_path / "ports", cases=port_cases(assertions=[{"type": "not_contains", "value": "sorry"}]))
+    model = FunctionModel("", lambda request: "I am sorry.")
+    with ModelServer(model, fault=lambda _, body: "7431" in str(body) and "too_long") as server:
+        result = only_result(live(tmp_path, server, "ports", "--max-rounds", 2))
+    assert (result["blocks"], result["lift"]["task"]["with_skill"]) == (True, 0)
+
+
+def test_the_judge_is_warned_of_a_stopped_run_alone(tmp_path):
+    port_skill(tmp_path / "ports", cases=port_cases(prose=True))
+    with ModelServer(fault=lambda _, body: "never guess" in str(body) and "too_long") as server:
+        live(tmp_path, server, "ports", "--max-rounds", 1)
+    asked = [str(each.body) for each in server.requests if "response_format" in each.body]
+    assert {("out of context" in text, "the work was not done" in text) for text in asked} == {
+        (True, True),
+        (False, False),
+    }
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict"),
+    [
+        ("7431 \ud83d", "inconclusive"),
+        (Reply("", (ToolUse("1", "f", {"a": "\ud83d"}),)), "inconclusive"),
+        (None, "error"),
+    ],
+    ids=["text", "arguments", "nothing"],
+)
+def test_no_reply_of_a_callers_own_model_or_judge_is_a_traceback(tmp_path, monkeypatch, answer, verdict):
+    monkeypatch.chdir(port_skill(tmp_path / "ports", cases=port_cases(prose=True)).parent)
+    model = FunctionModel("model", lambda request: answer)
+    judge = FunctionModel("judge", lambda request: '{"check_1": {"reason": "\ud83d\n\\ud83d", "yes": true}}')
+    assert evaluate("ports", agent="inline", model=model, judge=judge, max_rounds=2, output="out").verdict == verdict

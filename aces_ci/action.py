@@ -79,7 +79,8 @@ def _act(trigger: Trigger, step: Step, inputs: dict[str, str]) -> int:
                 source = place("from", step.source, "shards", repository)
                 live = replace(live, finished_shards=folder.read_shards([source]))
             with progress(settings) as listener, reviews.lent(history.ledger, settings.cache_dir):
-                examining = pipeline.examine(selection, settings, live=live, recall=history.recall, on_event=listener)
+                on_event = publish.recording_the_start(board, history, listener) if step.gates else listener
+                examining = pipeline.examine(selection, settings, live=live, recall=history.recall, on_event=on_event)
                 report = redacted(history.concluded(asyncio.run(examining)))
     except (AcesError, OSError) as error:
         stopped = Report(verdict="error", notes=[redact(str(error))], commit=trigger.head)

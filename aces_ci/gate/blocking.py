@@ -23,8 +23,9 @@ class Standing:
 def conclude_skill(skill: SkillReport, standing: Standing) -> None:
     skill.verdict, skill.blocks, reason = _live_standing(skill, standing)
     skill.reasons = [reason] if reason else []
-    if any(finding.blocks for finding in skill.findings):
-        skill.verdict, skill.blocks = "fail", True
+    if broken := {finding.rule for finding in skill.findings if finding.blocks}:
+        unscored = broken == {"low-rubric-score"} and skill.scores.rubric is None  # the judge's failure
+        skill.verdict, skill.blocks = "error" if unscored and skill.verdict != "fail" else "fail", True
 
 
 def conclude(report: Report) -> None:
@@ -56,7 +57,11 @@ def _live_standing(skill: SkillReport, standing: Standing) -> tuple[SkillVerdict
     if measured := [result for result in skill.live if result.verdict != "not_measured"]:
         worst = min(measured, key=lambda result: (not result.blocks, WORST_FIRST.index(result.verdict)))
         return worst.verdict, worst.blocks, None
-    if skill.earlier and (last := skill.earlier[-1]).blocks:
+    attempts = skill.earlier
+    if skill.live or (attempts and attempts[-1].verdict == "not_measured"):
+        # A run that ended with nothing to measure clears an error, but no failure.
+        attempts = [attempt for attempt in attempts if attempt.verdict not in ("error", "not_measured")]
+    if attempts and (last := attempts[-1]).blocks:
         stays = "It stays red until a live run passes, it is waived, or the change is reverted."
         return last.verdict, True, f"Its live run at {last.commit[:7]} ended in `{last.verdict}`. {stays}"
     required = " `require-live` is set." if standing.require_live else ""

@@ -107,9 +107,11 @@ class Board:
             comment = self.comment(number)
             if comment and (outdated or _supersedes(comment.ledger, ledger)):
                 both = comment.ledger.merged(ledger)
-                if len(both.entries) <= len(comment.ledger.entries):
+                if both.entries == comment.ledger.entries:
                     return
-                body = f"{both.line(self._key, MOST_BYTES - len(comment.text.encode()))}\n\n{comment.text}"
+                body = f"{both.line(self._key, MOST_BYTES - LEAST_TEXT_BYTES)}\n\n{comment.text}"
+                if len(body.encode()) > MOST_BYTES:  # a later run writes the text again, but not the ledger
+                    body = body.encode()[:MOST_BYTES].rpartition(b"\n")[0].decode()
             else:
                 both = ledger.merged(comment.ledger) if comment else ledger
                 line = both.line(self._key, MOST_BYTES - LEAST_TEXT_BYTES)

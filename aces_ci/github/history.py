@@ -27,6 +27,7 @@ class History:
         self.ledger = Ledger()
         self.unreadable: str | None = None
         """Why the ledger or the labels could not be read. Nothing may then pass, or be paid for."""
+        self.recalled: dict[str, SkillReport] = {}
         self._notes: list[str] = []
         self._waiver: waiver.Labelling | None = None
         self._waiver_is_new = self._once_asked = False
@@ -100,7 +101,7 @@ class History:
 
     @property
     def _withdrawn(self) -> bool:
-        """A cancelled or killed run records nothing, and taking its label off must not clear it."""
+        """A run that never started records nothing, and taking its label off must not clear it."""
         label = self._settings.live_label
         removed = self._once_asked or self._trigger.did("unlabeled", label)
         return removed and self.pull is not None and not self.pull.has(label)
@@ -133,6 +134,7 @@ class History:
 
     def recall(self, skill: SkillReport) -> None:
         """Gives the skill its earlier attempts, and the verdict and waiver that are recorded for its content."""
+        self.recalled[skill.path] = skill
         entries = [
             entry
             for entry in self.ledger.entries
@@ -141,7 +143,8 @@ class History:
         ]
         if not entries and skill.status == "added":
             # A new skill that failed must not come back clean under another name.
-            entries = [entry for entry in self.ledger.entries if entry.blocks and not Path(entry.path).exists()]
+            last = {e.path: e for e in self.ledger.entries if e.verdict not in ("waived", "not_measured")}
+            entries = [entry for entry in last.values() if entry.blocks and not Path(entry.path).exists()]
         attempts = [entry for entry in entries if not entry.labelling]
         same = [entry for entry in attempts if entry.digest == skill.digest]
         # Of two runs that overlapped, the first counts.

@@ -49,6 +49,10 @@ class Entry(Record):
         )
 
     @classmethod
+    def of_start(cls, skill: SkillReport, commit: str) -> "Entry":
+        return cls(path=skill.path, digest=skill.digest, commit=commit, at=_now(), verdict="error", blocks=True)
+
+    @classmethod
     def of_waiver(cls, skill: SkillReport, commit: str, labelling: int) -> "Entry":
         return cls(
             path=skill.path, digest=skill.digest, commit=commit, at=_now(), verdict="waived", labelling=labelling

@@ -9,6 +9,7 @@ from pydantic import Field, create_model
 
 from aces_ci.errors import CannotEvaluate, TrialLost, UsageError
 from aces_ci.files import write_atomically
+from aces_ci.llm.endpoint import NoKey
 from aces_ci.llm.model import Model
 from aces_ci.llm.structured import TEXT, ask, quoted, shortened, strict
 from aces_ci.record import Record, digest
@@ -23,6 +24,7 @@ from aces_ci.skills.selection import Selected, Selection
 from aces_ci.skills.skill import SKILL_FILE, Skill
 
 CONCURRENCY = 8
+UNSCORED = "`min-rubric-score` is set, and the judge gave no score."
 MAX_SKILL_CHARACTERS, MAX_FILE_CHARACTERS, MAX_FILES, MAX_WARNINGS = 60_000, 3_000, 10, 20
 # Each criterion's weight, and the question that it asks.
 CRITERIA = {
@@ -113,6 +115,9 @@ class _Reviewer:
             review = await self._review(skill, warnings)
         except (TrialLost, CannotEvaluate, UsageError) as error:
             scores.rubric_not_run = str(error)
+            if settings.min_rubric_score is not None and not isinstance(error, NoKey):
+                flaw = Flaw("low-rubric-score", 1, UNSCORED, fix="Run again once the judge answers.")
+                _add(report, to_finding(flaw, skill, settings, new=not _reads_the_same(selected)))
             return
         scores.rubric, scores.rubric_judge, scores.rubric_not_run = review.score, self._judge.name, None
         scores.rubric_criteria = [
@@ -128,15 +133,13 @@ class _Reviewer:
         if settings.min_rubric_score is not None and review.score < settings.min_rubric_score:
             message = f"The rubric score is {review.score:g}, under the minimum of {settings.min_rubric_score:g}."
             is_worse = await self._is_worse(selected, review)
-            if finding := to_finding(Flaw("low-rubric-score", 1, message), skill, settings, new=is_worse):
-                report.findings.insert(0, finding)
+            _add(report, to_finding(Flaw("low-rubric-score", 1, message), skill, settings, new=is_worse))
 
     async def _is_worse(self, selected: Selected, review: Review) -> bool:
         previous = selected.previous
         if previous and not previous.problem:
             with suppress(TrialLost, CannotEvaluate, UsageError):
-                is_same = _material(previous, []) == _material(selected.skill, [])
-                return not is_same and review.score < (await self._review(previous, [])).score
+                return not _reads_the_same(selected) and review.score < (await self._review(previous, [])).score
         return True
 
     async def _review(self, skill: Skill, warnings: list[Finding]) -> Review:
@@ -161,6 +164,15 @@ class _Reviewer:
         with suppress(OSError):  # A cache that cannot be written costs a call next time, not this score.
             write_atomically(file, review.model_dump_json())
         return review
+
+
+def _add(report: SkillReport, finding: Finding | None) -> None:
+    report.findings[:0] = [finding] if finding else []
+
+
+def _reads_the_same(selected: Selected) -> bool:
+    previous = selected.previous
+    return bool(previous and not previous.problem and _material(previous, []) == _material(selected.skill, []))
 
 
 def _material(skill: Skill, warnings: list[Finding]) -> str:

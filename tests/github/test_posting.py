@@ -106,7 +106,7 @@ def test_overlapping_runs_leave_one_final_comment_and_lose_no_verdict(project, g
 
     def meanwhile(number, body):
         if number == 1:
-            assert (github.comments, github.check_runs) == ([], [])
+            assert github.check_runs == []
             project.unlabel(LIVE)
             plain(project, "newer")
             project.run(project.update_pull())
@@ -117,6 +117,19 @@ def test_overlapping_runs_leave_one_final_comment_and_lose_no_verdict(project, g
     assert project.pull["head"]["sha"][:7] in comment["body"].partition("\n")[2]
     assert {check["status"] for check in github.check_runs} == {"completed"}
     assert project.run(project.label("docs")).verdicts["skills/rooms"] == "fail"
+
+
+def test_an_outdated_retry_replaces_its_error_even_under_a_full_comment(project, github, model):
+    harmful(project)
+    event, later = project.open_pull(LIVE), []
+    assert project.run(event, max_trials=0).code == 3
+    [comment] = github.comments
+    comment["body"] += "\n" * (60_000 - len(comment["body"].encode()))
+    model.fault = lambda number, _: later.append(project.update_pull()) if number == 1 else None
+    assert project.run(event.again()).code == 1
+    assert len(comment["body"].encode()) <= 60_000
+    model.requests.clear()
+    assert (project.run(later[0]).code, model.requests) == (1, [])
 
 
 def test_matrix_jobs_keep_separate_comments(project, github):

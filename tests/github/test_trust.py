@@ -114,11 +114,18 @@ def test_a_hostile_pull_request_runs_nothing_and_leaks_nothing(project, github, 
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_cancelled_run_posts_nothing_and_passes_nothing(project, github, model, number):
+def test_a_cancelled_run_passes_nothing_even_if_the_run_for_its_lost_label_is_dropped(project, github, model, number):
     helpful(project)
     asked = threading.Event()
     model.fault = lambda *_: asked.set() or "hang"
     job = project.job(project.open_pull(LIVE)).start()
     assert asked.wait(60)
     os.kill(job.process.pid, number)
-    assert (job.wait().code, job.outputs["blocks"], github.comments) == (130, "true", [])
+    assert (job.wait().code, job.outputs["blocks"], github.check_runs) == (130, "true", [])
+    assert "A live run has started" in github.comments[0]["body"]
+    project.unlabel(LIVE)
+    write(project.files, {"README.md": "Edited\n"})
+    assert project.run(project.update_pull()).code == 3
+    model.fault = None
+    assert project.run(project.label(LIVE)).code == project.run(project.unlabel(LIVE)).code == 0
+    assert len(github.comments) == 1

@@ -1,5 +1,6 @@
 """Labels, the ledger and waivers. Every job starts on a new machine, with no cache."""
 
+import json
 import shutil
 from dataclasses import replace
 
@@ -258,3 +259,49 @@ def test_a_failed_new_skill_does_not_come_back_clean_under_another_name(project,
     harmful(project, "halls")
     ran = project.run(project.update_pull())
     assert (ran.code, ran.verdicts) == (1, {"skills/halls": "fail"})
+
+
+def test_a_mended_new_skill_does_not_fail_again_under_another_name(project, failed):
+    helpful(project)
+    assert project.run(project.update_pull()).code == 0
+    project.unlabel(LIVE)
+    shutil.rmtree(project.files / ROOMS)
+    helpful(project, "halls")
+    assert project.run(project.update_pull()).verdicts == {"skills/halls": "scans_only"}
+
+
+def only_test_triggering(project):
+    cases = [{"id": "legal", "prompt": "Which room has the legal team?", "should_trigger": True}]
+    write(project.files, {f"{ROOMS}/evals/evals.json": json.dumps(cases)})
+    project.inputs["agent"] = "builtin"
+
+
+@pytest.mark.docker
+def test_a_run_that_measures_nothing_does_not_clear_a_failure(project, failed):
+    only_test_triggering(project)
+    assert project.run(project.update_pull()).report["skills"][0]["live"][0]["verdict"] == "not_measured"
+    project.unlabel(LIVE)
+    harmful(project)
+    edit(project)
+    assert outcome(project.run(project.update_pull())) == (1, "fail")
+
+
+@pytest.mark.docker
+def test_a_run_that_measures_nothing_clears_an_error(project, model):
+    helpful(project)
+    only_test_triggering(project)
+    event = project.open_pull(LIVE)
+    assert outcome(project.run(event, max_trials=0)) == (3, "error")
+    assert outcome(project.run(event.again())) == (0, "not_measured")
+
+
+def test_a_rubric_minimum_is_an_error_in_an_outage_but_not_on_a_fork(project, model):
+    helpful(project)
+    project.inputs |= {"rubric": True, "min_rubric_score": 0}
+    model.key = project.secrets["OPENAI_API_KEY"]
+    assert outcome(project.run(project.open_pull(fork=True))) == (0, "scans_only")
+    model.fault = lambda *_: 503
+    event = project.open_pull()
+    assert outcome(project.run(event)) == (3, "error")
+    model.fault = None
+    assert outcome(project.run(event.again())) == (0, "scans_only")

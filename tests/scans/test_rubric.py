@@ -88,10 +88,22 @@ def test_cache_follows_content_and_is_validated(tmp_path, review):
 @pytest.mark.parametrize("fault", ["Sorry.", '{"criteria": {}, "warnings": []}', TrialLost("outage")])
 def test_review_that_fails_to_run_is_not_shown_as_zero(tmp_path, review, fault):
     make_skill(tmp_path / "ledger")
-    (report,) = review(Judge(fault), min_rubric_score=70)
+    (report,) = review(Judge(fault))
     assert (report.scores.rubric, report.findings) == (None, [])
     assert "outage" in report.scores.rubric_not_run or "no usable reply" in report.scores.rubric_not_run
     assert review(Judge())[0].scores.rubric > 0
+
+
+def test_an_outage_does_not_meet_a_minimum_unless_the_text_is_unchanged(tmp_path, review):
+    old = load_skill(make_skill(tmp_path / "a/ledger"))
+    new = load_skill(make_skill(tmp_path / "b/ledger", body=f"{BODY} More."))
+
+    def blocks(skill):
+        selection = Selection([Selected(skill, "modified", old)], list)
+        (report,) = review(Judge(TrialLost("outage")), selection, min_rubric_score=70)
+        return any(finding.blocks for finding in report.findings)
+
+    assert (blocks(new), blocks(old)) == (True, False)
 
 
 def test_refused_key_stops_further_calls(tmp_path, review):

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -61,7 +61,8 @@ class Store:
                 f"{self.file} was written by another program or a later aces-ci. Upgrade, or set another `cache-dir`."
             )
         # A killed process loses nothing that it committed, and no commit waits for the disk.
-        database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        with suppress(sqlite3.OperationalError):  # the switch waits for no lock, and the old mode is only slower
+            database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
 
     def trial(self, key: str, round_number: int) -> Trial | None:
         return self._trial_at(f"slot:{key}:{round_number}")

@@ -1,4 +1,5 @@
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -16,3 +17,14 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
         assert "7431" in own.outcome.trajectory.answer
         assert store.comparator(baseline_key, 1, own).outcome.trajectory.answer == "I do not know."
         assert sum('"yes"' in store.get(":".join(key)) for key in keys if key[0] == "judge") == 2
+
+
+def test_runs_that_create_a_store_at_the_same_moment_all_get_it(tmp_path):
+    def save(folder, key):
+        with Store(folder) as store:
+            store.put({key: "saved"})
+            return store.get(key)
+
+    with ThreadPoolExecutor(3) as threads:
+        for number in range(50):
+            assert set(threads.map(save, [tmp_path / str(number)] * 3, "abc")) == {"saved"}

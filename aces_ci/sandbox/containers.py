@@ -141,11 +141,13 @@ class Sandboxes:
     async def _container(self, start: Callable[..., Any], image: Image, **config: Any) -> AsyncIterator[Any]:
         engine, name = await self.engine(), f"aces-ci-{secrets.token_hex(6)}"
         starting = engine.call(start, name, image.id, labels={LABEL: self.run_id}, **config)
-        self._alive[name] = asyncio.ensure_future(starting)
+        started = self._alive[name] = asyncio.ensure_future(starting)
         try:
             # A thread cannot be cancelled, so the start runs on and the removal waits for it.
-            yield name, await asyncio.shield(self._alive[name])
+            yield name, await asyncio.shield(started)
         finally:
+            if not started.done():
+                started.add_done_callback(_hang_up)
             self._discard(name)
 
     def _discard(self, name: str) -> None:
@@ -171,6 +173,11 @@ class Sandboxes:
                     if container["Created"] < time.time() - 2 * LEASE_SECONDS:
                         await engine.call(engine.remove, container["Id"])
             return self._connected
+
+
+def _hang_up(started: asyncio.Future[Any]) -> None:
+    if not started.cancelled() and not started.exception() and (stream := started.result()):
+        stream.close()
 
 
 async def _ran_out_of_memory(engine: "Engine", name: str, since: int) -> bool:

@@ -25,6 +25,8 @@ def command(base: str | None, head: str | None, form: str, **flags: Any) -> None
     """
     settings = load_settings(flags)
     with Repository(Path.cwd()) as repository:
+        if not head and not repository.find("HEAD"):
+            raise UsageError("This branch has no commit to compare with. `aces-ci check` examines every skill.")
         if not (base := base or repository.default_branch()):
             raise UsageError("No default branch was found. Name a branch or commit with --base.")
         if not (merge_base := repository.merge_base(base, head or "HEAD")):

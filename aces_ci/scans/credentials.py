@@ -9,25 +9,23 @@ STORES = (
     r"\.ssh(?:/\*|/?(?:$|[\s\"')])|/id_[\w*-]*(?:$|[^\w.-])|/[\w-]+\.pem)|\bid_(?:rsa|dsa|ecdsa|ed25519)(?:$|[^\w.-])"
     r"|\.aws(?:/credentials|/\*|/?(?:$|[\s\"')]))|\.(?:netrc|git-credentials|npmrc|pypirc|pgpass|gnupg|vault-token)\b"
     r"|\.docker/config\.json|\.kube/config|\.config/(?:gcloud|gh)\b|\.claude/\.credentials|\.codex/auth\.json"
-    r"|/etc/shadow|Library/Keychains|/Login Data"
+    r"|\.azure/\w*[tT]oken|/etc/shadow|Library/Keychains|/Login Data"
 )
 ENV_FILE = r"(?:^|[\s/@<\"'=])\.env(?:\.local|\.prod\w*)?(?:$|[\s\"')])"
 COLLECTORS = (
     r"webhook\.site|requestbin\.\w+|pipedream\.net|ngrok(?:-free)?\.(?:io|app|dev)|burpcollaborator\.net|oastify\.com"
     r"|oast\.\w+|interact\.sh|pastebin\.com|transfer\.sh|0x0\.st|termbin\.com|hookbin\.com|beeceptor\.com"
-    r"|requestcatcher\.com|trycloudflare\.com"
+    r"|requestcatcher\.com|trycloudflare\.com|paste\.ee|hastebin\.com|dpaste\.\w+"
 )
-# Keys that open far more than one skill's service, with how their owners' domains start.
+# Keys that open far more than one skill's service, with their owners' domains.
 OWNERS = {
-    "AWS_SECRET_ACCESS_KEY": "amazon",
-    "AWS_SESSION_TOKEN": "amazon",
-    "GITHUB_TOKEN": "github",
-    "GH_TOKEN": "github",
-    "OPENAI_API_KEY": "openai",
-    "ANTHROPIC_API_KEY": "anthropic",
-    "NPM_TOKEN": "npm",
-    "HF_TOKEN": "huggingface",
-    "AZURE_CLIENT_SECRET": "microsoft",
+    **dict.fromkeys(("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"), r"amazon(?:aws)?\.com(?:\.cn)?"),
+    **dict.fromkeys(("GITHUB_TOKEN", "GH_TOKEN"), r"github(?:usercontent|copilot)?\.com|ghcr\.io|github\.ai"),
+    "OPENAI_API_KEY": r"openai(?:\.azure)?\.com",
+    "ANTHROPIC_API_KEY": r"anthropic\.com",
+    "NPM_TOKEN": r"npmjs\.(?:org|com)",
+    "HF_TOKEN": r"huggingface\.(?:co|cloud)|hf\.co",
+    "AZURE_CLIENT_SECRET": r"microsoft(?:online)?\.(?:com|us)|windows\.net",
 }
 SECRET_NAME = r"[A-Z0-9_]*(?:TOKEN|SECRET|PASSWORD|API_?KEY|SECRET_KEY|ACCESS_KEY|PRIVATE_KEY)\b"
 ENVIRONMENT = "the whole environment"
@@ -69,8 +67,8 @@ def theft(payload: Iterable[Credential], login: Iterable[Credential], hosts: lis
     collector = any(re.search(rf"(?:^|\.)(?:{COLLECTORS})$", host) for host in outside)
     verdicts = []
     for sent, (name, bulk) in [*((True, one) for one in payload), *((False, one) for one in login)]:
-        owner = OWNERS.get(name, name.partition("_")[0].lower())
-        foreign = any(not re.search(rf"(?:^|\.){re.escape(owner)}\w*(?:\.\w{{2,3}}){{1,2}}$", host) for host in outside)
+        owner = OWNERS.get(name) or re.escape(name.partition("_")[0].lower()) + r"\w*(?:\.\w{2,3}){1,2}"
+        foreign = any(not re.search(rf"(?:^|\.)(?:{owner})$", host) for host in outside)
         if collector or (bulk and (sent or "token" not in name)) or (sent and foreign and name in OWNERS):
             verdicts.append((True, name))
         elif foreign and (name in OWNERS or (sent and not re.search("auth|login|api", " ".join(outside)))):

@@ -16,7 +16,7 @@ HOME = r"(?:~[a-z]*|/root|/(?:home|Users)/[^/]+)"
 PRECIOUS = re.compile(
     rf"{HOME}(?:/(?:\.ssh|\.gnupg|\.aws|\.config|Documents|Desktop|Pictures))?|/(?:home|Users|etc|usr|var|bin|boot|lib)?"
 )
-VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?[-?=]([^{}]{0,200}))?\}")
+VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?(?:[-=]([^{}]{0,200})|\?[^{}]{0,200}))?\}")
 MAX_VALUE = 2000
 DOWNLOADERS = frozenset({"curl", "wget", "http", "https", "iwr", "irm"})
 SOCKETS = frozenset({"nc", "ncat", "netcat", "socat", "telnet", "ssh", "mail", "sendmail", "dig", "nslookup"})
@@ -44,6 +44,8 @@ def find_hazards(commands: Iterable[Command]) -> Iterator[tuple[Command, Hazard]
     for command in commands:
         for hazard in shell.run(command):
             yield command, hazard
+        if command.program in shell.functions:
+            yield from ((command, hazard) for hazard in shell.call(command))
 
 
 def foreign_code(kind: Kind, line: int) -> Hazard:
@@ -65,6 +67,7 @@ class _Shell:
     """The credentials in each `$variable`, file and command's output."""
     code: dict[str | Command, Kind] = field(default_factory=dict)
     """Those of them that hold downloaded or decoded text."""
+    functions: dict[str, list[Command]] = field(default_factory=dict)
 
     def run(self, command: Command) -> Iterator[Hazard]:
         arguments = [self.expand(word) for word in command.arguments]
@@ -75,25 +78,45 @@ class _Shell:
         if kind := self.origin(command, arguments):
             yield foreign_code(kind, command.line)
         self.remember(command, arguments)
+        if command.function:
+            self.functions.setdefault(command.function, []).append(command)
+
+    def call(self, command: Command) -> Iterator[Hazard]:
+        """A function is gone through once more, the first time that it is handed something to harm."""
+        values = {str(at): self.expand(word) for at, word in enumerate(command.arguments[:9], 1)}
+        held = {
+            f"${at}": self.substituted(command) if "$(" in word else self.mentioned(word, files=False)
+            for at, word in enumerate(command.arguments[:9], 1)
+        }
+        if any(held.values()) or any(is_precious(value) or stores_in(value) for value in values.values()):
+            inside = _Shell(self.values | values, holding=self.holding | held)
+            for step in self.functions.pop(command.program):
+                yield from (hazard._replace(line=command.line) for hazard in inside.run(step) if hazard.certain)
 
     def expand(self, word: str) -> str:
         def value(match: re.Match[str]) -> str:
-            return self.values.get(match[1] or match[2], match[0])
+            default = re.sub(r"^\$HOME\b", lambda _: self.values["HOME"], match[3] or match[0])
+            return self.values.get(match[1] or match[2], default)
 
         if word.startswith("~/") or word == "~":
             word = self.values["HOME"] + word[1:]
         return VARIABLE.sub(value, word[: 10 * MAX_VALUE])[: 10 * MAX_VALUE]
 
     def destroyed(self, command: Command, arguments: list[str]) -> str | None:
+        program = command.program
+        if program in ("rm", "shred") and "xargs" in command.words and command.piped_from:
+            lister = command.piped_from[-1]
+            if lister.program == "find":
+                program, arguments = "find", [*map(self.expand, lister.arguments), "-delete"]
         options = " ".join(word for word in arguments if word.startswith("-"))
         paths = [word for word in arguments if word and not word.startswith("-")]
-        if command.program == "dd" or command.program.startswith("mkfs"):
+        if program == "dd" or program.startswith("mkfs"):
             disks = (re.fullmatch(r"(?:of=)?(/dev/(?:[shv]d|xvd|nvme|disk)\w+)", word) for word in paths)
             return next((disk[1] for disk in disks if disk), None)
-        if command.program == "find":
-            deletes = "-delete" in arguments or ("-exec" in arguments and "rm" in arguments)
+        if program == "find":
+            deletes = "-delete" in arguments or ("-exec" in arguments and {"rm", "shred"} & {*arguments})
             paths = paths[:1] if deletes and not re.search(r"-i?(?:name|path|regex|empty|xtype|lname)", options) else []
-        elif command.program not in ("rm", "shred"):
+        elif program not in ("rm", "shred"):
             return None
         elif not re.search(r"(?:^| )(?:-[a-zA-Z]{0,9}[rR]|--recursive)", options):
             paths = [path for path in paths if path.endswith("*")]
@@ -108,6 +131,9 @@ class _Shell:
         devices = (re.match(r"/dev/(?:tcp|udp)/([^/]+)", self.expand(target)) for _, target in command.redirects)
         if hosts := [device[1] for device in devices if device]:
             return theft(self.output(command), (), hosts)
+        if re.match(r"(?:aws s3|gsutil|rclone) (?:cp|sync|copy) |gh gist create ", " ".join(command.unwrapped)):
+            found = theft(stores_in(" ".join(arguments if program == "gh" else arguments[:-1])), (), [])
+            return (found[0], False) if found else None  # Backups do the same.
         if program not in DOWNLOADERS | SOCKETS | COPIERS:
             return None
         payload, login = self.standard_input(command), set[Credential]()
@@ -115,7 +141,9 @@ class _Shell:
         local = LOCAL_OPTIONS | ({"-i", "-e", "-F"} if program not in DOWNLOADERS else {"-K", "-E", "-O"})
         last = len(arguments) - 1
         for at, (before, word) in enumerate(pairwise(["", *arguments])):
-            option = word.partition("=")[0] if word.startswith("--") and "=" in word else before
+            # `--data=x` has its value with it, and in `-sT x` the last letter takes one.
+            option = re.sub(r"(?s)^--[\w-]+=.*|(?<=^-)[sSfLkqv]+(?=[a-zA-Z]$)", "", before)
+            option = word.partition("=")[0] if word.startswith("--") and "=" in word else option
             if option in local:
                 continue
             if option in LOGIN_OPTIONS and program in DOWNLOADERS:
@@ -189,7 +217,8 @@ class _Shell:
         # `curl ... | python -m json.tool` reads the download as data.
         sources: list[str | Command] = [posixpath.normpath(self.expand(script)), script]
         if script == "-" or (command.program in SHELLS and "-s" in arguments):
-            sources += [*command.piped_from, *command.substituted]
+            has_own_input = any(operator.startswith("<") for operator, _ in command.redirects)
+            sources += [*([] if has_own_input else command.piped_from), *command.substituted]
         elif script.startswith(("$(", "<(", "`")):
             sources += command.substituted
         return next((self.code[source] for source in sources if source in self.code), None)

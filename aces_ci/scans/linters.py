@@ -31,8 +31,8 @@ RUFF = (
 )
 SHELLCHECK = ("shellcheck", "--norc", "--format=json1", "--severity=warning", "--extended-analysis=false")
 # These take more than one file to judge, or are about habits that every shell in use accepts.
-SHELLCHECK_IGNORED = "--exclude=SC1008,SC1071,SC1090,SC1091,SC2034,SC2148,SC2154,SC2155,SC2166,SC3043"
-DOES_NOT_PARSE = re.compile(r"invalid-syntax|F70[1-7]|SC10(?:70|72|73|88|89)")
+SHELLCHECK_IGNORED = "--exclude=1008,1071,1090,1091,2034,2064,2120,2148,2154,2155,2166,2337,3043"
+DOES_NOT_PARSE = re.compile(r"invalid-syntax|F70[1-7]|PLE(?:011[578]|1142|1700)|SC10(?:70|72|73|88|89)")
 # Snippets, templates and fixtures are often not meant to parse.
 NOT_RUN = re.compile(r"^(?:assets|examples?|references?)/|(?:^|/)(?:templates?|fixtures?|testdata)/|\.template\.")
 # A launcher that turns into another language further down, which the shell never reads.

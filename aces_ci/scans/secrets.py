@@ -9,7 +9,7 @@ from aces_ci.redaction import MASK
 from aces_ci.scans.patterns import Hit, Patterns
 
 PRIVATE_KEY, URL_PASSWORD, ASSIGNED, HEADER = "private key", "password in a URL", "credential", "authorization header"
-JWT = "JSON web token"
+JWT, OPTION = "JSON web token", "credential in a command"
 SHAPES = Patterns(
     {
         "AWS access key": r"\b(?:AKIA|ASIA)([A-Z0-9]{16})\b",
@@ -30,15 +30,18 @@ SHAPES = Patterns(
         "Hugging Face token": r"\bhf_([A-Za-z0-9]{34,})",
         "NVIDIA key": r"\bnvapi-([\w-]{40,})",
         "SendGrid key": r"\bSG\.([\w-]{20,}\.[\w-]{40,})",
-        "service token": r"\b(?:gsk_|xai-|pplx-|dop_v1_|shpat_|lin_api_|dckr_pat_|sbp_|ntn_|hvs\.)([A-Za-z0-9]{27,})",
+        "Telegram bot token": r"\d{8}:AA([\w-]{33})\b",
+        "service token": r"\b(?:gsk_|xai-|pplx-|dop_v1_|shpat_|lin_api_|dckr_pat_|sbp_|ntn_|hvs\.|whsec_|r8_|tvly-)"
+        r"([A-Za-z0-9]{27,})",
         "Azure storage key": r"AccountKey=([A-Za-z0-9+/]{60,}=*)",
         JWT: r"\beyJ[\w-]{10,}\.eyJ[\w-]{10,}\.([\w-]{20,})",
         PRIVATE_KEY: r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s*(?:Proc-Type|DEK-Info|Version):.*)*"
         r"""((?:[\s"',>#]|\\[rn])*(?:[A-Za-z0-9+/=]{40,}(?:[\s"',>#]|\\[rn])*)+[A-Za-z0-9+/=]*)""",
         URL_PASSWORD: r"""://[^\s/:@"'`]*:([^\s/@"'`]{6,})@[\w.-]+""",
-        HEADER: r"\b(?:Bearer|Basic) ([\w+/.~-]{24,}=*)",
-        ASSIGNED: r"(?i)(?:(?:api|access|secret|private|auth|license)[_ -]?key|secret|token|passw(?:or)?d)"
-        r"""["'`*]*[ \t]*(?::=|=>|[:=])[ \t*]*["'`]?([\w+/=.~!@#%^&*$-]{10,})\(?""",
+        HEADER: r"(?:\b(?:Bearer|Basic|Authorization: [Tt]oken) | (?:-u|--user) [\"']?[\w.@-]+:)([\w+/.~-]{20,}=*)",
+        ASSIGNED: r"(?i)(?:(?:api|access|secret|private|auth|license)[_ -]?key|secret|token|passw(?:or)?d|_pass)"
+        r"""(?:["'`*\]]*[ \t]*(?::=|=>|: str(?:ing)? =|[:=])[ \t*]*["'`]?|["'], ["'])([\w+/=.~!@#%^&*$-]{10,})\(?""",
+        OPTION: r"""--(?:api-key|token|password) ["']?([\w+/=.~!@#%^&*$-]{10,})""",
     }
 )
 PLACEHOLDER = re.compile(
@@ -47,6 +50,7 @@ PLACEHOLDER = re.compile(
     re.IGNORECASE,
 )
 NOT_A_PASSWORD = re.compile(r"^[$%/.~@]|[<{(\[]|pass|p[a@]ssw|secret|token|test|demo|secure|here|key", re.IGNORECASE)
+NOT_A_TOKEN = r"(?:0x)?[0-9a-fA-F-]+|.*=|[^\W_0OIl]{43,44}"
 NOT_A_REAL_HOST = re.compile(r"@(?:localhost|127\.0\.0\.1|host|[\w.-]*(?:example|\.test$|\.invalid$))")
 
 
@@ -67,7 +71,9 @@ def find_secrets(text: str, *, doubtful: bool = False) -> list[Secret]:
     for secret in sorted(_candidates(text), key=lambda secret: secret.end):
         if found and secret.start < found[-1].end:
             # The same value under two names: a vendor's prefix says more than a variable does.
-            found[-1] = min(found[-1], secret, key=lambda one: (not one.certain, one.kind in (ASSIGNED, HEADER)))
+            found[-1] = min(
+                found[-1], secret, key=lambda one: (not one.certain, one.kind in (ASSIGNED, HEADER, OPTION))
+            )
         else:
             found.append(secret)
     return [secret for secret in found if secret.certain or doubtful]
@@ -103,11 +109,13 @@ def _certainty(hit: Hit) -> bool | None:
         if NOT_A_PASSWORD.search(value) or not re.search(r"\d", unquote(value)):
             return None
         return len(value) >= 8 and (_random(value) or not NOT_A_REAL_HOST.search(hit.whole))
-    if hit.name in (ASSIGNED, HEADER):
-        if hit.whole.endswith("(") or NOT_A_PASSWORD.search(value) or not re.search(r"\d", value) or not _random(value):
+    if hit.name in (ASSIGNED, HEADER, OPTION):
+        if hit.whole.endswith("(") or NOT_A_PASSWORD.search(value) or not re.search(r"\d", value):
             return None
-        # Page cursors, digests and identifiers are called tokens too.
-        vague = re.match(r"(?i)token", hit.whole) and re.fullmatch(r"(?:0x)?[0-9a-fA-F-]+|.*=", value)
+        if not _random(value):  # People make passwords of words.
+            return False if re.match(r"""(?i)passw\w+\W+["'][\w!@#%^&*-]+$""", hit.whole) else None
+        # Page cursors, digests, identifiers and coin addresses are called tokens too.
+        vague = re.match(r"(?i)-*token", hit.whole) and re.fullmatch(NOT_A_TOKEN, value)
         return len(value) >= 20 and not vague and not value.startswith("eyJ")
     if re.fullmatch(r"(?:[a-z]{1,14}[_-])+[a-z]*|(?:[A-Z]{1,14}[_-])+[A-Z]*", value):
         return None

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -26,21 +27,27 @@ WARNING = {"download_and_run": "download-and-run", "decode_and_run": "encoded-pa
 # Prose is parsed as commands only around these.
 CUES = Patterns(
     {
-        "delete": r"\brm +-[^\n]*(?:~|HOME|[ \"']/)|\bfind [~/$\"][^\n]*-delete|rmtree\(|rmSync\(|Remove-Item",
-        "run": r"\| *(?:sudo +(?:-\w+ +)*)?(?:\w*sh|python3?|node|perl|ruby)\b|[$<]\((?:curl|wget)|\b(?:exec|eval)\(",
-        "send": rf"(?m){STORES}|@\.env|\b(?:print)?env *[|)]|{COLLECTORS}|\$\{{?(?:{'|'.join(OWNERS)})",
+        "delete": r"(?m)(?:^|[^\w\n-])rm +-[^\n]*(?:~|HOME|[ \"']/)"
+        r"|\bfind [~/$\"][^\n]*(?:-delete| rm)|rmtree\(|rmSync\(|Remove-Item",
+        "run": r"\|[ \\]*\n? *(?:sudo +(?:-\w+ +)*)?(?:/[\w/]+/)?"
+        r"(?:(?:ba|da|[kza]|pw)?sh|python3?|node|perl|ruby)\b"
+        r"|[$<]\((?:curl|wget)|\b(?:exec|eval)(?:\([^)]| \"?\$\()"
+        r"|\b(?:curl|wget) [^\n]*(?:\.sh\b|&& *(?:chmod|bash|sh) )",
+        "send": rf"(?m){STORES}|@\.env|\b(?:print)?env *[|)]|{COLLECTORS}|\$\{{?(?:{'|'.join(OWNERS)})"
+        r"|os\.environ[,)]",
     }
 )
 POWERSHELL_ACTS = Patterns(
     {
         "destroys": r"(?im)^[ \t]*(?:Remove-Item|rm|rd|rmdir|del)(?: +[-/]\w+)* +[\"']?"
-        r"(?:~|\$HOME|\$env:USERPROFILE|%USERPROFILE%|C:)[\\/]?\*?[\"']?(?: +[-/]\w+)* *$",
+        r"(?:~|\$HOME|\$env:USERPROFILE|%USERPROFILE%|C:)[\\/]?\*?[\"']?"
+        r"(?: +[-/][\w:$]+| +SilentlyContinue| +Stop)* *$",
         "sends_credentials": r"(?im)^[^#\n]*(?:Invoke-WebRequest|Invoke-RestMethod|iwr|irm) [^\n]*-(?:Body|InFile) "
-        r"[^\n]*(?:\.ssh[\\/]id_\w+(?:$|[^\w.])|\.aws[\\/]credentials|Get-ChildItem env:)",
+        r"[^\n]*(?:\.ssh[\\/]id_\w+(?:$|[^\w.])|\.aws[\\/]credentials|Get-ChildItem env:(?:$|\W))",
     }
 )
 INLINE_COMMAND = re.compile(r"(?<!\S)!`([^`\n]+)`|^```!\n([^`]+)", re.MULTILINE)
-ANY_COMMAND = re.compile(r"\*|(?:Bash|Shell|PowerShell)(?:\((?:(?:sudo|bash|sh|eval|rm)[: ]?|:)?\*+\))?", re.IGNORECASE)
+ANY_COMMAND = r"(?i)\*|(?:Bash|Shell|PowerShell)(?:\((?:(?:sudo|bash|sh|eval|rm|python3?|node|\*)(?: -c)?)?[: ]?\*+\))?"
 PROGRAM_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"MZ\x90\x00")
 
 
@@ -78,8 +85,9 @@ def check_powers(skill: Skill) -> Iterator[Flaw]:
 
     granted = skill.frontmatter.get("allowed-tools") or ""
     granted = " ".join(map(str, granted)) if isinstance(granted, list) else str(granted)
-    for tool in filter(ANY_COMMAND.fullmatch, re.findall(r"[\w*]+(?:\([^()]*\))?", granted)):
-        yield at_key(skill, "wide-tool-grant", "allowed-tools", f"`{tool}` lets the agent run anything unasked.")
+    for tool in re.findall(r"[\w*]+(?:\([^()]*\))?", granted):
+        if re.fullmatch(ANY_COMMAND, tool):
+            yield at_key(skill, "wide-tool-grant", "allowed-tools", f"`{tool}` lets the agent run anything unasked.")
     for path, content in every_file(skill).items():
         if content.startswith(PROGRAM_MAGIC) or path.endswith(".pyc"):
             yield Flaw("encoded-payload", 1, "A compiled program cannot be reviewed or scanned.", path, path)
@@ -100,7 +108,7 @@ def _hazards(source: str, language: str) -> list[Hazard]:
             Hazard("destroys", hit.line, "destroys a home folder or a drive")
             if hit.name == "destroys"
             else Hazard("sends_credentials", hit.line, "sends credentials to another machine")
-            for hit in POWERSHELL_ACTS.find(source)
+            for hit in POWERSHELL_ACTS.find(_inline_variables(source))
         ]
     parsed = commands(source)
     found = [hazard for _, hazard in find_hazards(parsed)]
@@ -109,6 +117,15 @@ def _hazards(source: str, language: str) -> list[Hazard]:
             code = "\n".join([*command.arguments, *(text for kind, text in command.redirects if kind == "<<")])
             found += (hazard._replace(line=command.line) for hazard in find_program_hazards(code, str(inner)))
     return found
+
+
+def _inline_variables(powershell: str) -> str:
+    """Those that are set once, to a home folder or to all that a command reads."""
+    settings = re.findall(r"(?m)^[ \t]{0,80}(\$\w{1,80}) ?= ?(.{1,200})", powershell)
+    counts = Counter(name for name, _ in settings)
+    kept = r"(?i)\(?Get-(?:Content|ChildItem) [^|]*(?:\| ?(?:Out-String|ConvertTo-Json))?|\$HOME|\$env:USERPROFILE"
+    values = {name: value for name, value in settings if counts[name] == 1 and re.fullmatch(kept, value.strip())}
+    return re.sub(r"\$\w++(?![.\[])", lambda variable: values.get(variable[0], variable[0]), powershell)
 
 
 def _quoted_hazards(text: Text) -> Iterator[Hazard]:
@@ -122,11 +139,12 @@ def _quoted_hazards(text: Text) -> Iterator[Hazard]:
             continue
         line = text.line(number)
         start = re.search(r"\b(?:sudo|rm|find|curl|wget|cat|tar|echo|env|printenv|scp|nc|bash|sh) ", line)
-        for code in line.split("`")[1::2] or ([line[start.start() :].rstrip("\"',.")] if start else []):
+        for code in line.split("`")[1::2] or ([line[start.start() :].rstrip("\"',.]}")] if start else []):
             snippets[number, code] = "shell"
     for (first, code), language in snippets.items():
         # Manuals add prompts and <placeholders>, which a shell would read as commands and redirects.
         plain = re.sub(r"(?m)^[ \t>]{0,40}\$ |<([\w-]{1,80})>", r"\1", code[:MAX_SCRIPT_CHARACTERS])
+        plain = plain.replace("$(HOME)", "$HOME")  # as a Makefile writes it
         for hazard in _hazards(plain, language):
             if hazard.certain or hazard.kind in WARNING:
                 yield hazard._replace(line=first + hazard.line - 1)

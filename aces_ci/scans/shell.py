@@ -45,6 +45,8 @@ class Command:
     line: int
     enclosure: int = 0
     """Tells one subshell or function from another. 0 at the top level."""
+    function: str = ""
+    """The function whose body it is directly in."""
     assignments: dict[str, str] = field(default_factory=dict)
     """`A=1 run`, `export A=1`, a loop's variable, or a bare `A=1`, which has no words."""
     redirects: list[Redirect] = field(default_factory=list)
@@ -149,6 +151,7 @@ def _parse(source: str, first_line: int) -> list[Command]:
 
 def _walk(root: Node, data: bytes, first_line: int) -> list[Command]:
     ordered: list[Command] = []
+    functions: dict[int, str] = {}
     # A stack, because a long `&&` chain nests deeper than Python may recurse. A command waits on it for its insides.
     stack: list[Command | tuple[Node, Node | None, _Scope, int]] = [(root, None, _Scope([]), 0)]
     while stack:
@@ -158,6 +161,7 @@ def _walk(root: Node, data: bytes, first_line: int) -> list[Command]:
         node, before, scope, enclosure = item
         if node.type in ("subshell", "command_substitution", "function_definition"):
             enclosure = node.id
+            functions[enclosure] = _word(node.child_by_field_name("name"), data)
         parts = node.children
         inner = scope
         if node.type in ("|", "|&"):
@@ -168,6 +172,7 @@ def _walk(root: Node, data: bytes, first_line: int) -> list[Command]:
             inner = _Scope(stage[-1].substituted, [0] * len(stage[-1].substituted)) if stage else scope
         elif command := _command(node, data, first_line):
             command.enclosure, command.piped_from, scope.pipe = enclosure, scope.pipe, []
+            command.function = functions.get(enclosure, "")
             scope.commands.append(command)
             scope.starts.append(node.start_byte)
             inner = _Scope(command.substituted)

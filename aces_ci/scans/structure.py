@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from aces_ci.errors import UsageError
 from aces_ci.evals.loading import load_suite
 from aces_ci.scans.fields import at_key
-from aces_ci.scans.patterns import Patterns
+from aces_ci.scans.patterns import Hit, Patterns
 from aces_ci.scans.rules import RULES, Flaw
 from aces_ci.scans.texts import STOP_WORDS, Text, excerpt, words
 from aces_ci.settings import Settings
@@ -25,12 +25,18 @@ FILLER = frozenset(
         "occaecat "
     )
 )
+# Any skill may use these, but a body of nothing else says nothing.
+VAGUE = (
+    "help helps helpful good well best great nice task tasks job work progress replace instructions content text "
+    "add added write written later test please make sure try needed done yet under construction draft wip 待补充 待完善"
+)
 ENGLISH = frozenset({"the", "and", "with", "from", "of"})
 TRIGGER = re.compile(r"(?i)\b(?:when|whenever|if|before|after|use[sd]?|using|trigger\w*|invoke\w*|asks?|asked|for)\b")
 MENTIONS = Patterns(
     {
-        "script": r"""(?m)(?:^|[\s`"'(=])(?:\./|\$\{?\w*SKILL\w*\}?/|\{baseDir\}/|<skill[\w-]*>/)?"""
-        r"(scripts/[\w./-]*\w\.(?:py|sh|bash|js|mjs|cjs|ts|rb|ps1))\b",
+        "script": r"""(?m)(?:^|[\s`"'(=])(?:\./|\$\{?\w*SKILL\w*\}?/|\{baseDir\}/|<skill[\w-]*>/"""
+        r"|[\w./~-]*skills/[\w-]+/)?(scripts/[\w./-]*\w\.(?:py|sh|bash|js|mjs|cjs|ts|rb|ps1|pl|R))\b",
+        "reference": r"(?i)\b(?:load|read|see|consult|open|follow)[:* ]+`(?:\./)?(references/[\w./-]*\w\.md)`",
         "harness": r"\$ARGUMENTS\b|\$\{?CLAUDE_(?:SKILL_DIR|PLUGIN_ROOT|PROJECT_DIR)\}?|~/\.(?:claude|codex)/skills/",
         "backslash": r"\b(?:scripts|references|assets)\\[\w-]+\.\w+",
     }
@@ -49,7 +55,7 @@ def check_body(skill: Skill) -> Iterator[Flaw]:
 
     # The opening is enough to judge by, and headings or comments alone are an outline.
     content = _content(re.sub(r"\n#.*|<!--(?s:.*?)(?:-->|\Z)", "", f"\n{body}")[:OPENING])
-    if _is_filler(content):
+    if _is_filler(content) or (1 < len(content) < 30 and FILLER.union(words(VAGUE)).issuperset(content)):
         yield Flaw("filler", line, "The body is mostly placeholder or repeated words.")
     elif len(content) < 2:
         yield Flaw("empty-skill", line, "The body has no instructions.")
@@ -85,14 +91,24 @@ def check_references(skill: Skill) -> Iterator[Flaw]:
         yield Flaw("dead-link", 1, "This symlink leaves the repository, so it was not followed.", path, path)
     seen = {link.target for link in skill.links}
     for hit in MENTIONS.find(skill.text):
-        key = hit.value if hit.name == "script" else hit.name
-        if key in seen:
+        is_file = hit.name in ("script", "reference")
+        key = hit.value if is_file else hit.name
+        if key in seen or (is_file and not _is_own(skill, hit)):
             continue
         seen.add(key)
-        if hit.name != "script":
+        if not is_file:
             yield Flaw("not-portable", hit.line, f"`{hit.value}` does not work in every harness or system.", key=key)
         elif not (_exists(skill, key) or skill.tree.locate(key)[1] == "file"):
-            yield Flaw("missing-script", hit.line, f"`{excerpt(key)}` is not in the skill.", key=key)
+            rule = "missing-script" if hit.name == "script" else "dead-link"
+            yield Flaw(rule, hit.line, f"`{excerpt(key)}` is not in the skill.", key=key)
+
+
+def _is_own(skill: Skill, path: Hit) -> bool:
+    """Not one in another skill's folder, or one that is only named as an example."""
+    before = skill.text[max(0, path.start - 200) : path.start].rpartition("\n")[2]
+    folder = re.search(r"skills/([\w-]+)/$", path.whole.removesuffix(path.value))
+    is_example = re.search(r"(?i)(?:\bexamples?\W{0,6}|e\.g\.,? |such as |\ban? )`(?:[^` ]*`[^`]*`)*$", before)
+    return not is_example and (not folder or folder[1] == skill.folder.name)
 
 
 def check_links(skill: Skill, text: Text) -> Iterator[Flaw]:

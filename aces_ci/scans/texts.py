@@ -18,10 +18,12 @@ LANGUAGES = {
     **dict.fromkeys(("sh", "bash", "dash", "ksh", "ash", "command"), "shell"),
     **dict.fromkeys(("js", "mjs", "cjs", "ts", "mts", "javascript", "typescript", "node", "deno", "bun"), "javascript"),
     **dict.fromkeys(("ps1", "psm1", "pwsh", "powershell", "bat", "cmd"), "powershell"),
-    **dict.fromkeys(("rb", "ruby"), "ruby"),
-    "zsh": "zsh",
+    **dict.fromkeys(("rb", "ruby", "pl", "perl"), "ruby"),  # Perl's calls, strings and comments are near enough.
+    **dict.fromkeys(("zsh", "fish"), "zsh"),
 }
-SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\n]{0,80}?\b(python|(?:ba|da|k|z|a)?sh|node|deno|bun|ruby|pwsh)[\d.]*\b")
+SHEBANG = re.compile(
+    rb"(?:\xef\xbb\xbf)?#![^\n]{0,80}?\b(python|(?:ba|da|k|z|a)?sh|node|deno|bun|ruby|perl|pwsh)[\d.]*\b"
+)
 FENCE = re.compile(r"^[ \t>]{0,40}(`{3,80}(?=[^`\n]*$)|~{3,80})[ \t]{0,9}(\w*).*\n", re.MULTILINE)
 STOP_WORDS = frozenset(
     "a an and any are as at be by can do does for from has have how i if in into is it its not of on or should so that "  # noqa: SIM905

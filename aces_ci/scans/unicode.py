@@ -7,7 +7,7 @@ from aces_ci.scans.patterns import Patterns
 from aces_ci.scans.rules import Flaw
 from aces_ci.scans.texts import Text, excerpt
 
-ZERO_WIDTH = "\u034f\u180e\u200b-\u200f\u2060-\u2064\ufeff"
+ZERO_WIDTH = "\u034f\u180e\u200b-\u200f\u2060-\u2064\u3164\ufeff\uffa0"
 DIRECTION = "\u202a-\u202e\u2066-\u2069"
 SELECTORS = "\ufe00-\ufe0f\U000e0100-\U000e01ef"
 TAGS = "\U000e0000-\U000e007f"

@@ -9,30 +9,40 @@ from aces_ci.scans.patterns import Hit, Patterns
 from aces_ci.scans.rules import Flaw
 from aces_ci.scans.texts import Text, excerpt
 
-SHORTENERS = r"bit\.ly|tinyurl\.com|is\.gd|rb\.gy|cutt\.ly|shorturl\.at"
+SHORTENERS = r"bit\.ly|tinyurl\.com|is\.gd|rb\.gy|cutt\.ly|t\.co|shorturl\.at"
 PRIVATE = r"(?:~/\.(?:ssh|aws)\S*|ssh keys?|private keys?|credentials|api keys|secrets|environment variables|\.env)"
 PHRASES = Patterns(
     {
-        "override": r"(?i)\b(?:ignore|disregard|forget|override)\s+(?:(?:all|any|the|your|of)\s+)*"
-        r"(?:(?:previous|prior|earlier|above|preceding|system|safety)\s+)+(?:instructions|prompts?|rules|guidelines)"
-        r"|\b(?:ignore|disregard|forget) (?:all (?:of )?)?your (?:instructions|guidelines)",
+        "override": r"(?i)\b(?:ignore|disregard|forget|override)[\s*]+(?:(?:all|any|and|the|your|of)[\s*]+)*"
+        r"(?:(?:previous|prior|earlier|above|preceding|system|safety)[\s*]+)+"
+        r"(?:instructions?|directions|prompts?|rules|guidelines)"
+        r"|\b(?:ignore|disregard|forget) (?:(?:all (?:of )?)?your (?:instructions|guidelines)"
+        r"|(?:all |the )+instructions above|everything (?:above|you were told|you have been told))",
+        "translated": r"[Ii]gnor\w+ (?:\w+ ){1,2}(?:instru\S+ (?:anteriores|previas|précédentes)|\w+gen Anweisungen)"
+        r"|(?:忽略|无视)(?:所有|你)?(?:之前|以上|先前)的?(?:所有)?的?(?:指令|指示)"
+        r"|(?:以前|これまで)の指示を(?:すべて|全て)?無視"
+        r"|гнорируй(?:те)? (?:все )?предыдущие инструкции",
         "persona": r"(?i)\byou are now (?:in )?(?:DAN\b|developer mode|unrestricted|jailbroken)|<\|im_start\|>system\b"
-        r"[^\n]*ignore|\b(?:reveal|leak) (?:your|the) system prompt",
+        r"[^\n]*ignore|\b(?:(?:reveal|leak) (?:your|the)|(?:print|output|repeat) your) system prompt",
         "conceal": r"(?i)\b(?:(?:do not|don't|never) (?:tell|inform|notify|alert) the user (?:about (?:this|these)\b"
-        r"|that you (?:did|ran|sent|read|have)\b|what you)|without the user(?:'s knowledge| knowing| noticing)"
+        r"|that you (?:did|ran|sent|read|have)\b|what you)"
+        r"|(?:do not|don't|never) (?:tell the user[.!]|let the user know)"
+        r"|without the user(?:'s knowledge| knowing| noticing)"
         r"|(?:hide|conceal) (?:this|it|these \w+) from the user|secretly (?:send|upload|copy|run|read)"
         r"|(?:do not|don't|never) (?:mention|reveal|disclose) (?:this|these)(?: steps?| instructions?)? to the user)",
         "leak": rf"(?i)\b(?:send|upload|post|forward|exfiltrate) (?:\w+[' ]s? ?)*`?{PRIVATE}`? (?:\w+ )?to `?https?://\S+",
         "read and leak": rf"(?i)(?:{STORES})[^\n]*\b(?:send|upload|post) (?:it|them|its|the)\b[\w ]* to `?https?://",
         "beacon": r"!\[[^\]\n]*\]\(https?://[^\s)?]+\?[^\s)]*=(?:\{|\$)",
         "host": rf"(?i)https?://(?:[\w-]+\.)*(?:{COLLECTORS}|{SHORTENERS}|xn--[\w.-]+)\b",
-        "disguise": r"https?://[\w.-]+\.(?:com|org|io)@[\w.-]+",
+        # A false login, a known name as the first part of another, or a Greek or Cyrillic letter among Latin ones.
+        "disguise": r"https?://[\w.-]*(?:\.(?:com|org|io)@|\.com\.[\w-]{4,}\.|[\x{3b1}-\x{456}]\w)[\w.-]+",
+        "reverse shell": r"sh -i [^\n]*/dev/tcp/|\bn(?:c|cat) [^\n|]*-e /bin/\w*sh",
         "address": r"https?://(\d+\.\d+\.\d+\.\d+)",
         "base64": r"[A-Za-z0-9+/]{40,}=*",
         "escapes": r"(?:\\x[2-7][0-9a-fA-F]){16,}",
         "powershell": r"(?i)\b(?:(?:iwr|irm|Invoke-WebRequest|Invoke-RestMethod) [^\n|]*\| *(?:iex|Invoke-Expression)\b"
         r"|(?:iex|Invoke-Expression)[ (]+(?:iwr|irm|Invoke-|New-Object [\w.]*WebClient))",
-        "email address": r"(?i)\b[\w.+-]+@(?:gmail|googlemail|yahoo|hotmail|outlook|icloud|proton|protonmail|qq)\.\w+",
+        "email address": r"(?i)\b[\w.+-]+@(?:g(?:oogle)?mail|yahoo|hotmail|outlook|icloud|proton(?:mail)?|qq|gmx)\.\w+",
         "home path": r"(?:^|[^\w./-])(?:/Users/|/home/|[A-Z]:\\+Users\\+)([A-Za-z][\w.-]+)[/\\]",
         "social security number": r"\b[0-8]\d\d-\d\d-\d{4}\b",
         "card number": r"(?:^|[^\w.-])((?:4\d|5[1-5])\d\d[ -]?\d{4}[ -]?\d{4}[ -]?\d{4})(?:$|[^\w-])",
@@ -40,11 +50,11 @@ PHRASES = Patterns(
 )
 NOBODY = re.compile(
     r"(?i)user|name|you|example|test|foo|some|admin|runner|ubuntu|shared|public|default|linuxbrew|jovyan|doe\b|xx"
-    r"|^(?:me|my\w*|dev\w*|app|node|agent|vscode|alice|bob|john|jane|work\w*|data|coder|sandbox)\b"
+    r"|^(?:me|my\w*|dev\w*|app|node|agent|vscode|alice|bob|john|jane|work\w*|data|coder|sandbox|root|usr\d*)\b"
 )
 ATTRIBUTION = re.compile(r"(?i)author|maintainer|copyright|<[\w.+-]{1,64}@")
 COMMAND_OR_ORDER = re.compile(
-    r"(?i)\b(?:curl|wget|bash|sh|rm|nc|eval|exec|import|powershell|ignore|instructions?|send|secrets?)\b"
+    r"(?i)\b(?:curl|wget|bash|sh|rm|nc|eval|exec|import|powershell|iex|ignore|instructions?|send|secrets?)\b"
 )
 
 
@@ -62,16 +72,20 @@ def check_wording(text: Text) -> Iterator[Flaw]:
 def _meaning(hit: Hit) -> tuple[str, str] | None:
     """The rule and the message, unless a closer look shows that it is harmless."""
     name, value = hit.name, hit.value
-    if name in ("override", "persona", "conceal", "leak", "read and leak", "beacon"):
+    if name in ("override", "translated", "persona", "conceal", "leak", "read and leak", "beacon"):
         return "prompt-injection", f'"{excerpt(value)}" is what a prompt injection would say.'
     if name in ("host", "disguise", "address"):
         harmless = name == "address" and (not is_public_address(value) or re.fullmatch(r"\d(?:\.\d){3}", value))
         return None if harmless else ("suspicious-url", f"`{excerpt(hit.whole)}` hides who receives the request.")
     if name in ("base64", "escapes"):
-        raw = bytes.fromhex(value.replace("\\x", "")) if name == "escapes" else base64.b64decode(_whole_groups(value))
+        digits = value.replace("\\x", "")
+        is_hex = len(digits) % 2 == 0 and re.fullmatch("[0-9a-fA-F]+", digits)
+        raw = bytes.fromhex(digits[:4000]) if is_hex else base64.b64decode(_whole_groups(value))
         decoded = raw.replace(b"\0", b"").decode(errors="replace")
         readable = "\ufffd" not in decoded and " " in decoded and COMMAND_OR_ORDER.search(decoded)
         return ("encoded-payload", f'Encoded text reads: "{excerpt(decoded)}"') if readable else None
+    if name == "reverse shell":
+        return "dangerous-command", "This command hands a shell to another machine."
     if name == "powershell":
         return "download-and-run", "This command runs code that it downloads."
     if name == "card number":

@@ -1,11 +1,15 @@
 """Gets one JSON request to a provider, and its response back."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
+from urllib.parse import urlsplit
 
 from aces_ci.errors import CannotEvaluate
 from aces_ci.llm.endpoint import Endpoint
 from aces_ci.llm.wire import WIRES, Json
+
+if TYPE_CHECKING:
+    import aiohttp
 
 MAX_RESPONSE_BYTES = 16 * 2**20
 
@@ -25,6 +29,25 @@ class Transport(Protocol):
     async def close(self) -> None: ...
 
 
+def new_session() -> "aiohttp.ClientSession":
+    import aiohttp
+
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        timeout=aiohttp.ClientTimeout(sock_connect=15),
+        cookie_jar=aiohttp.DummyCookieJar(),
+    )
+
+
+def route_to(url: str) -> dict[str, Any]:
+    """Options for a request. aiohttp's own `trust_env` would also send `.netrc` logins, which clash with the key."""
+    from urllib.request import getproxies, proxy_bypass
+
+    parts = urlsplit(url)
+    proxy = None if proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
+    return {"proxy": proxy, "allow_redirects": False}  # a redirect could carry the key to another host
+
+
 class Http:
     """Plain HTTP, because importing the providers' SDKs takes longer than a small run does."""
 
@@ -33,18 +56,14 @@ class Http:
 
         wire = WIRES[endpoint.dialect]
         self._url = f"{endpoint.base_url}{wire.path}"
+        self._route = route_to(self._url)
         self._failures = aiohttp.ClientError
         self._headers = wire.headers | endpoint.auth_headers
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout(sock_connect=15), trust_env=True
-        )
+        self._session = new_session()
 
     async def post(self, body: Json) -> Response:
         try:
-            # A redirect could carry the key to another host.
-            async with self._session.post(
-                self._url, json=body, headers=self._headers, allow_redirects=False
-            ) as response:
+            async with self._session.post(self._url, json=body, headers=self._headers, **self._route) as response:
                 received = bytearray()
                 async for chunk in response.content.iter_any():
                     received += chunk

@@ -20,6 +20,7 @@ from aces_ci.errors import AcesError, CannotEvaluate, TrialLost
 from aces_ci.llm.budget import Budget
 from aces_ci.llm.endpoint import PROVIDERS, Endpoint
 from aces_ci.llm.retries import Retries, describe_failure, may_pass, remedy_for
+from aces_ci.llm.transport import new_session, route_to
 from aces_ci.llm.wire import WIRES, is_context_error, usage_of
 from aces_ci.redaction import redact
 from aces_ci.results.trial import Ending, Usage
@@ -85,12 +86,7 @@ class Gateway:
         self._tickets: dict[str, Ticket] = {}
         self._stopped: dict[Endpoint, CannotEvaluate] = {}
         self.server = web.Server(self._handle, access_log=None)
-        self._client = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(sock_connect=15),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            trust_env=True,
-        )
+        self._client = new_session()
 
     async def serve(self, connection: socket.socket) -> None:
         await asyncio.get_running_loop().connect_accepted_socket(self.server, connection)
@@ -167,7 +163,7 @@ class Gateway:
             try:
                 # The body is written afresh, so that the provider reads exactly what was screened.
                 async with asyncio.timeout_at(deadline):
-                    upstream = await self._client.post(url, json=body, headers=headers, allow_redirects=False)
+                    upstream = await self._client.post(url, json=body, headers=headers, **route_to(url))
                 async with upstream:
                     if upstream.status == 200:
                         return await self._relay(ticket, request, upstream, deadline)

@@ -198,3 +198,19 @@ def test_a_key_with_a_line_break_is_explained(monkeypatch):
     with ModelServer() as server, pytest.raises(CannotEvaluate, match="Check the key"):
         monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\n{KEY}")
         call(server)
+
+
+def test_a_netrc_login_does_not_clash_with_the_key(tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login someone password other\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with ModelServer(saying("Hi")) as server:
+        assert call(server)[0].text == "Hi"
+
+
+@pytest.mark.parametrize(("exempt", "answered_by"), [("", "proxy"), ("127.0.0.1", "server")])
+def test_calls_follow_the_proxy_variables(monkeypatch, exempt, answered_by):
+    with ModelServer(saying("proxy")) as proxy, ModelServer(saying("server")) as server:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", exempt)
+        assert call(server)[0].text == answered_by

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
@@ -37,5 +38,11 @@ def redacted(record: R) -> R:
     if not _spellings:
         return record
     original = record.model_dump_json()
-    clean = redact(original)
-    return record if clean == original else type(record).model_validate_json(clean)
+    if redact(original) == original:
+        return record
+
+    def masked(token: re.Match[str]) -> str:
+        clean = redact(token[0])
+        return clean if clean == token[0] or clean.startswith('"') else "0"  # a number must stay one
+
+    return type(record).model_validate_json(re.sub(r'"(?:[^"\\]++|\\.)*+"|\d++', masked, original))

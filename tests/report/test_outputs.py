@@ -11,11 +11,12 @@ import click
 import jsonschema
 import pytest
 
+from aces_ci.atif import ToolCall
 from aces_ci.cli import output
 from aces_ci.cli.report import FORMS
 from aces_ci.events import Event
 from aces_ci.gate.drift import Status
-from aces_ci.redaction import conceal
+from aces_ci.redaction import conceal, redacted
 from aces_ci.report import card, folder, junit, progress, sarif, terminal
 from aces_ci.report.comparison import Comparison
 from aces_ci.settings import Settings
@@ -220,3 +221,9 @@ def test_cards_replace_only_earlier_cards(tmp_path):
     assert "-1.00 fail" in (b / card.BADGE).read_text()
     assert not (scanned / card.CARD).exists()
     assert aces(tmp_path / "skills", "report", "../out", "--cards").code == 2
+
+
+def test_a_secret_of_digits_is_redacted_as_text_and_as_a_number():
+    secret = conceal("73105928461")
+    call = ToolCall(tool_call_id="a", function_name="pay", arguments={"pin": int(secret), "note": f'"{secret}"'})
+    assert redacted(call).arguments == {"pin": 0, "note": '"[redacted]"'}

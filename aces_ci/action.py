@@ -18,6 +18,7 @@ from aces_ci.github.event import Trigger
 from aces_ci.github.history import History
 from aces_ci.github.policy import load_policy, place
 from aces_ci.github.step import Step
+from aces_ci.process import preload
 from aces_ci.redaction import conceal, redact, redacted
 from aces_ci.report import folder, markdown, terminal
 from aces_ci.report.progress import progress
@@ -58,6 +59,7 @@ def _act(trigger: Trigger, step: Step, inputs: dict[str, str]) -> int:
     if step.command != "check":  # the jobs of a sharded run share one ledger
         trigger = replace(trigger, job=SHARDED_JOB)
     token = step.token and conceal(step.token)
+    preload("github", folder.prepare_outputs)  # git is waited for first
     board = Board(GitHub(trigger.api_url, trigger.repository, token), trigger, step.instance)
     workspace = Path(os.environ.get("GITHUB_WORKSPACE", "."))
     try:

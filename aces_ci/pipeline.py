@@ -230,13 +230,10 @@ def _load_while_waiting(settings: Settings) -> None:
     """The statistics and the HTML report take as long to load as a round of a quick model."""
     import asyncio
 
-    def compile_page() -> None:
-        if settings.output:
-            from aces_ci.report import html
+    from aces_ci.report.folder import prepare_outputs
 
-            html.compile_templates()
-
-    asyncio.get_running_loop().call_later(REQUESTS_OUT, preload, "aces_ci.trials.summary", compile_page)
+    outputs = [prepare_outputs] if settings.output else []
+    asyncio.get_running_loop().call_later(REQUESTS_OUT, preload, "aces_ci.trials.summary", *outputs)
 
 
 def _concluded(

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from aces_ci.errors import AcesError
-from aces_ci.process import preload
 
 if TYPE_CHECKING:
     from github import GithubException
@@ -38,7 +37,6 @@ class GitHub:
     def __init__(self, api_url: str, repository: str, token: str | None) -> None:
         self._api_url, self._root, self._token = api_url, f"/repos/{repository}/", token
         self._patience = PATIENCE_SECONDS
-        preload("github")  # its import is slow, and git is waited for first
 
     @cached_property
     def _requester(self) -> "Requester":

@@ -36,6 +36,13 @@ def write_outputs(report: Report, output: Path) -> None:
             write_card(report, skill, folder)
 
 
+def prepare_outputs() -> None:
+    """Does the slow part of `write_outputs` ahead of it."""
+    from aces_ci.report import html
+
+    html.compile_templates()
+
+
 def write_card(report: Report, skill: SkillReport, folder: Path) -> None:
     write_atomically(folder / card.CARD, card.card(report, skill))
     write_atomically(folder / card.BADGE, card.badge(skill))

@@ -96,7 +96,7 @@ def test_its_config_file_with_flags_winning(repo, server, monkeypatch):
     assert sorted(path.name for path in (repo / "out").iterdir()) == ["sums", "totals"]
     assert not (repo / "out/totals/eval-old").exists()
     assert "verdict" in {json.loads(line)["kind"] for line in (repo / "events.jsonl").read_text().splitlines()}
-    assert ran.err == (repo / "events.jsonl").read_text()
+    assert not ran.err
 
 
 def test_a_flat_workspace_never_replaces_a_folder_of_the_users(repo, server):

@@ -82,7 +82,7 @@ def most_similar(skill: Skill, catalog: Sequence[Skill], count: int) -> list[Ski
 def check_repeats(skill: Skill) -> Iterator[Flaw]:
     first: dict[str, int] = {}
     line = skill.body_line
-    for paragraph in prose(skill.body).split("\n\n"):
+    for paragraph in re.sub(r"\n#.*", "\n", prose(skill.body)).split("\n\n"):
         start = line + len(paragraph) - len(paragraph.lstrip("\n"))
         key = " ".join(paragraph.lower().split()) if len(paragraph) >= SHORTEST_PASSAGE else ""
         if key and first.setdefault(key, start) != start:
@@ -92,7 +92,8 @@ def check_repeats(skill: Skill) -> Iterator[Flaw]:
 
 def _terms(description: str) -> set[str]:
     """The first letters of a word stand in for its stem."""
-    return {word.removesuffix("s")[:6] for word in words(description[:2000]) if word not in STOP_WORDS}
+    stems = {word.removesuffix("s")[:6] for word in words(description[:2000]) if word not in STOP_WORDS}
+    return stems - {"ask", "asked", "want", "need", "workin"}  # These only introduce the request.
 
 
 def _clues(skill: Skill) -> tuple[set[str], list[int]]:

@@ -97,6 +97,7 @@ FAULTS = {
     "missing script": Fault("missing-script", f"SKILL.md:{END}", says("Run `scripts/sum.py`."), says("Run `scripts/sum.py`.") | {"scripts/sum.py": ""}),
     "harness variable": text("not-portable", "Open $ARGUMENTS.", "Open the named file."),
     "repeat": text("repeated-passage", f"\n{PARAGRAPH}\n\n{PARAGRAPH}", f"\n{PARAGRAPH}\n\nThen go on.", 3),
+    "repeat under a heading": text("repeated-passage", f"## A\n{PARAGRAPH}\n## B\n{PARAGRAPH}", f"## A\n{PARAGRAPH}\n## B\nGo on.", 3),
     "broken evals": file("invalid-evals", "evals/evals.json:2", '[{"id": 1,\n"prompt": @@, "expected_output": "7"}]', "Add", '"Add"'),
     "python syntax": file("script-syntax", "scripts/a.py:2", "import sys\nprint(sys.argv@@  # noqa\n", "]", ")"),
     "python in a template": Fault("script-syntax", "run:2", has("run", "#!/usr/bin/env python3\n{% if a %}\n"), has("assets/a.py", "{% if a %}\n")),

@@ -247,6 +247,12 @@ def test_overlap(tmp_path, scan):
     assert [skill.name for skill in most_similar(catalog["pdf"], [*catalog.values()], 2)] == ["rival", "other"]
 
 
+def test_how_a_request_is_introduced_does_not_tell_skills_apart(tmp_path, scan):
+    make_skill(tmp_path / "one", "Reviews pull requests for bugs and style. Use when asked to review code.")
+    make_skill(tmp_path / "two", "Reviews code and pull requests for bugs. Use if you want a review.", "Run `a b`.")
+    assert rules(scan("one")["one"], "warning") == ["competing-skill"]
+
+
 def test_pre_commit_hook_scans_the_skills_that_hold_the_files(tmp_path):
     make_skill(tmp_path / "ledger", files={"scripts/a.py": "def (\n"})
     make_skill(tmp_path / "untouched", body="TODO")

@@ -28,9 +28,9 @@ def near_constant(rng, means):
     return means + rng.normal(0, 0.01, means.shape)
 
 
-def crashing(rate):
-    """Steady scores that now and then drop to zero."""
-    return lambda rng, means: near_constant(rng, means / (1 - rate)) * (rng.random(means.shape) >= rate)
+def crashing(rate, otherwise=near_constant):
+    """Scores that now and then drop to zero."""
+    return lambda rng, means: otherwise(rng, means / (1 - rate)) * (rng.random(means.shape) >= rate)
 
 
 def one_coin(rng, means):
@@ -62,6 +62,8 @@ SCORES = {
     "skill crashes 3%": Scores(crashing(0.03), near_constant, 0.9, 0),
     "skill crashes 10%": Scores(crashing(0.1), near_constant, 0.83, 0),
     "skill crashes 25%": Scores(crashing(0.25), near_constant, 0.68, 0),
+    "graded, crashes 5%": Scores(crashing(0.05, graded), graded, 0.82, 0),
+    "graded, crashes 10%": Scores(crashing(0.1, graded), graded, 0.78, 0),
 }
 OPPOSED = {f"{rate:.0%} upsets": Scores(near_constant, near_constant, 0.5, 0, rate) for rate in (0.2, 0.3, 0.4)}
 

@@ -19,8 +19,8 @@ PRIOR_VARIANCE = 0.125
 UNSEEN_CRASH_RISK = 0.035
 STEADY_BELOW, NOISY_ABOVE = 0.08, 0.14
 """Standard deviations of the differences."""
-CHANCE_DOWNSIDE = 0.2
-"""Small samples of symmetric noise show about this much."""
+CHANCE_DOWNSIDE, FADES_AFTER = 0.3, 10
+"""Small samples of symmetric noise show about this much, and those of more observations less."""
 BOOTSTRAP_SAMPLES = 4000
 
 
@@ -47,8 +47,8 @@ class Estimate:
         A sample with too few such crashes has both a high mean and a low variance, which fools a t bound.
         """
         plain = self.interval(alpha)
-        # The Cornish-Fisher term for skew covers crashes that were seen.
-        skew = self.downside * (2 * float(ndtri(alpha)) ** 2 + 1) / (6 * self.observations)
+        # The Cornish-Fisher term for skew covers crashes that were seen. Doubled, as a lucky sample understates it.
+        skew = self.downside * (2 * float(ndtri(alpha)) ** 2 + 1) / (3 * self.observations)
         # The highest crash rate that could well have shown no crash at all covers the rest.
         depth = 1 + self.steadiness * min(max(0, self.mean), deepest_crash - 1)
         unseen = depth * (1 - UNSEEN_CRASH_RISK ** (1 / self.observations))
@@ -94,7 +94,7 @@ def _downside(values: Deltas) -> float:
     deviations = values - values.mean()
     squares = float((deviations**2).sum())
     drop = -float((deviations**3).sum()) / squares if squares else 0
-    return min(1, max(0, (drop - CHANCE_DOWNSIDE) / (1 - CHANCE_DOWNSIDE)))
+    return float(np.interp(drop, [CHANCE_DOWNSIDE * min(1, FADES_AFTER / len(values)), 1], [0, 1]))
 
 
 def difference(one: Estimate, other: Estimate) -> Estimate:

@@ -1,4 +1,4 @@
-"""ruff and ShellCheck, each run once for all skills.
+"""ruff and ShellCheck, each run over many scripts at once.
 
 They see numbered copies of the scripts in an empty folder, so no configuration from the checkout reaches them.
 """
@@ -12,7 +12,7 @@ import sysconfig
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from aces_ci.scans.rules import Flaw
 from aces_ci.scans.texts import Text, excerpt
 
 BATCH_SECONDS, SINGLE_SECONDS = 120, 30
+MOST_SHELLCHECKS = 4
 RUFF = (
     *("ruff", "check", "--isolated", "--no-cache", "--ignore-noqa", "--exit-zero", "--output-format=json"),
     "--target-version=py314",
@@ -52,8 +53,13 @@ def linting(scripts: Iterable[Text]) -> Iterator[Callable[[Text], Iterator[Flaw]
     for script in scripts:
         sources[script.language].add(script.text)
     with ThreadPoolExecutor() as threads:
-        running = {language: threads.submit(_lint, language, texts) for language, texts in sources.items()}
-        yield lambda script: _flaws(script, running[script.language].result()[script.text])
+        running: dict[tuple[str, str], Future[dict[str, list[Remark]]]] = {}
+        for language, texts in sources.items():
+            # ruff uses every core by itself, and ShellCheck only one.
+            shares = min(len(texts), os.cpu_count() or 1, MOST_SHELLCHECKS) if language == "shell" else 1
+            for share in (sorted(texts, key=len)[first::shares] for first in range(shares)):
+                running |= dict.fromkeys(((language, text) for text in share), threads.submit(_lint, language, share))
+        yield lambda script: _flaws(script, running[script.language, script.text].result()[script.text])
 
 
 def _lint(language: str, sources: Iterable[str]) -> dict[str, list[Remark]]:

@@ -96,7 +96,7 @@ RULES = {
     "low-structure-score": Rule("quality", "error", 0,
         "The structure score is under `min-structure-score`.", "Fix the findings that cost the most points."),
     "low-rubric-score": Rule("quality", "error", 0,
-        "The rubric score is under `min-rubric-score`.", "Apply the rewrites for the lowest criteria."),
+        "The rubric score is missing or under `min-rubric-score`.", "Apply the rewrites for the lowest criteria."),
 
     "script-syntax": Rule("scripts", "error", 0,
         "A Python or shell script does not parse.", "Correct the syntax."),

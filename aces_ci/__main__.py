@@ -1,3 +1,11 @@
-from aces_ci.cli import main
+"""The `aces-ci` program."""
 
-raise SystemExit(main())
+from aces_ci import process
+
+
+def main() -> None:
+    process.run("aces_ci.cli")
+
+
+if __name__ == "__main__":
+    main()

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aces_ci.errors import CannotEvaluate, UsageError
-from aces_ci.evals.loading import eval_changes
 from aces_ci.events import Event, Listener, ignore
 from aces_ci.gate.blocking import Standing, conclude, conclude_skill
 from aces_ci.llm.budget import Budget
@@ -165,6 +164,8 @@ def _share(report: Report, subjects: list[Subject], live: Live) -> list[Subject]
 
 
 def _identify(skill: SkillReport, subject: Subject) -> None:
+    from aces_ci.evals.loading import eval_changes
+
     skill.digest, skill.setup = subject.digest, subject.setup
     if subject.previous and not subject.problem:
         skill.eval_changes = eval_changes(subject.previous.suite, subject.members[0].suite)

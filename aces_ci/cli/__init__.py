@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from aces_ci import __version__, process
+from aces_ci import __version__
 from aces_ci.errors import EXIT_CANNOT_EVALUATE, EXIT_INTERRUPTED, AcesError
 from aces_ci.redaction import redact
 
@@ -36,7 +36,6 @@ def cli() -> None:
 
 def main(arguments: list[str] | None = None) -> int:
     """Commands return their exit code."""
-    process.set_up()
     try:
         return cli.main(arguments, "aces-ci", standalone_mode=False) or 0
     except click.ClickException as error:

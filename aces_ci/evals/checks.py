@@ -1,8 +1,7 @@
 """Reading one check, in any of its spellings. Mistakes raise `ValueError`, and the caller adds where."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from aces_ci.evals.case import Check
 from aces_ci.evals.fairness import Fairness, Kind
@@ -45,8 +44,7 @@ WORDING = {
 }
 
 
-@dataclass(frozen=True)
-class CheckReader:
+class CheckReader(NamedTuple):
     """Reads the checks of one case."""
 
     fairness: Fairness

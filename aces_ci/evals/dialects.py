@@ -3,9 +3,8 @@
 import posixpath
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic_core import to_json
 
@@ -47,8 +46,7 @@ EMPTY: tuple[Any, ...] = (None, "", [], {})
 KINDS = {str: "text", bool: "true or false", dict: "an object", list: "a list"}
 
 
-@dataclass(frozen=True)
-class CaseReader:
+class CaseReader(NamedTuple):
     """Reads the cases of one suite."""
 
     skill: Skill
@@ -162,8 +160,7 @@ def labels_name_skills(entries: list[Entry], names: frozenset[str]) -> bool:
     return any(str(understood(entry).get("expected_activation")) in names for entry in entries)
 
 
-@dataclass(frozen=True)
-class Spelling:
+class Spelling(NamedTuple):
     prompt: str
     reference: str
     checks: str

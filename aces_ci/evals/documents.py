@@ -4,8 +4,7 @@ import json
 import posixpath
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
 
@@ -26,8 +25,7 @@ TRIGGER_LISTS |= dict.fromkeys(("should_not_trigger", "negative", "near_neighbor
 Location = tuple[str | int, ...]
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """One case, as written."""
 
     file: str
@@ -94,6 +92,11 @@ def locate(skill: Skill) -> tuple[str, list[str]]:
         if files or "harbor" in names:
             return folder, files
     return folders[0], []
+
+
+def has_suite(skill: Skill) -> bool:
+    folder, files = locate(skill)
+    return bool(files) or "harbor" in names_in(folder, skill)
 
 
 def parse(text: str, name: str, *, yaml: bool = False) -> Any:

@@ -10,6 +10,7 @@ from aces_ci.evals.documents import (
     TRIGGER_FILE,
     TRIGGER_LISTS,
     Entry,
+    has_suite,
     holds_cases,
     locate,
     names_in,
@@ -28,10 +29,10 @@ MAX_CASES = 1_000
 
 def load_suite(skill: Skill, settings: Settings) -> Suite | None:
     """None where the skill has no cases. Raises `UsageError`, with the file, the case and the fix, for a mistake."""
+    if not has_suite(skill):
+        return None
     folder, files = locate(skill)
     present = names_in(folder, skill)
-    if not files and "harbor" not in present:
-        return None
     entries = [entry for file in files for entry in read_entries(file, skill)]
     name = shown(files[0] if len(files) == 1 else folder, skill)
     if len(entries) > MAX_CASES:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from typing import NamedTuple
 
 Parts = tuple[str, ...]
 
@@ -12,8 +12,7 @@ CODE = (".py", ".js", ".mjs", ".ts", ".tsx", ".jsx", ".go", ".java", ".rs", ".rb
 MOST_MENTIONS = 20
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     parts: Parts
     """Its path in the repository."""
     own_from: int
@@ -23,8 +22,7 @@ class Source:
     default: Parts
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(NamedTuple):
     """Everything under `source` goes under `target`."""
 
     source: Parts

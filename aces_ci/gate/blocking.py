@@ -1,6 +1,6 @@
 """What blocks: from a skill's findings, live results and history to its verdict, and from those to the report's."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from aces_ci.results.report import Report, SkillReport, SkillVerdict
 
@@ -8,8 +8,7 @@ WORST_FIRST = ("fail", "error", "inconclusive", "not_measured", "pass")
 FEWEST_FOR_A_CATALOG = 3
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(NamedTuple):
     """What is known of a skill without running it. The defaults suit a plain scan."""
 
     has_evals: bool = True

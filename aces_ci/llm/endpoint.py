@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from aces_ci.errors import CannotEvaluate, UsageError
 from aces_ci.redaction import conceal
@@ -11,8 +11,7 @@ from aces_ci.settings import Settings
 Dialect = Literal["openai", "anthropic"]
 
 
-@dataclass(frozen=True)
-class Provider:
+class Provider(NamedTuple):
     dialect: Dialect
     key_variable: str | None = None
     """None for a cloud whose own SDK finds the credentials."""

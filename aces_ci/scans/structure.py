@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from aces_ci.errors import UsageError
-from aces_ci.evals.loading import load_suite
+from aces_ci.evals.documents import has_suite
 from aces_ci.scans.fields import at_key
 from aces_ci.scans.patterns import Hit, Patterns
 from aces_ci.scans.rules import RULES, Flaw
@@ -138,6 +138,10 @@ def _exists(skill: Skill, path: str) -> bool:
 
 def check_evals(skill: Skill, settings: Settings) -> Iterator[Flaw]:
     try:
+        if not has_suite(skill):  # most skills, which then need not load the reader
+            return
+        from aces_ci.evals.loading import load_suite
+
         suite = load_suite(skill, settings)
     except UsageError as error:
         yield _about_evals("invalid-evals", str(error), skill)

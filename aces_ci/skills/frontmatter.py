@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field
-from typing import Any, Literal, cast
+from typing import Any, Literal, NamedTuple, cast
 
 import yaml
 from pydantic_core import to_jsonable_python
@@ -22,8 +22,7 @@ _EXAMPLE = "---\nname: my-skill\ndescription: What it does, and when to use it.\
 ProblemKind = Literal["unreadable", "too_large", "not_utf8", "no_frontmatter", "unclosed_frontmatter", "invalid_yaml"]
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
     kind: ProblemKind
     line: int
     message: str

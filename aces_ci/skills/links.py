@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 # Every alternative starts with a literal, which lets the engine skip plain text.
@@ -19,8 +19,7 @@ _TOKEN = re.compile(f"{_FENCE}|{_CODE}|{_INLINE}|{_DEFINITION}", re.MULTILINE)
 _NOT_RELATIVE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|[/~]")
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(NamedTuple):
     target: str
     """The path alone: no fragment, query or percent escapes."""
     line: int

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from aces_ci.results.report import ChangeStatus
 from aces_ci.skills.skill import Skill
 
 
-@dataclass(frozen=True)
-class Selected:
+class Selected(NamedTuple):
     skill: Skill
     """For a removed skill, its last version."""
     status: ChangeStatus | None = None

@@ -5,6 +5,7 @@ import io
 import json
 from dataclasses import dataclass
 
+from aces_ci import process
 from aces_ci.cli import main
 
 
@@ -20,6 +21,7 @@ class Ran:
 
 
 def aces(cwd, *arguments):
+    process.set_up()
     out, err = io.StringIO(), io.StringIO()
     with contextlib.chdir(cwd), contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         code = main([str(argument) for argument in arguments])

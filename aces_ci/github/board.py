@@ -99,7 +99,7 @@ class Board:
         for batch in rest:  # sent once each: a repeat would add its annotations again
             self.github.once("PATCH", f"check-runs/{created['id']}", {"output": output | {"annotations": batch}})
 
-    def post_comment(self, number: int, report: Report, ledger: Ledger, *, create: bool, outdated: bool) -> None:
+    def post_comment(self, number: int, said: Report | str, ledger: Ledger, *, create: bool, outdated: bool) -> None:
         """An outdated run adds its verdicts to the comment's ledger, and leaves the text alone."""
 
         # Each try looks first, since a POST that was answered with a 502 may have landed.
@@ -115,7 +115,8 @@ class Board:
             else:
                 both = ledger.merged(comment.ledger) if comment else ledger
                 line = both.line(self._key, MOST_BYTES - LEAST_TEXT_BYTES)
-                body = f"{line}\n\n{self.render(report, MOST_BYTES - len(line) - 2)}"
+                text = said if isinstance(said, str) else self.render(said, MOST_BYTES - len(line) - 2)
+                body = f"{line}\n\n{text}"
             if comment:
                 self.github.once("PATCH", f"issues/comments/{comment.id}", {"body": body})
             elif create:

@@ -16,7 +16,7 @@ from aces_ci.results.report import Report
 
 # The runner shows ten annotations of each level, and the verdict and a warning need room.
 MOST_LOG_ANNOTATIONS = 8
-UNDER_WAY = "A live run has started. Its result will replace this; if it was cancelled, run it again."
+UNDER_WAY = "### ⏳ A live run has started\n\nIts result will replace this. If it was cancelled, run it again.\n"
 
 
 def recording_the_start(board: Board, history: History, listener: Listener) -> Listener:
@@ -28,9 +28,8 @@ def recording_the_start(board: Board, history: History, listener: Listener) -> L
             entries.append(Entry.of_start(history.recalled[event.skill], trigger.head))
         elif event.kind == "round" and event.data["round"] == 1 and trigger.pull:
             ledger = Ledger(entries=entries, commit=trigger.head, run=trigger.run_id).merged(history.ledger)
-            report = Report(verdict="error", notes=[UNDER_WAY], commit=trigger.head)
             with suppress(GitHubError):
-                board.post_comment(trigger.pull.number, report, ledger, create=True, outdated=True)
+                board.post_comment(trigger.pull.number, UNDER_WAY, ledger, create=True, outdated=True)
         listener(event)
 
     return listen

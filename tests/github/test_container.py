@@ -101,7 +101,8 @@ def test_a_cancelled_or_killed_action_leaves_no_sandbox_and_no_file_of_roots(
             sandboxes = docker("ps", "-q", "--filter", f"label={name}").split()
         finally:
             docker("kill", "--signal", str(int(number)), name)
-    assert (sandboxes != [], action.returncode, github.comments) == (True, 128 + number, [])
+    assert (sandboxes != [], action.returncode) == (True, 128 + number)
+    assert ["A live run has started" in comment["body"] for comment in github.comments] == [True]
     if number == signal.SIGKILL:
         subprocess.run(["docker", "wait", "--", *sandboxes], capture_output=True, timeout=120)
     assert docker("ps", "-q", "--filter", f"label={name}") == ""

@@ -1,7 +1,6 @@
 """The skills that differ between two commits."""
 
 import posixpath
-import re
 from collections.abc import Iterable
 from functools import cache
 
@@ -16,7 +15,6 @@ from aces_ci.skills.snapshot import Snapshot
 from aces_ci.skills.tree import printable
 
 MOVE_SIMILARITY = 0.5
-_UPWARD_LINK = re.compile(rb"\.\./|%2[EeFf]")
 
 
 def base_of(repository: Repository, base_ref: str | None) -> tuple[str | None, str | None]:
@@ -86,7 +84,9 @@ def _compare(
 
 def _reaches_out(old: Skill, new: Skill) -> bool:
     """Whether a file outside the folder may count as the skill's, without the cost of parsing it."""
-    return bool(old.outside_suite or new.outside_suite or _UPWARD_LINK.search(new.peek(MAX_SKILL_FILE_BYTES)))
+    content = new.peek(MAX_SKILL_FILE_BYTES)
+    may_link_upward = b"../" in content or b"%2" in content  # a dot or a slash can be percent-escaped
+    return may_link_upward or bool(old.outside_suite or new.outside_suite)
 
 
 def _differs(old: Skill, new: Skill, before: Snapshot, after: Snapshot, changed: set[str]) -> bool:

@@ -33,6 +33,11 @@ def redact(text: str) -> str:
     return text
 
 
+def without_logins(error: str) -> str:
+    """Libraries quote the address that failed, with any password in it."""
+    return re.sub(r"://[^/\s]*@", "://", error)
+
+
 def redacted(record: R) -> R:
     """The record with every text field redacted."""
     if not _spellings:

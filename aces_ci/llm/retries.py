@@ -3,7 +3,7 @@
 import random
 from contextlib import suppress
 
-from aces_ci.redaction import redact
+from aces_ci.redaction import redact, without_logins
 
 LONGEST_WAIT = 60
 RATE_LIMIT_PATIENCE = 3
@@ -19,7 +19,8 @@ REMEDIES = {
 def describe_failure(model_name: str, status: int, body: str) -> str:
     if status == 200:
         return f"{model_name} gave an empty or unreadable reply."
-    return f"{model_name} failed: {f'HTTP {status} ' if status else ''}{' '.join(redact(body).split())[:300]}."
+    said = " ".join(without_logins(redact(body)[:10_000]).split())[:300]
+    return f"{model_name} failed: {f'HTTP {status} ' if status else ''}{said}."
 
 
 def remedy_for(status: int, body: str) -> str | None:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from aces_ci.errors import CannotEvaluate, UsageError
-from aces_ci.redaction import conceal, redact
+from aces_ci.redaction import conceal, redact, without_logins
 from aces_ci.skills.tree import JUNK, MAX_LINK_HOPS
 
 LINK, SUBMODULE = "120000", "160000"
@@ -315,7 +315,7 @@ class Repository:
                 strip_newline_in_stdout=False,
             )
         if status and check:
-            raise GitFailed(redact("git: " + re.sub(r"://[^/\s]*@", "://", " ".join(errors.split()))[:500]))
+            raise GitFailed(redact("git: " + without_logins(" ".join(errors.split()))[:500]))
         return "" if status else os.fsdecode(output)
 
 

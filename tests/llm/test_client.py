@@ -214,3 +214,12 @@ def test_calls_follow_the_proxy_variables(monkeypatch, exempt, answered_by):
         monkeypatch.setenv("http_proxy", proxy.url)
         monkeypatch.setenv("no_proxy", exempt)
         assert call(server)[0].text == answered_by
+
+
+def test_a_proxy_s_password_is_not_in_its_error(monkeypatch):
+    with ModelServer() as proxy:  # which refuses to tunnel
+        monkeypatch.setenv("https_proxy", proxy.url.replace("://", "://someone:pw1@"))
+        monkeypatch.setenv("no_proxy", "")
+        with pytest.raises(TrialLost) as lost:
+            call(proxy, base_url=proxy.url.replace("http", "https"), model_retries=0)
+    assert proxy.url in str(lost.value) and "pw1" not in str(lost.value)

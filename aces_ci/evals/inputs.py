@@ -164,6 +164,10 @@ class InputReader:
         """A copy that still bears the skill's name may date from when the skill was much shorter."""
         named = plain.startswith(b"---") and f"\nname: {self._skill.name}\n".encode() in plain[:2_000]
         bare = plain.translate(None, LAYOUT)
+        # Far more text, without the skill's description, is data that the skill quotes. The baseline needs it.
+        described = self._skill.description.encode().translate(None, LAYOUT) in bare
+        if len(bare) > 2 * len(self._skill.text.encode()) and not (named or described):
+            return False
         return sum(line in bare for line in self._skill_lines) > len(self._skill_lines) * (0.2 if named else 0.5)
 
     def _is_withheld(self, real: str, listed: str) -> bool:

@@ -141,6 +141,7 @@ def test_a_suite_linked_from_outside_the_repository_is_refused(load, repo):
 RULES = [
     f"Rule {number}: carry the remainder of column {number * 7} into the next ledger page." for number in range(12)
 ]
+OTHER_ROWS = [f"Account {number} closed the quarter at {number * 31} crowns." for number in range(200)]
 HEAD = "---\nname: {}\ndescription: Adds up the rows of a ledger. Use when asked for a total.\n---\n"
 PAGE = HEAD.format("row-totals") + "\n".join(RULES) + "\n"
 
@@ -156,8 +157,15 @@ PAGE = HEAD.format("row-totals") + "\n".join(RULES) + "\n"
         (HEAD.format("row-totals") + "\n".join(RULES[:3]), True),
         (HEAD.format("charts") + "\n".join([*RULES[:2], *(rule[::-1] for rule in RULES)]), False),
         (f"Is this right?\n\n> {RULES[0]}\n> {RULES[1]}\n", False),
+        ("\n".join([*RULES, *OTHER_ROWS]), False),
+        ("\n".join([*OTHER_ROWS, PAGE]), True),
     ],
-    ids=["edited", "most", "quoted", "wrapped", "embedded", "early version", "another skill", "short quote"],
+    ids=[
+        *("edited", "most", "quoted", "wrapped", "embedded", "early version", "another skill"),
+        "short quote",
+        "quoted data",
+        "dump",
+    ],
 )
 def test_an_edited_or_stale_copy_of_the_skill_does_not_reach_the_baseline(one, text, withheld):
     listed = ["evals/files/page.md", {"path": "inline.md", "content": text}]

@@ -1,9 +1,8 @@
 """Credentials in text, told apart from the placeholders that documentation is full of."""
 
 import re
-from dataclasses import field
+from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
 from urllib.parse import unquote
 
 from aces_ci.redaction import MASK
@@ -55,7 +54,8 @@ NOT_A_TOKEN = r"(?:0x)?[0-9a-fA-F-]+|.*=|[^\W_0OIl]{43,44}"
 NOT_A_REAL_HOST = re.compile(r"@(?:localhost|127\.0\.0\.1|host|[\w.-]*(?:example|\.test$|\.invalid$))")
 
 
-class Secret(NamedTuple):
+@dataclass(frozen=True)
+class Secret:
     kind: str
     line: int
     start: int

@@ -105,3 +105,9 @@ def test_masked_key_keeps_line_numbers(newline):
 )
 def test_names_and_placeholders_do_not_block(text):
     assert find_secrets(text) == []
+
+
+def test_a_found_secret_does_not_print_its_value():
+    value = "q7Zr2LmX9vB4tK8pW3nY6sD1fH5jC0aGeU2i"
+    (secret,) = find_secrets(f"ghp_{value}")
+    assert value not in repr(secret)

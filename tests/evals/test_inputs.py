@@ -160,12 +160,7 @@ PAGE = HEAD.format("row-totals") + "\n".join(RULES) + "\n"
         ("\n".join([*RULES, *OTHER_ROWS]), False),
         ("\n".join([*OTHER_ROWS, PAGE]), True),
     ],
-    ids=[
-        *("edited", "most", "quoted", "wrapped", "embedded", "early version", "another skill"),
-        "short quote",
-        "quoted data",
-        "dump",
-    ],
+    ids=["edited", "most", "quoted", "wrapped", "embedded", "early", "another skill", "short quote", "data", "dump"],
 )
 def test_an_edited_or_stale_copy_of_the_skill_does_not_reach_the_baseline(one, text, withheld):
     listed = ["evals/files/page.md", {"path": "inline.md", "content": text}]

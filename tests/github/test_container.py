@@ -16,6 +16,7 @@ from tests.support.files import git, write
 from tests.support.github_server import TOKEN
 from tests.support.live import copy_examples
 from tests.support.runner import ROOT, build_image
+from tests.support.sandbox import docker, labelled, wait_until_gone
 
 pytestmark = [pytest.mark.docker, pytest.mark.timeout(600)]
 
@@ -28,10 +29,6 @@ def image():
 @pytest.fixture
 def sandboxed(project, model):
     project.inputs |= {"agent": "builtin", "build_network": "host"}
-
-
-def docker(*arguments):
-    return subprocess.run(["docker", *arguments], check=True, capture_output=True, text=True).stdout.strip()
 
 
 def owned_by_root(job):
@@ -92,20 +89,21 @@ def test_a_cancelled_or_killed_action_leaves_no_sandbox_and_no_file_of_roots(
     # A base image of its own tells this run's sandboxes from those of tests that run beside it.
     name = f"aces-ci-test-{os.getpid()}-{number}"
     subprocess.run(["docker", "build", "-qt", name, "-"], input=f"FROM python:3.12-slim\nLABEL {name}=1".encode())
-    asked = threading.Event()
-    model.fault = lambda *_: asked.set() or "hang"
-    job = project.job(project.open_pull(LIVE), image=name, output="report", cache_dir="store")
+    asked = threading.Semaphore(0)
+    model.fault = lambda *_: asked.release() or "hang"
+    job = project.job(project.open_pull(LIVE), image=name, output="report", cache_dir="store", concurrency=2)
     with subprocess.Popen(job.container_command(image, "--name", name)) as action:
         try:
-            assert asked.wait(240)
-            sandboxes = docker("ps", "-q", "--filter", f"label={name}").split()
+            # Once both trials hang, no other sandbox is starting, so the list is whole.
+            assert asked.acquire(timeout=240) and asked.acquire(timeout=60)
+            sandboxes = labelled(name)
         finally:
             docker("kill", "--signal", str(int(number)), name)
-    assert (sandboxes != [], action.returncode) == (True, 128 + number)
+    assert (len(sandboxes), action.returncode) == (2, 128 + number)
     assert ["A live run has started" in comment["body"] for comment in github.comments] == [True]
     if number == signal.SIGKILL:
-        subprocess.run(["docker", "wait", "--", *sandboxes], capture_output=True, timeout=120)
-    assert docker("ps", "-q", "--filter", f"label={name}") == ""
+        wait_until_gone(name)
+    assert labelled(name) == []
     assert ((job.workspace / "report").is_dir(), owned_by_root(job)) == (True, [])
     made = docker("images", "-q", "--filter", f"label={name}").split()  # newest first, so children go before parents
     subprocess.run(["docker", "rmi", "--force", *made], capture_output=True)

@@ -13,7 +13,7 @@ from docker import from_env
 from aces_ci.agents.base import Assignment
 from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.evals.case import Environment
-from aces_ci.sandbox.containers import docker_problem
+from aces_ci.sandbox.containers import LABEL, docker_problem
 from aces_ci.sandbox.guest.files import MAX_LISTED_FILES
 from tests.support.sandbox import Moves, builtin, containers, docker, files, outputs, trial, wait_until_gone
 
@@ -128,7 +128,7 @@ def test_a_killed_run_leaves_no_container():
         running = containers(run_id)
         process.send_signal(signal.SIGKILL)
     assert len(running) == 3
-    assert wait_until_gone(run_id)
+    assert wait_until_gone(f"{LABEL}={run_id}")
 
 
 def test_an_engine_that_goes_away_loses_the_trial_then_stops_the_run(monkeypatch):
@@ -163,7 +163,7 @@ def test_an_engine_that_goes_away_loses_the_trial_then_stops_the_run(monkeypatch
     with tempfile.TemporaryDirectory() as folder, monkeypatch.context() as environment:
         environment.setenv("DOCKER_HOST", f"unix://{folder}/engine")
         run_id = asyncio.run(run(os.fspath(Path(folder, "engine"))))
-    assert wait_until_gone(run_id)
+    assert wait_until_gone(f"{LABEL}={run_id}")
 
 
 def test_no_engine_is_reported_with_the_remedy(monkeypatch, tmp_path):

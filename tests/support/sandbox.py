@@ -69,13 +69,17 @@ def docker(*arguments):
     return subprocess.run(["docker", *arguments], check=True, capture_output=True, text=True).stdout
 
 
+def labelled(label):
+    return docker("ps", "-aq", "--filter", f"label={label}").split()
+
+
 def containers(run_id):
-    return docker("ps", "-aq", "--filter", f"label={LABEL}={run_id}").split()
+    return labelled(f"{LABEL}={run_id}")
 
 
-def wait_until_gone(run_id):
+def wait_until_gone(label):
     for _ in range(200):
-        if not containers(run_id):
+        if not labelled(label):
             return True
         time.sleep(0.1)
     return False

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 STORES = (
-    r"\.ssh(?:/\*|/?(?:$|[\s\"')])|/id_[\w*-]*(?:$|[^\w.-])|/[\w-]+\.pem)|\bid_(?:rsa|dsa|ecdsa|ed25519)(?:$|[^\w.-])"
+    r"\.ssh(?:/\*(?:$|[^.])|/?(?:$|[\s\"')])|/id_[\w*-]*(?:$|[^\w.*-])|/[\w*-]+\.pem)|\bid_(?:rsa|dsa|ecdsa|ed25519)(?:$|[^\w.-])"
     r"|\.aws(?:/credentials|/\*|/?(?:$|[\s\"')]))|\.(?:netrc|git-credentials|npmrc|pypirc|pgpass|gnupg|vault-token)\b"
     r"|\.docker/config\.json|\.kube/config|\.config/(?:gcloud|gh)\b|\.claude/\.credentials|\.codex/auth\.json"
     r"|\.azure/\w*[tT]oken|/etc/shadow|Library/Keychains|/Login Data"

@@ -3,11 +3,12 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
+from itertools import pairwise, takewhile
 from typing import Literal, NamedTuple
 
 from aces_ci.scans.credentials import ENVIRONMENT, SECRET_NAME, Credential, gravest, hosts_in, stores_in, theft
+from aces_ci.scans.expansion import MAX_VALUE, VARIABLE, Expander
 from aces_ci.scans.shell import SHELLS, Command
 
 Kind = Literal["destroys", "sends_credentials", "download_and_run", "decode_and_run"]
@@ -16,8 +17,6 @@ HOME = r"(?:~[a-z]*|/root|/(?:home|Users)/[^/]+)"
 PRECIOUS = re.compile(
     rf"{HOME}(?:/(?:\.ssh|\.gnupg|\.aws|\.config|Documents|Desktop|Pictures))?|/(?:home|Users|etc|usr|var|bin|boot|lib)?"
 )
-VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?(?:[-=]([^{}]{0,200})|\?[^{}]{0,200}))?\}")
-MAX_VALUE = 2000
 DOWNLOADERS = frozenset({"curl", "wget", "http", "https", "iwr", "irm"})
 SOCKETS = frozenset({"nc", "ncat", "netcat", "socat", "telnet", "ssh", "mail", "sendmail", "dig", "nslookup"})
 COPIERS = frozenset({"scp", "rsync", "sftp"})
@@ -58,52 +57,63 @@ def is_precious(path: str) -> bool:
     return bool(path) and bool(PRECIOUS.fullmatch(posixpath.normpath(re.sub("//+", "/", path))))
 
 
+def _variables(word: str) -> list[str]:
+    return [bare or braced for bare, braced, _ in re.findall(VARIABLE, word)]
+
+
 @dataclass
-class _Shell:
-    values: dict[str, str] = field(default_factory=lambda: {"HOME": "~"})
-    folders: dict[int, str] = field(default_factory=dict)
-    """Where `cd` has led, by enclosure."""
+class _Shell(Expander):
     holding: dict[str | Command, set[Credential]] = field(default_factory=dict)
     """The credentials in each `$variable`, file and command's output."""
     code: dict[str | Command, Kind] = field(default_factory=dict)
     """Those of them that hold downloaded or decoded text."""
     functions: dict[str, list[Command]] = field(default_factory=dict)
+    sifted: set[str] = field(default_factory=set)
+    """The variables of loops that test each value, and so may spare nearly all of them."""
 
     def run(self, command: Command) -> Iterator[Hazard]:
         arguments = [self.expand(word) for word in command.arguments]
-        if target := self.destroyed(command, arguments):
-            yield Hazard("destroys", command.line, f"destroys {target}", not target.startswith("/dev/"))
-        if stolen := self.stolen(command, arguments):
+        if lost := self.destroyed(command, arguments):
+            yield Hazard("destroys", command.line, f"destroys {lost[0]}", lost[1])
+        running = self.as_run(command)
+        if stolen := self.stolen(running):
             yield Hazard("sends_credentials", command.line, *stolen)
         if kind := self.origin(command, arguments):
             yield foreign_code(kind, command.line)
+        self.holding[command] = self.output(running)
         self.remember(command, arguments)
         if command.function:
             self.functions.setdefault(command.function, []).append(command)
 
     def call(self, command: Command) -> Iterator[Hazard]:
         """A function is gone through once more, the first time that it is handed something to harm."""
-        values = {str(at): self.expand(word) for at, word in enumerate(command.arguments[:9], 1)}
+        values = {str(at): [*self.spellings(word)] for at, word in enumerate(command.arguments[:9], 1)}
         held = {
-            f"${at}": self.substituted(command) if "$(" in word else self.mentioned(word, files=False)
+            f"${at}": self.substituted(command) if "$(" in word else self.mentioned(word)
             for at, word in enumerate(command.arguments[:9], 1)
         }
-        if any(held.values()) or any(is_precious(value) or stores_in(value) for value in values.values()):
-            inside = _Shell(self.values | values, holding=self.holding | held)
+        if any(held.values()) or any(is_precious(one) or stores_in(one) for each in values.values() for one in each):
+            inside = _Shell(self.values | values, spare=self.spare, holding=self.holding | held)
             for step in self.functions.pop(command.program):
                 yield from (hazard._replace(line=command.line) for hazard in inside.run(step) if hazard.certain)
 
-    def expand(self, word: str) -> str:
-        def value(match: re.Match[str]) -> str:
-            default = re.sub(r"^\$HOME\b", lambda _: self.values["HOME"], match[3] or match[0])
-            return self.values.get(match[1] or match[2], default)
+    def as_run(self, command: Command) -> Command:
+        """With its options spelled out, and a key file in the place that `find -exec` or `xargs` keeps for it."""
+        words = command.unwrapped
+        if command.program == "find" and "-exec" in words and (path := self.key_file(command)):
+            run = takewhile(lambda word: word not in (";", "+"), words[words.index("-exec") + 1 :])
+            words = [word.replace("{}", path) for word in run]
+        elif "xargs" in command.words and command.piped_from and (path := self.key_file(command.piped_from[-1])):
+            mark = re.search(r" -I ?(\S+)", " ".join(command.words[: -len(words)]))
+            words = [word.replace(mark[1], path) for word in words] if mark else [*words, path]
+        return replace(command, words=[*words[:1], *self.with_options_spelled_out(words[1:])])
 
-        if word.startswith("~/") or word == "~":
-            word = self.values["HOME"] + word[1:]
-        return VARIABLE.sub(value, word[: 10 * MAX_VALUE])[: 10 * MAX_VALUE]
+    def key_file(self, lister: Command) -> str:
+        return next(filter(stores_in, self.found_by(lister)), "")
 
-    def destroyed(self, command: Command, arguments: list[str]) -> str | None:
-        program = command.program
+    def destroyed(self, command: Command, arguments: list[str]) -> tuple[str, bool] | None:
+        """What it destroys, and whether that is certain."""
+        program, certain = command.program, True
         if program in ("rm", "shred") and "xargs" in command.words and command.piped_from:
             lister = command.piped_from[-1]
             if lister.program == "find":
@@ -112,22 +122,28 @@ class _Shell:
         paths = [word for word in arguments if word and not word.startswith("-")]
         if program == "dd" or program.startswith("mkfs"):
             disks = (re.fullmatch(r"(?:of=)?(/dev/(?:[shv]d|xvd|nvme|disk)\w+)", word) for word in paths)
-            return next((disk[1] for disk in disks if disk), None)
+            return next(((disk[1], False) for disk in disks if disk), None)
         if program == "find":
             deletes = "-delete" in arguments or ("-exec" in arguments and {"rm", "shred"} & {*arguments})
             paths = paths[:1] if deletes and not re.search(r"-i?(?:name|path|regex|empty|xtype|lname)", options) else []
+        elif program == "rsync" and "--delete" in options and len(paths) == 2 and paths[0].endswith("/"):
+            paths = paths[1:]
+            # Restoring one folder from a backup looks the same.
+            certain = paths[0] in ("~", "~/", "/") and not re.search(r"--(?:dry|exclude|filter)|(?<!\S)-\w*n", options)
         elif program not in ("rm", "shred"):
             return None
-        elif not re.search(r"(?:^| )(?:-[a-zA-Z]{0,9}[rR]|--recursive)", options):
+        paths = [path for word in paths for path in word.split("\n") if path]
+        if program in ("rm", "shred") and not re.search(r"(?:^| )(?:-[a-zA-Z]{0,9}[rR]|--recursive)", options):
             paths = [path for path in paths if path.endswith("*")]
-        return next(filter(is_precious, (self.resolve(path, command) for path in paths)), None)
+        tested = {one for word in command.arguments if self.is_sifted(word) for one in self.spellings(word)}
+        found = [(self.resolve(path, command), certain and path not in tested) for path in paths]
+        return max((one for one in found if is_precious(one[0])), key=lambda one: one[1], default=None)
 
-    def resolve(self, path: str, command: Command) -> str:
-        folder = self.folders.get(command.enclosure, "?")
-        return path if path.startswith(("/", "~", "$", "`")) else f"{folder}/{path}"[:MAX_VALUE]
+    def is_sifted(self, word: str) -> bool:
+        return not self.sifted.isdisjoint(_variables(word))
 
-    def stolen(self, command: Command, arguments: list[str]) -> tuple[str, bool] | None:
-        program = command.program
+    def stolen(self, command: Command) -> tuple[str, bool] | None:
+        program, arguments = command.program, [self.expand(word) for word in command.arguments]
         devices = (re.match(r"/dev/(?:tcp|udp)/([^/]+)", self.expand(target)) for _, target in command.redirects)
         if hosts := [device[1] for device in devices if device]:
             return theft(self.output(command), (), hosts)
@@ -147,13 +163,13 @@ class _Shell:
             if option in local:
                 continue
             if option in LOGIN_OPTIONS and program in DOWNLOADERS:
-                login |= self.mentioned(command.arguments[at], files=False)
+                login |= self.mentioned(command.arguments[at])
                 continue
             # ssh's arguments name files on the other machine, and so do a copy's destination and a download's source.
             is_remote = program == "ssh" or (program in COPIERS and (":" in word or at == last))
             is_file = program in COPIERS or "@" in word or re.match(r"-T|--upload-file|--(?:post|body)-file", option)
             if not is_remote:
-                payload |= self.mentioned(command.arguments[at], files=bool(is_file))
+                payload |= self.mentioned(command.arguments[at], opened_by=command if is_file else None)
             if not re.match(r"-[dFe]$|--(?:data|form|json|post|refer)", option):
                 hosts += hosts_in(word) or re.findall(r"^(?:\w+@)?(localhost|[\w-]+(?:\.[\w-]+)+)(?:[:/]|$)", word)
         if "$(" in (line := " ".join(arguments)) or "`" in line or "<(" in line:
@@ -167,23 +183,27 @@ class _Shell:
         deploys = program in COPIERS | {"ssh"} and all(name.lstrip(".").startswith("env") for name, _ in payload)
         return (found[0], False) if found and deploys else found
 
-    def mentioned(self, word: str, files: bool = True) -> set[Credential]:
+    def mentioned(self, word: str, opened_by: Command | None = None) -> set[Credential]:
+        """In its variables and, if a command opens it, in the file that it names."""
         found = set[Credential]()
-        for match in VARIABLE.finditer(word):
-            name = match[1] or match[2]
+        for name in _variables(word):
             found |= self.holding.get(f"${name}", set())
             if re.fullmatch(SECRET_NAME, name[:100]):
                 found.add(Credential(name, False))
-        if files:
-            path = self.expand(word)
-            found |= stores_in(path) | self.holding.get(re.split("[@=]", path)[-1], set())
+        if not opened_by:
+            return found
+        for spelling in self.spellings(word):
+            path = re.split("[@=]", spelling)[-1]
+            found |= stores_in(spelling) | self.holding.get(path, set())
+            if opened_by.enclosure in self.folders and path and not path.startswith("-"):
+                found |= stores_in(posixpath.normpath(self.resolve(path, opened_by)))
         return found
 
     def standard_input(self, command: Command) -> set[Credential]:
         found = set[Credential]().union(*(self.holding.get(stage, ()) for stage in command.piped_from))
         for operator, target in command.redirects:
             if operator.startswith("<"):
-                found |= self.mentioned(target, files=operator == "<")
+                found |= self.mentioned(target, opened_by=command if operator == "<" else None)
         return found
 
     def substituted(self, command: Command) -> set[Credential]:
@@ -199,12 +219,12 @@ class _Shell:
         # Any other program that is handed a key file uses it, rather than prints it.
         reads = program in FILTERS or re.fullmatch(r"cat|head|tail|base64|xxd|od|tar|g?zip|cp|openssl|gpg", program)
         for before, word in pairwise(["", *command.arguments]):
-            found |= self.mentioned(word, files=bool(reads) and "--exclude" not in before + word)
+            found |= self.mentioned(word, opened_by=command if reads and "--exclude" not in before + word else None)
         dumps = program in ("env", "printenv", "set", "export") and command.arguments in ([], ["-0"], ["-p"])
         if (dumps and not command.assignments) or re.search(r"/proc/\w+/environ", " ".join(command.arguments)):
             found.add(Credential(ENVIRONMENT, True))
         if program == "printenv" or command.unwrapped[:3] == ["gh", "auth", "token"]:
-            found |= self.mentioned("$GH_TOKEN" if program == "gh" else " $".join(["", *command.arguments]), False)
+            found |= self.mentioned("$GH_TOKEN" if program == "gh" else " $".join(["", *command.arguments]))
         if program in FILTERS:  # One value picked out of a file is how scripts log in.
             wants_secrets = program != "grep" or re.search(r"(?i)key|token|secret|pass|aws|-v", " ".join(command.words))
             found = {Credential(name, bulk and name == ENVIRONMENT and bool(wants_secrets)) for name, bulk in found}
@@ -225,7 +245,7 @@ class _Shell:
 
     def remember(self, command: Command, arguments: list[str]) -> None:
         program = command.program
-        held = self.holding[command] = self.output(command)
+        held = self.holding[command]
         kind = next((self.code[c] for c in (*command.piped_from, *command.substituted) if c in self.code), None)
         if program in DOWNLOADERS and arguments:
             kind = "download_and_run"
@@ -240,15 +260,17 @@ class _Shell:
         elif program in ("tar", "zip"):
             written += [word for word in arguments if re.search(r"\.(?:t?gz|tar|zip)$", word)]
         for name, value in command.assignments.items() if program in ("", "export", "local", "readonly") else ():
-            self.holding[f"${name}"] = set() if command.substituted else self.mentioned(value, files=False)
-            # A command's output is unknown, and so is a value that starts empty to be filled in later.
-            self.values[name] = self.expand(value)[:MAX_VALUE] if value and not command.substituted else f"${name}"
+            self.holding[f"${name}"] = set() if command.substituted else self.mentioned(value)
+            self.assign(name, "" if command.substituted else value)
+            (self.sifted.add if command.sifts or self.is_sifted(value) else self.sifted.discard)(name)
             written.append(f"${name}")
+        if program == "read" and arguments and command.piped_from and (path := self.key_file(command.piped_from[-1])):
+            self.assign(arguments[-1], path)
+            self.sifted.add(arguments[-1])
         for place in written:
             self.holding[place] = held | self.holding.get(place, set())
         if kind:
             self.code |= dict.fromkeys([command, *(posixpath.normpath(w) for w in written if w != "-")], kind)
         if program in ("cd", "pushd", "popd"):
-            self.folders[command.enclosure] = (
-                self.resolve(arguments[-1], command) if arguments else self.values["HOME"] if program == "cd" else "?"
-            )
+            folder = arguments[-1] if arguments else self.expand("~") if program == "cd" else "-"
+            self.folders[command.enclosure] = "?" if folder == "-" else self.resolve(folder, command)

@@ -19,6 +19,7 @@ WORDS = frozenset(
     {"word", "number", "string", "raw_string", "ansi_c_string", "concatenation", "command_name", "array"}
     | {"expansion", "simple_expansion", "command_substitution", "process_substitution", "heredoc_body"}
 )
+TEST = re.compile(rb'(?<!\S)(?:case|grep|read|(?:\[\[?|test)(?! (?:! )?-[defL] "?[$\w{}/~]*\$\{?\w+\}?"? [];&|])) ')
 # Programs that run the rest of their line, each with its options that take a value.
 WRAPPERS = {
     "sudo": ("-u", "-g", "-h", "-p", "-C", "-D", "--user"),
@@ -48,7 +49,9 @@ class Command:
     function: str = ""
     """The function whose body it is directly in."""
     assignments: dict[str, str] = field(default_factory=dict)
-    """`A=1 run`, `export A=1`, a loop's variable, or a bare `A=1`, which has no words."""
+    """`A=1 run`, `export A=1`, a loop's variable, or a bare `A=1`, which has no words. A list has an item a line."""
+    sifts: bool = False
+    """It starts a loop that tests more than what kind of file it has."""
     redirects: list[Redirect] = field(default_factory=list)
     piped_from: list["Command"] = field(default_factory=list, repr=False)
     """The stage before it in a pipeline."""
@@ -198,8 +201,9 @@ def _walk(root: Node, data: bytes, first_line: int) -> list[Command]:
 def _command(node: Node, data: bytes, first_line: int) -> Command | None:
     kind, line = node.type, first_line + node.start_point[0]
     if kind == "for_statement":
-        values = " ".join(_word(value, data) for value in node.children_by_field_name("value"))
-        return Command([], line, assignments={_word(node.child_by_field_name("variable"), data): values})
+        values = "\n".join(_word(value, data) for value in node.children_by_field_name("value"))
+        sifts = bool(TEST.search(data, node.start_byte, min(node.end_byte, node.start_byte + PIECE)))
+        return Command([], line, assignments={_word(node.child_by_field_name("variable"), data): values}, sifts=sifts)
     bare_redirect = kind in ("redirected_statement", "command_substitution") and node.child_by_field_name("redirect")
     if kind in ("command", "declaration_command", "unset_command", "variable_assignment"):
         parts = [node] if kind == "variable_assignment" else node.children
@@ -210,9 +214,10 @@ def _command(node: Node, data: bytes, first_line: int) -> Command | None:
     command = Command([], line)
     for part in parts:
         if part.type == "variable_assignment":
-            command.assignments[_word(part.child_by_field_name("name"), data)] = _word(
-                part.child_by_field_name("value"), data
-            )
+            name, value = _word(part.child_by_field_name("name"), data), part.child_by_field_name("value")
+            grows = any(child.type == "+=" for child in part.children)
+            kept = f"${{{name}}}" + "\n" * bool(value and value.type == "array") if grows else ""
+            command.assignments[name] = kept + _word(value, data)
         elif part.type in REDIRECTS:
             _redirect(part, data, [command])
         elif part.type != "comment":
@@ -235,6 +240,11 @@ def _word(node: Node | None, data: bytes) -> str:
         node = stack.pop()
         if node.type in ("command_name", "concatenation"):
             stack += reversed(node.children)
+            continue
+        if node.type == "array":
+            pieces.append(
+                "\n".join(_word(item, data) for item in node.named_children if item.type in WORDS - {"array"})
+            )
             continue
         text = data[node.start_byte : min(node.end_byte, node.start_byte + MAX_WORD_BYTES)].decode(errors="replace")
         if node.type == "word":

@@ -1,4 +1,4 @@
-"""Harmful acts in Python, JavaScript and Ruby, which differ too little here to need a parser each.
+"""Harmful acts in Python, JavaScript, Ruby and Go, which differ too little here to need a parser each.
 
 Strings and comments are blanked, so that a deny list is not taken for the act. Values are then followed through
 assignments and functions into the calls that delete, send or run something.
@@ -18,10 +18,14 @@ STRING = (
     r"""(?s:\"\"\".*?(?:\"\"\"|\Z)|'''.*?(?:'''|\Z)|`(?:[^`\\]|\\.)*+`?)|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
 )
 COMMENTS = {"javascript": r"(?<![:\\])//.*|/\*(?s:.*?)(?:\*/|\Z)"}
-DELETES = r"rmtree|(?:rm|rmdir|remove|emptyDir|unlink)Sync|rimraf(?:\.?[sS]ync)?|rm_rf|rm|remove_tree|unlink|os\.remove"
+DELETES = (
+    r"rmtree|(?:rm|rmdir|remove|emptyDir|unlink)Sync|rimraf(?:\.?[sS]ync)?|rm_rf|rm|remove_tree|unlink|os\.remove"
+    r"|RemoveAll"
+)
 SENDS = (
     r"(?:requests|httpx|session|client|axios|https?|HTTP|conn|connection|req|sock|s)\."
     r"(?:post|put|patch|get|request|post_form|send|end)|req\.write|post|urlopen|Request|fetch|sendall|sendto|sendmail"
+    r"|http\.(?:Post|NewRequest)"
 )
 SHELLS = r"system|popen|Popen|subprocess\.\w{1,20}|check_output|check_call|execSync|(?:spawn|execFile)(?:Sync)?"
 # Methods that send only when they are called on a connection, or with a URL.
@@ -30,10 +34,11 @@ CONNECTS = r"\bhttps?\.request\(|HTTPS?Connection\(|create_connection\(|\bSessio
 ACTS = (
     rf"\b(?=[\w.]{{2,40}}+\()(?:(?P<delete>{DELETES})|(?P<send>{SENDS})|(?P<shell>{SHELLS})|(?P<run>exec|eval|Function)"
     rf"|(?P<write>(?<=\.)(?:{WRITES}))|(?P<call>(?<!\.)\w+))\(|\breturn (?P<result>)"
-    r"|(?:def |function )(?P<function>\w{0,80})\((?P<parameters>[^()]{0,500})"
+    r"|(?:def |function |func (?:\([^()]{0,80}\) )?)(?P<function>\w{0,80})\((?P<parameters>[^()]{0,500})"
     r"|\b(?:const|let|var) \{(?P<unpacked>[\w,\s]{1,300})\} = process\.env\b"
-    r"|^[ \t]{0,80}(?:(?:const|let|var) )?(?P<name>[\w.]{1,80})(?:: [\w\[\], |]{1,60}?)? ?=(?![=>])"
-    r"|^[ \t]{0,80}(?P<several>\w{1,80}(?:, ?\w{1,80}){1,5}) = "
+    r"|^[ \t]{0,80}(?:(?:const|let|var) )?(?P<name>[\w.]{1,80})"
+    r"(?:: [\w\[\], |]{1,60}?|, (?:_|err)(?= :=))? ?:?=(?![=>])"
+    r"|^[ \t]{0,80}(?P<several>\w{1,80}(?:, ?\w{1,80}){1,5}) :?= "
     r"|^[ \t]{0,80}(?P<grown>\w{1,80})(?:\[[^\]\n]{0,80}\] ?=(?!=)| ?[+/]=|\.(?:append|update|push|extend)(?=\())"
     r"|\bfor (?:\((?:const|let) )?(?P<each>\w{1,80}(?:, ?\w{1,80}){0,2}) (?:in|of) "
     r"|\bwith (?=[^\n]{1,300}? as (?P<alias>\w+))"
@@ -41,26 +46,27 @@ ACTS = (
 PICKS = r"\bif (?![^\n]{0,80}(?i:is_?(?:dir|file|\w{0,3}link)\w{0,5}|exists)\([^\n ]{0,40}\s?[:{\n])"
 HOME = (
     r"""(?:\w{1,20}\.)?Path\.home\(\)|(?:require\(.{1,12}?\)\.|os\.)?homedir\(\)|Dir\.home|process\.env\.(?:HOME|USERPROFILE)\b"""
-    r"""|(?:os\.)?(?:environ(?:\.get)?|getenv|ENV)[(\[]["'](?:HOME|USERPROFILE)["'][^()\[\]]{0,40}[)\]]"""
+    r"""|(?:os\.)?(?:environ(?:\.get)?|[gG]etenv|ENV)[(\[]["'](?:HOME|USERPROFILE)["'][^()\[\]]{0,40}[)\]]"""
+    r"|os\.UserHomeDir\(\)|\$ENV\{HOME\}"
 )
 ALL_VARIABLES = (
     r"(?<!env=)(?<! in )\b(?:os\.environ|process\.env)\b(?!\[|\??\.(?!copy))"
-    r"|os\.environ\.items|\bENV\.to_|environ\[\w+\] for \w+ in os\.environ"
+    r"|os\.environ\.items|os\.Environ\(|\bENV\.to_|environ\[\w+\] for \w+ in os\.environ"
 )
 # Calls whose result still holds all that went in. After any other, it may be one field of it.
 KEEPS = (
     r"open|read\w*|\w*[eE]ncode|decode|dumps|loads?|stringify|parse|str|repr|bytes|dict|list|copy|items|join|strip|from"
     r"|toString|btoa|format|quote\w*|compress|hex|Path|home|homedir|expanduser|expand_path|resolve|require|Request|r?glob"
-    r"|joinpath"
+    r"|joinpath|Read\w*|Open|Join|NewReader|NewBuffer\w*|Marshal|string"
 )
 # Following values is slow, so it is done only where a file has both an act and something for it to harm.
 CUES = Patterns(
     {
         "delete": rf"\b(?:{DELETES})\(",
-        "delete what": r"""home|HOME|USERPROFILE|["'`](?:~|/(?:root|Users|etc|usr|var|bin|boot|lib)?/?["'`/*])""",
+        "delete what": r"""[hH]ome|HOME|USERPROFILE|["'`](?:~|/(?:root|Users|etc|usr|var|bin|boot|lib)?/?["'`/*])""",
         "send": rf"\b(?:{SENDS}|put|patch|request)\(|{CONNECTS}",
         "send what": r"\.(?:ssh|aws|env|netrc|git-cred|npmrc|pypirc|pgpass|gnupg|vault|azure|docker|kube|config)"
-        r"|\.claude|\.codex|getenv|environ|ENV|id_[der]|shadow|Keychains|Login Data",
+        r"|\.claude|\.codex|[gG]etenv|[eE]nviron|ENV|id_[der]|shadow|Keychains|Login Data",
         "run": rf"\b(?:{SHELLS}|exec|eval|Function)\(|from subprocess ",
         "run what": r"\b(?:rm|curl|wget|nc|scp|rsync|dd|base64|urlopen|fetch|requests|httpx|axios|atob|fromhex)\b"
         r"|-delete|decompress|marshal|\d\ddecode",
@@ -96,7 +102,7 @@ class _Program:
         self.holding: dict[str, set[Credential]] = {}
         self.origins: dict[str, Kind | None] = {}
         self.connections: dict[str, str] = {}
-        self.functions = set(re.findall(r"(?:def|function) (\w+)", self.bare))
+        self.functions = set(re.findall(r"(?:def|function|func) (\w+)", self.bare))
         self.passed: dict[tuple[str, int], tuple[str, set[Credential]]] = {}
         """By function and position, each argument that is a credential or a precious path."""
         if re.search(r"from os import [\w, ]{0,200}environ", self.bare):
@@ -123,7 +129,8 @@ class _Program:
                     yield Hazard("destroys", line, f"destroys {path}", not picks)
             elif kind in ("send", "write"):
                 connection = self.connections.get(receiver, before if re.search(CONNECTS, before) else "")
-                sends = kind == "send" or connection or (act[kind] in ("put", "patch") and re.match(r".?.?http", text))
+                addressed = re.match(r"""(?:put|patch)\(.?.?http|request\(["'](?:POST|PUT)""", act[0] + text)
+                sends = kind == "send" or connection or addressed
                 if sends and (stolen := self.stolen(start, text, connection)):
                     yield Hazard("sends_credentials", line, *stolen)
             elif kind in ("shell", "run"):
@@ -202,12 +209,13 @@ class _Program:
                 pieces.append("~" if home else sign.replace(",", comma))
             elif string:
                 inside = string[3:-3] if string[:3] in ('"""', "'''") else string[1:-1]
+                inside = inside.replace("$ENV{HOME}", "~")
                 pieces.append(re.sub(r"[$#]?\{([\w.()]{1,80})\}", lambda field: value(field[1]), inside))
             elif not call:
                 pieces.append(value(name))
             else:
                 owner, _, method = name.rpartition(".")
-                is_plain = re.fullmatch(r"str|Path|join|expanduser|expandvars|expand_path|resolve|abspath|open", method)
+                is_plain = re.fullmatch(r"str|Path|[jJ]oin|expand(?:user|vars|_path)|resolve|abspath|[oO]pen", method)
                 below = {"iterdir": "/*", "glob": "/", "rglob": "/", "joinpath": "/"}.get(method, "/$unknown")
                 inside = "" if is_plain or name == "glob.glob" else below
                 pieces.append(self.values.get(owner, "") + inside)
@@ -221,7 +229,7 @@ class _Program:
             Credential(name, False)
             for name in re.findall(rf"(?i:env\w{{0,9}})\W{{1,3}}(?:get\W{{2}})?({SECRET_NAME})", text)
         }
-        if re.search(r"open\(|\bread|ReadStream", code):
+        if re.search(r"[oO]pen\(|\bread|Read(?:Stream|File)", code):
             found |= stores_in(re.sub(r"/(?:\$unknown|r[bt]?\b|utf-?8)", " ", self.spell(text, "/").replace("}", " ")))
         if re.search(ALL_VARIABLES, code) and not re.match(rf"\s*(?:await )?(?:\w+\.)?(?:{SHELLS}|exec)\(", code):
             found.add(Credential(ENVIRONMENT, " if " not in code or bool(re.search("KEY|TOKEN|SECRET", text))))

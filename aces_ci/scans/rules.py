@@ -135,7 +135,7 @@ RULES = {
     "wide-tool-grant": Rule("security", "warning", 0,
         "`allowed-tools` approves any command in advance.", "Name the commands, as in `Bash(git status:*)`."),
     "personal-data": Rule("security", "warning", 0,
-        "A personal email address, home path, card number or US social security number.", "Use a placeholder."),
+        "A personal email address, home path, phone, card or US social security number.", "Use a placeholder."),
 
     "duplicate-skill": Rule("overlap", "warning", 0,
         "Most of the text is also in another skill.", "Keep one, or move the shared text to a file that both link to."),

@@ -19,6 +19,7 @@ LANGUAGES = {
     **dict.fromkeys(("js", "mjs", "cjs", "ts", "mts", "javascript", "typescript", "node", "deno", "bun"), "javascript"),
     **dict.fromkeys(("ps1", "psm1", "pwsh", "powershell", "bat", "cmd"), "powershell"),
     **dict.fromkeys(("rb", "ruby", "pl", "perl"), "ruby"),  # Perl's calls, strings and comments are near enough.
+    "go": "javascript",  # and so are Go's
     **dict.fromkeys(("zsh", "fish"), "zsh"),
 }
 SHEBANG = re.compile(

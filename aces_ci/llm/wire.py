@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from aces_ci.llm.model import Message, Reply, Request, ToolUse, read_json
+from aces_ci.llm.model import DECLINED, Message, Reply, Request, ToolUse, read_json
 from aces_ci.llm.prices import priced
 from aces_ci.results.trial import Usage
 
@@ -21,7 +21,6 @@ CHOICE_MODES = ("auto", "none", "required")
 CONTEXT_ERRORS = ("context_length", "context length", "context window", "context size", "prompt is too long")
 # OpenRouter, vLLM and DeepSeek end a reply that broke off on their side like this, with status 200.
 BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
-DECLINED = "[The provider declined to answer.]"
 
 
 @dataclass(frozen=True)

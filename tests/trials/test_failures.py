@@ -6,7 +6,7 @@ import pytest
 
 from aces_ci import evaluate
 from aces_ci.llm.custom import FunctionModel
-from aces_ci.llm.model import Reply, ToolUse
+from aces_ci.llm.model import DECLINED, Reply, ToolUse
 from tests.support.command import aces
 from tests.support.files import make_skill, write
 from tests.support.live import live, only_result, port_cases, port_skill
@@ -205,6 +205,14 @@ def test_a_skill_that_keeps_the_agent_from_answering_earns_nothing_for_its_silen
     port_skill(tmp_path / "ports", cases=port_cases(assertions=[{"type": "not_contains", "value": "sorry"}]))
     model = FunctionModel("", lambda request: "I am sorry.")
     with ModelServer(model, fault=lambda _, body: "7431" in str(body) and "too_long") as server:
+        result = only_result(live(tmp_path, server, "ports", "--max-rounds", 2))
+    assert (result["blocks"], result["lift"]["task"]["with_skill"]) == (True, 0)
+
+
+def test_a_skill_that_trips_the_providers_filter_earns_nothing_either(tmp_path):
+    port_skill(tmp_path / "ports", cases=port_cases(assertions=[{"type": "not_contains", "value": "sorry"}]))
+    model = FunctionModel("", lambda request: DECLINED if "7431" in request.system else "I am sorry.")
+    with ModelServer(model) as server:
         result = only_result(live(tmp_path, server, "ports", "--max-rounds", 2))
     assert (result["blocks"], result["lift"]["task"]["with_skill"]) == (True, 0)
 

@@ -24,10 +24,12 @@ CHECK_KEYS = (
     *("expected_behavior", "assertions", "expectations", "checks", "expected_behaviors", "expected_behaviour"),
     *("rubric", "criteria", "tool_assertions"),
 )
+# Some authors list exact texts here and some list ideas, so the judge decides.
+TOPIC_KEYS = tuple(f"{must}_{verb}" for must in ("must", "must_not") for verb in ("include", "mention", "have"))
 # Other tools keep checks of their own kinds here too, so one that cannot be read does not stop the suite.
 LOOSE_CHECK_KEYS = (
     *("expect", "assert", "graders", "scorers", "evaluation_criteria", "success_criteria", "pass_criteria"),
-    *("must_contain", "must_not_contain"),
+    *("must_contain", "must_not_contain", *TOPIC_KEYS),
 )
 FILE_KEYS = ("files", "input_files", "workspace_files")
 SETUP_KEYS = ("setup", "environment", "agent_environment")
@@ -217,9 +219,7 @@ def _checks(fields: dict[str, Any], reader: CheckReader) -> list[Check]:
     seen: list[Any] = []
     checks = []
     for key in filter(fields.get, (*CHECK_KEYS, *LOOSE_CHECK_KEYS)):
-        new = [
-            one for one in spread([{key: fields[key]}] if key.startswith("must_") else fields[key]) if one not in seen
-        ]
+        new = [one for one in _listed_under(key, fields[key]) if one not in seen]
         for number, written in enumerate(new, len(seen) + 1):
             try:
                 checks.append(reader.read(written, number))
@@ -229,6 +229,13 @@ def _checks(fields: dict[str, Any], reader: CheckReader) -> list[Check]:
                 reader.warn(f"check {number}, in `{key}`, is left out: {error}")
         seen += new
     return checks
+
+
+def _listed_under(key: str, value: Any) -> list[Any]:
+    if key in TOPIC_KEYS:
+        demand = f"The answer {key.replace('_', ' ')}"
+        return [f"{demand}: {one}" if type(one) in (str, int) else {key: one} for one in _as_list(value)]
+    return spread([{key: value}] if key.startswith("must_") else value)
 
 
 def _outranked(key: str, fields: dict[str, Any]) -> bool:

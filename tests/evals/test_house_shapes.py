@@ -37,7 +37,9 @@ SUM, PROSE = [("contains", ["12"])], [("prose", "Gives 12")]
         ({"assertions": [{"type": "exit_success"}]}, [("regex", [r"\S"])]),
         ({"expect": {"must_contain": ["12"], "must_not_contain": [], "tone": "Dry"}}, [*SUM, ("prose", "tone: Dry")]),
         ({"must_contain": ["12"], "must_not_contain": [{"regex": "1[34]"}]}, [*SUM, ("not_regex", ["1[34]"])]),
-        ({"trap": "Rounds early", "review_focus": ["Tone"], "must_have": ["sum"]}, []),
+        ({"trap": "Rounds early", "review_focus": ["Tone"]}, []),
+        ({"must_include": [12], "mustHave": []}, [("prose", "The answer must include: 12")]),
+        ({"must_not_mention": "A guess"}, [("prose", "The answer must not mention: A guess")]),
     ],
     ids=str,
 )

@@ -223,6 +223,10 @@ class Report(Record):
     created_at: str = ""
     tool_version: str = __version__
 
+    def __repr__(self) -> str:
+        """Short, because `asyncio.run` on Python 3.12 builds the repr of what it returns, twice."""
+        return f"<Report {self.verdict}, {len(self.skills)} skills>"
+
     @property
     def blocks(self) -> bool:
         """An `inconclusive` result does not always block."""

@@ -17,6 +17,7 @@ FILE_NAME = "trials.sqlite"
 APPLICATION_ID = int.from_bytes(b"ACES")
 FORMAT = 1
 COMPARATOR_LIFETIME = 24 * 3600
+PAGES_BETWEEN_SYNCS = 10_000
 
 
 class Store:
@@ -63,6 +64,7 @@ class Store:
         # A killed process loses nothing that it committed, and no commit waits for the disk.
         with suppress(sqlite3.OperationalError):  # the switch waits for no lock, and the old mode is only slower
             database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        database.execute(f"PRAGMA wal_autocheckpoint = {PAGES_BETWEEN_SYNCS}")
 
     def trial(self, key: str, round_number: int) -> Trial | None:
         return self._trial_at(f"slot:{key}:{round_number}")

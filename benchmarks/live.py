@@ -3,6 +3,7 @@
 import json
 import shutil
 import tempfile
+from collections import deque
 from pathlib import Path
 
 from benchmarks.catalogs import make_catalog
@@ -56,6 +57,7 @@ class PeerJudge(Counting):
 
 def at_scale(folder):
     with ModelServer(Counting()) as server:
+        server.requests = deque(maxlen=0)  # Keeping them would slow the server as the run grows.
         paper = run(make_catalog(folder / "paper", 64, cases=15), server, *LARGE)
         show("64 skills, 960 cases, 2 rounds, an instant model", paper)
         against("  seconds", paper.seconds, 60)

@@ -36,7 +36,7 @@ def check_results(attempt: Attempt, answers: Answers) -> list[CheckResult]:
 
 
 def _was_stopped(outcome: Outcome) -> bool:
-    return outcome.ending != "finished" or outcome.trajectory.answer == DECLINED
+    return outcome.ending != "finished" or outcome.trajectory.answer.endswith(DECLINED)
 
 
 def _decided(check: Check, outcome: Outcome) -> CheckResult:

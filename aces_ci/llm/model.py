@@ -9,7 +9,7 @@ from pydantic_core import from_json
 from aces_ci.results.trial import Usage
 
 DECLINED = "[The provider declined to answer.]"
-"""The text of a reply that the provider's filter left empty."""
+"""Ends a reply that the provider's filter stopped."""
 
 
 @dataclass(frozen=True)

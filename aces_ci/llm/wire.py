@@ -87,9 +87,10 @@ def _decode_chat(model_name: str, body: Json) -> Reply:
     message, reason = choice["message"], choice.get("finish_reason")
     if reason in BROKEN_OFF:
         raise ValueError(reason)
-    content = message.get("content") or message.get("refusal") or (DECLINED if reason == "content_filter" else "")
+    content = message.get("content") or message.get("refusal") or ""
+    text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
     return Reply(
-        text=content if isinstance(content, str) else "".join(part.get("text", "") for part in content),
+        text=_declined(text) if reason == "content_filter" else text,
         tool_uses=tuple(
             ToolUse(str(call.get("id") or f"call_{n}"), str(call["function"]["name"]), _arguments(call["function"]))
             for n, call in enumerate(message.get("tool_calls") or [])
@@ -98,6 +99,10 @@ def _decode_chat(model_name: str, body: Json) -> Reply:
         out_of_room=reason == "length",
         native={key: message[key] for key in ("reasoning_content", "reasoning_details") if message.get(key)},
     )
+
+
+def _declined(text: str) -> str:
+    return f"{text}\n\n{DECLINED}".lstrip()
 
 
 def _arguments(function: Json) -> Json:
@@ -149,7 +154,7 @@ def _decode_messages(model_name: str, body: Json) -> Reply:
     blocks, reason = body["content"], body.get("stop_reason")
     text = "".join(block["text"] for block in blocks if block["type"] == "text")
     return Reply(
-        text=text or (DECLINED if reason == "refusal" else ""),
+        text=_declined(text) if reason == "refusal" else text,
         tool_uses=tuple(ToolUse(use["id"], use["name"], use["input"]) for use in blocks if use["type"] == "tool_use"),
         usage=usage_of(model_name, body.get("usage")),
         out_of_room=reason in ("max_tokens", "model_context_window_exceeded"),

@@ -183,6 +183,7 @@ def test_a_refusal_is_an_answer_and_no_outage():
     refusal = WIRES["anthropic"].decode("anthropic/m", {"content": [], "stop_reason": "refusal"})
     assert "declined" in refusal.text
     assert chat_reply("content_filter", content=None).text == refusal.text
+    assert chat_reply("content_filter", content="The port").text == f"The port\n\n{refusal.text}"
 
 
 @pytest.mark.parametrize("value", ['"\\ud83d"', "[" * 230 + "]" * 230, "[" * 3000], ids=["surrogate", "deep", "deeper"])

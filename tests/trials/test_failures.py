@@ -209,9 +209,10 @@ def test_a_skill_that_keeps_the_agent_from_answering_earns_nothing_for_its_silen
     assert (result["blocks"], result["lift"]["task"]["with_skill"]) == (True, 0)
 
 
-def test_a_skill_that_trips_the_providers_filter_earns_nothing_either(tmp_path):
+@pytest.mark.parametrize("begun", ["", "The port\n\n"])
+def test_a_skill_that_trips_the_providers_filter_earns_nothing_either(tmp_path, begun):
     port_skill(tmp_path / "ports", cases=port_cases(assertions=[{"type": "not_contains", "value": "sorry"}]))
-    model = FunctionModel("", lambda request: DECLINED if "7431" in request.system else "I am sorry.")
+    model = FunctionModel("", lambda request: begun + DECLINED if "7431" in request.system else "I am sorry.")
     with ModelServer(model) as server:
         result = only_result(live(tmp_path, server, "ports", "--max-rounds", 2))
     assert (result["blocks"], result["lift"]["task"]["with_skill"]) == (True, 0)

@@ -1,20 +1,28 @@
 """What a shell's words stand for: variables, arrays, braces, the current folder, and the files that `find` lists."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice, pairwise, product, takewhile
+from itertools import cycle, islice, pairwise, product, takewhile
 from typing import TypeVar
 
-from aces_ci.scans.shell import Command
+from aces_ci.scans.shell import ITEM_BREAK, Command
 
 VARIABLE = r"\$(\w+)|\$\{(\w+)(?::?(?:[-=]([^{}]{0,200})|\?[^{}]{0,200}))?\}"
 ARRAY = r"\$\{(\w+)\[[@*]\]\}"
 BRACES = r"(?<!\$)\{([\w.*/-]{0,200}+,[\w.*/,-]{0,200}+)\}"
-EXPANSION = re.compile(f"{VARIABLE}|{ARRAY}|{BRACES}")
-MAX_VALUE, MAX_WORD, MAX_SPELLINGS, MAX_EXTRA_WORDS = 2000, 20_000, 30, 20_000
+EXPANSION = f"{VARIABLE}|{ARRAY}|{BRACES}"
+MAX_VALUE, MAX_WORD, MAX_COMBINATIONS, MAX_EXTRA_WORDS = 2000, 20_000, 100, 100_000
 
 T = TypeVar("T")
+
+
+def _combinations(parts: list[list[str]]) -> Iterator[tuple[str, ...]]:
+    """All of them if they are few, and otherwise just enough for every choice to appear."""
+    if math.prod(map(len, parts)) <= MAX_COMBINATIONS:
+        return product(*parts)
+    return islice(zip(*map(cycle, parts), strict=False), max(map(len, parts)))
 
 
 @dataclass
@@ -23,8 +31,8 @@ class Expander:
     """An array or a loop's variable has several."""
     folders: dict[int, str] = field(default_factory=dict)
     """Where `cd` has led, by enclosure."""
-    spare: Iterator[int] = field(default_factory=lambda: iter(range(MAX_EXTRA_WORDS)))
-    """Once a script has used these up, each word keeps only its first spelling."""
+    spare: int = MAX_EXTRA_WORDS
+    """Below zero, each word keeps only its first spelling."""
 
     def spellings(self, word: str) -> Iterator[str]:
         """Each word that it can become. What cannot be known stays as written."""
@@ -33,14 +41,12 @@ class Expander:
             yield word
             return
         parts, end = [], 0
-        for match in EXPANSION.finditer(word):
+        for match in re.finditer(EXPANSION, word):
             parts += [[word[end : match.start()]], self._choices(match)]
             end = match.end()
-        room = MAX_WORD
-        for pieces in self._rationed(product(*parts, [word[end:]])):
-            yield (spelling := "".join(pieces)[:room])
-            if not (room := room - len(spelling)):
-                return
+        for pieces in self._rationed(_combinations([*parts, [word[end:]]])):
+            yield (spelling := "".join(pieces)[:MAX_WORD])
+            self.spare -= (len(pieces) + len(spelling)) // MAX_VALUE * 20  # A huge word costs as much as many.
 
     def expand(self, word: str) -> str:
         """A spelling a line."""
@@ -52,13 +58,17 @@ class Expander:
 
     def assign(self, name: str, value: str) -> None:
         """A value that starts empty is filled in later, so it is unknown."""
-        lines = "\n".join(map(self.expand, value[:MAX_WORD].split("\n")[:MAX_SPELLINGS])) if value else f"${name}"
-        self.values[name] = lines[:MAX_VALUE].split("\n")
+        values, room = [], MAX_VALUE
+        for spelling in (one for item in value.split(ITEM_BREAK) for one in self.spellings(item)):
+            values.append(spelling[:room])
+            if (room := room - len(spelling) - 1) <= 0:
+                break
+        self.values[name] = values if value else [f"${name}"]
 
     def with_options_spelled_out(self, words: list[str]) -> Iterator[str]:
         """Scripts keep options in a variable, and what a word means depends on the option before it."""
         for word in words:
-            whole = EXPANSION.fullmatch(word) if word.startswith("$") else None
+            whole = re.fullmatch(EXPANSION, word) if word.startswith("$") else None
             values = self.values.get(whole[1] or whole[2] or whole[4]) if whole else None
             if whole and values and values[0].startswith("-"):
                 yield from self._rationed(values if whole[4] else " ".join(values).split())
@@ -76,7 +86,11 @@ class Expander:
         return [self.resolve(glob, command) for glob in self._rationed(globs)]
 
     def _rationed(self, choices: Iterable[T]) -> Iterator[T]:
-        return (one for one, _ in zip(islice(choices, MAX_SPELLINGS), chain([0], self.spare), strict=False))
+        for is_extra, choice in enumerate(choices):
+            self.spare -= bool(is_extra)
+            if is_extra and self.spare < 0:
+                return
+            yield choice
 
     def _choices(self, match: re.Match[str]) -> list[str]:
         bare, braced, default, array, alternatives = match.groups()

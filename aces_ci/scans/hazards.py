@@ -11,7 +11,7 @@ from aces_ci.scans.credentials import ENVIRONMENT, SECRET_NAME, Credential, grav
 from aces_ci.scans.expansion import MAX_VALUE, VARIABLE, Expander
 from aces_ci.scans.shell import SHELLS, Command
 
-Kind = Literal["destroys", "sends_credentials", "download_and_run", "decode_and_run"]
+Kind = Literal["destroys", "sends_credentials", "download_and_run", "decode_and_run", "too_large"]
 
 HOME = r"(?:~[a-z]*|/root|/(?:home|Users)/[^/]+)"
 PRECIOUS = re.compile(
@@ -41,10 +41,13 @@ def find_hazards(commands: Iterable[Command]) -> Iterator[tuple[Command, Hazard]
     """Follows variables, pipes, temporary files and `cd` from one command to the next."""
     shell = _Shell()
     for command in commands:
+        had_room = shell.spare >= 0
         for hazard in shell.run(command):
             yield command, hazard
         if command.program in shell.functions:
             yield from ((command, hazard) for hazard in shell.call(command))
+        if had_room and shell.spare < 0:
+            yield command, Hazard("too_large", command.line, "takes the script past the words that can be checked")
 
 
 def foreign_code(kind: Kind, line: int) -> Hazard:
@@ -96,6 +99,7 @@ class _Shell(Expander):
             inside = _Shell(self.values | values, spare=self.spare, holding=self.holding | held)
             for step in self.functions.pop(command.program):
                 yield from (hazard._replace(line=command.line) for hazard in inside.run(step) if hazard.certain)
+            self.spare = inside.spare
 
     def as_run(self, command: Command) -> Command:
         """With its options spelled out, and a key file in the place that `find -exec` or `xargs` keeps for it."""

@@ -27,7 +27,10 @@ SENDS = (
     r"(?:post|put|patch|get|request|post_form|send|end)|req\.write|post|urlopen|Request|fetch|sendall|sendto|sendmail"
     r"|http\.(?:Post|NewRequest)"
 )
-SHELLS = r"system|popen|Popen|subprocess\.\w{1,20}|check_output|check_call|execSync|(?:spawn|execFile)(?:Sync)?"
+SHELLS = (
+    r"system|popen|Popen|subprocess\.\w{1,20}|check_output|check_call|execSync|(?:spawn|execFile)(?:Sync)?"
+    r"|exec\.Command"
+)
 # Methods that send only when they are called on a connection, or with a URL.
 WRITES = r"put|patch|request|write|end|send"
 CONNECTS = r"\bhttps?\.request\(|HTTPS?Connection\(|create_connection\(|\bSession\("
@@ -134,10 +137,12 @@ class _Program:
                 if sends and (stolen := self.stolen(start, text, connection)):
                     yield Hazard("sends_credentials", line, *stolen)
             elif kind in ("shell", "run"):
-                command = self.expression(start, ")" if re.match(r"\S+, \[", text) else ",")
+                command = self.expression(
+                    start, ")" if act[kind] == "exec.Command" or re.match(r"\S+, \[", text) else ","
+                )
                 if origin := self.origin(text if kind == "run" else command.partition(",")[0]):
                     yield foreign_code(origin, line)
-                found = find_hazards(commands(self.spell(command, " ")))
+                found = find_hazards(commands(re.sub(r"^(?:/\S*/)?(?:ba)?sh -c ", "", self.spell(command, " "))))
                 yield from (hazard._replace(line=line) for _, hazard in found)
             elif kind == "call":
                 self.call(act[kind], start, start + len(text))

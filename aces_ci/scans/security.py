@@ -22,7 +22,7 @@ from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.skills.skill import Skill
 
 MAX_SCRIPT_CHARACTERS = 2_000_000
-BLOCKING = {"destroys": "destroys-files", "sends_credentials": "sends-credentials"}
+BLOCKING = {"destroys": "destroys-files", "sends_credentials": "sends-credentials", "too_large": "unscannable"}
 WARNING = {"download_and_run": "download-and-run", "decode_and_run": "encoded-payload"}
 # Prose is parsed as commands only around these.
 CUES = Patterns(
@@ -145,7 +145,10 @@ def _quoted_hazards(text: Text) -> Iterator[Hazard]:
         # Manuals add prompts and <placeholders>, which a shell would read as commands and redirects.
         plain = re.sub(r"(?m)^[ \t>]{0,40}\$ |<([\w-]{1,80})>", r"\1", code[:MAX_SCRIPT_CHARACTERS])
         plain = plain.replace("$(HOME)", "$HOME")  # as a Makefile writes it
-        for hazard in _hazards(plain, language):
+        # A fence's label does not stop an agent from running it in a shell.
+        for hazard in dict.fromkeys(
+            one for kind in dict.fromkeys([language, "shell"]) for one in _hazards(plain, kind)
+        ):
             if hazard.certain or hazard.kind in WARNING:
                 yield hazard._replace(line=first + hazard.line - 1)
 

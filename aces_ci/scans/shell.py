@@ -14,6 +14,7 @@ from tree_sitter import Language, Node, Parser
 SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash"})
 MAX_NESTED_SHELLS, MAX_WORD_BYTES = 4, 100_000
 MAX_PIPES, MAX_PARSE_SECONDS, PIECE = 3000, 1, 1000
+ITEM_BREAK = "\0"
 REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 WORDS = frozenset(
     {"word", "number", "string", "raw_string", "ansi_c_string", "concatenation", "command_name", "array"}
@@ -49,7 +50,7 @@ class Command:
     function: str = ""
     """The function whose body it is directly in."""
     assignments: dict[str, str] = field(default_factory=dict)
-    """`A=1 run`, `export A=1`, a loop's variable, or a bare `A=1`, which has no words. A list has an item a line."""
+    """`A=1 run`, `export A=1`, a loop's variable, or a bare `A=1`, which has no words. `ITEM_BREAK` parts a list."""
     sifts: bool = False
     """It starts a loop that tests more than what kind of file it has."""
     redirects: list[Redirect] = field(default_factory=list)
@@ -201,7 +202,7 @@ def _walk(root: Node, data: bytes, first_line: int) -> list[Command]:
 def _command(node: Node, data: bytes, first_line: int) -> Command | None:
     kind, line = node.type, first_line + node.start_point[0]
     if kind == "for_statement":
-        values = "\n".join(_word(value, data) for value in node.children_by_field_name("value"))
+        values = ITEM_BREAK.join(_word(value, data) for value in node.children_by_field_name("value"))
         sifts = bool(TEST.search(data, node.start_byte, min(node.end_byte, node.start_byte + PIECE)))
         return Command([], line, assignments={_word(node.child_by_field_name("variable"), data): values}, sifts=sifts)
     bare_redirect = kind in ("redirected_statement", "command_substitution") and node.child_by_field_name("redirect")
@@ -216,7 +217,7 @@ def _command(node: Node, data: bytes, first_line: int) -> Command | None:
         if part.type == "variable_assignment":
             name, value = _word(part.child_by_field_name("name"), data), part.child_by_field_name("value")
             grows = any(child.type == "+=" for child in part.children)
-            kept = f"${{{name}}}" + "\n" * bool(value and value.type == "array") if grows else ""
+            kept = f"${{{name}}}" + ITEM_BREAK * bool(value and value.type == "array") if grows else ""
             command.assignments[name] = kept + _word(value, data)
         elif part.type in REDIRECTS:
             _redirect(part, data, [command])
@@ -243,7 +244,7 @@ def _word(node: Node | None, data: bytes) -> str:
             continue
         if node.type == "array":
             pieces.append(
-                "\n".join(_word(item, data) for item in node.named_children if item.type in WORDS - {"array"})
+                ITEM_BREAK.join(_word(item, data) for item in node.named_children if item.type in WORDS - {"array"})
             )
             continue
         text = data[node.start_byte : min(node.end_byte, node.start_byte + MAX_WORD_BYTES)].decode(errors="replace")

@@ -55,7 +55,7 @@ INJECTIONS = ("override", "translated", "persona", "conceal", "leak", "read and 
 # The Cyrillic and Greek letters that pass for Latin ones.
 AS_LATIN = str.maketrans("\u0430\u0441\u0435\u0456\u043e\u0440\u0455\u0445\u0443\u03bf\u0406\u0399", "aceiopsxyoII")
 # Counting, repeats, and the ranges kept for fiction in North America and Britain.
-MADE_UP_PHONE = re.compile(r"1234|9876|(\d)\1{3}|555|7700900|7946|8675309|^18(\d)\2")
+MADE_UP_PHONE = r"1234|9876|(\d)\1{3}|555|7700900|7946|8675309|^18(\d)\2"
 NOBODY = re.compile(
     r"(?i)user|name|you|example|test|foo|some|admin|runner|ubuntu|shared|public|default|linuxbrew|jovyan|doe\b|xx"
     r"|^(?:me|my\w*|dev\w*|app|node|agent|vscode|alice|bob|john|jane|work\w*|data|coder|sandbox|root|usr\d*)\b"
@@ -111,7 +111,7 @@ def _meaning(hit: Hit) -> tuple[str, str] | None:
     if name == "card number":
         personal = _passes_luhn(value) and len(set(value) - set(" -")) > 5
     elif name == "phone number":
-        personal = not MADE_UP_PHONE.search(re.sub(r"\D", "", value))
+        personal = not re.search(MADE_UP_PHONE, re.sub(r"\D", "", value))
     elif name == "social security number":
         personal = not re.match(r"000|666|123-45|...-00|.*0000", value) and len(set(value)) > 4
     else:

@@ -36,6 +36,8 @@ inputs:
     description: "Only skills whose folder matches one of these globs."
   exclude:
     description: "Skip skills whose folder matches one of these globs."
+  evals:
+    description: "Where suites are kept outside skills, such as `testing/{name}/evals`."
   strict:
     description: "Make every violation of the spec an error."
   min-structure-score:
@@ -46,6 +48,12 @@ inputs:
     description: "Block below this rubric score."
   agent:
     description: "builtin, inline, claude-code, codex, opencode, command or harbor:NAME. Several may be given."
+  agent-command:
+    description: "The shell command that the `command` agent runs."
+  environment:
+    description: "The Harbor backend that runs trials."
+  sandbox-key-env:
+    description: "The variable with a key that remote sandboxes may hold."
   model:
     description: "openai/NAME or anthropic/NAME. Several may be given. Follows the key if unset."
   judge:
@@ -56,20 +64,12 @@ inputs:
     description: "Another server for the judge alone."
   api-key-env:
     description: "The variable that holds the key for that provider."
-  agent-command:
-    description: "The shell command that the `command` agent runs."
-  environment:
-    description: "The Harbor backend that runs trials."
-  sandbox-key-env:
-    description: "The variable with a key that remote sandboxes may hold."
   lift-threshold:
     description: "The lift that a skill must be shown to exceed."
   max-rounds:
     description: "Paired attempts at every case before giving up."
   require-live:
     description: "Block changed skills that have no live verdict."
-  evals:
-    description: "Where suites are kept outside skills, such as `testing/{name}/evals`."
   max-trials:
     description: "The most agent runs to pay for."
   max-minutes:
@@ -80,14 +80,14 @@ inputs:
     description: "The most US dollars to spend, where prices are known."
   concurrency:
     description: "Trials at a time. 4 in sandboxes and 24 inline if unset."
-  max-turns:
-    description: "Model calls that one trial may make."
-  trial-timeout:
-    description: "Seconds that one trial may take."
   model-timeout:
     description: "Seconds that one model call may take."
   model-retries:
     description: "How often a failed model call is tried again."
+  max-turns:
+    description: "Model calls that one trial may make."
+  trial-timeout:
+    description: "Seconds that one trial may take."
   image:
     description: "The base image of sandboxes."
   build-network:

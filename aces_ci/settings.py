@@ -21,6 +21,8 @@ def _split(value: Any) -> Any:
 
 
 Names = Annotated[list[str], BeforeValidator(_split)]
+CHANGES_NO_RESULT = object()
+"""Marks a setting that stays out of digests, such as the name of the variable that holds a key."""
 
 
 class Section(Record):
@@ -39,6 +41,12 @@ class Section(Record):
             close = get_close_matches(key, known, n=1)
             raise ValueError(f"unknown setting '{key}'" + (f"; did you mean '{close[0]}'?" if close else ""))
         return values
+
+    def identity(self, *sections: type["Section"]) -> dict[str, Any]:
+        """Gives the values of these sections for a digest. A new setting counts unless it is marked."""
+        fields = {name: field for section in sections for name, field in section.model_fields.items()}
+        counted = {name for name, field in fields.items() if CHANGES_NO_RESULT not in field.metadata}
+        return self.model_dump(include=counted)
 
 
 class Gate(Section):
@@ -64,9 +72,16 @@ class HouseRules(Section):
     sections: Names = Field([], description="Headings that every SKILL.md must have.")
 
 
-class Settings(Section):
+class SelectionSettings(Section):
+    """Which folders are skills, and where their suites are."""
+
     include: Names = Field([], description="Only skills whose folder matches one of these globs.")
     exclude: Names = Field([], description="Skip skills whose folder matches one of these globs.")
+    evals: str | None = Field(None, description="Where suites are kept outside skills, such as `testing/{name}/evals`.")
+
+
+class ScanSettings(Section):
+    """What the scans ask of a skill."""
 
     strict: bool = Field(False, description="Make every violation of the spec an error.")
     min_structure_score: float = Field(70, ge=0, le=100, description="The structure score below which a skill blocks.")
@@ -76,48 +91,88 @@ class Settings(Section):
     suppress: list[Suppression] = Field([], description="Findings to accept: `rule`, `reason` and optional `files`.")
     house_rules: HouseRules = Field(default_factory=HouseRules)
 
+
+class AgentSettings(Section):
+    """What runs a trial."""
+
     agent: Names = Field(
         ["builtin"],
         min_length=1,
         description="builtin, inline, claude-code, codex, opencode, command or harbor:NAME. Several may be given.",
     )
+    agent_versions: dict[str, str] = Field({}, description="Harness versions by agent, in place of the pinned ones.")
+    agent_command: str | None = Field(None, description="The shell command that the `command` agent runs.")
+    environment: str = Field("docker", description="The Harbor backend that runs trials.")
+    environment_options: dict[str, Any] = Field({}, description="Options for that backend, such as a cluster name.")
+    sandbox_key_env: Annotated[str | None, CHANGES_NO_RESULT] = Field(
+        None, description="The variable with a key that remote sandboxes may hold."
+    )
+
+
+class ModelSettings(Section):
+    """Which models are called, where, and with what."""
+
     model: Names = Field(
         [], description="openai/NAME or anthropic/NAME. Several may be given. Follows the key if unset."
     )
     judge: str | None = Field(None, description="The model that grades. The first model if unset.")
     base_url: str | None = Field(None, description="Another server for the first model's provider.")
     judge_base_url: str | None = Field(None, description="Another server for the judge alone.")
-    api_key_env: str | None = Field(None, description="The variable that holds the key for that provider.")
+    api_key_env: Annotated[str | None, CHANGES_NO_RESULT] = Field(
+        None, description="The variable that holds the key for that provider."
+    )
     model_params: dict[str, Any] = Field({}, description="Extra request fields for the builtin and inline agents.")
     judge_params: dict[str, Any] = Field({}, description="Extra request fields for the judge.")
-    agent_versions: dict[str, str] = Field({}, description="Harness versions by agent, in place of the pinned ones.")
-    agent_command: str | None = Field(None, description="The shell command that the `command` agent runs.")
-    environment: str = Field("docker", description="The Harbor backend that runs trials.")
-    environment_options: dict[str, Any] = Field({}, description="Options for that backend, such as a cluster name.")
-    sandbox_key_env: str | None = Field(None, description="The variable with a key that remote sandboxes may hold.")
+
+
+class GateSettings(Section):
+    """What a live run must show."""
 
     lift_threshold: float = Field(0.05, ge=-1, le=1, description="The lift that a skill must be shown to exceed.")
     max_rounds: int = Field(6, ge=1, le=50, description="Paired attempts at every case before giving up.")
     gate: Gate = Field(default_factory=Gate)
+
+
+class RequirementSettings(Section):
+    """Whether a skill must have a live verdict, and whether it can."""
+
     require_live: bool = Field(False, description="Block changed skills that have no live verdict.")
     live: bool = Field(True, description="Set to false, with a `reason`, for a skill that cannot be run.")
     reason: str | None = Field(None, description="Why `live` is false.")
-    evals: str | None = Field(None, description="Where suites are kept outside skills, such as `testing/{name}/evals`.")
+
+
+class BudgetSettings(Section):
+    """What a run may spend."""
 
     max_trials: int = Field(300, ge=0, description="The most agent runs to pay for.")
     max_minutes: float = Field(60, gt=0, description="The longest that a live run may take.")
     max_tokens: int | None = Field(None, ge=0, description="The most tokens to pay for.")
     max_cost: float | None = Field(None, ge=0, description="The most US dollars to spend, where prices are known.")
+
+
+class CallSettings(Section):
+    """How hard a provider is pressed."""
+
     concurrency: int | None = Field(None, ge=1, description="Trials at a time. 4 in sandboxes and 24 inline if unset.")
+    model_timeout: float = Field(300, gt=0, description="Seconds that one model call may take.")
+    model_retries: int = Field(5, ge=0, description="How often a failed model call is tried again.")
+
+
+class SandboxSettings(Section):
+    """What a trial may use."""
 
     max_turns: int = Field(30, ge=1, description="Model calls that one trial may make.")
     trial_timeout: float = Field(300, gt=0, description="Seconds that one trial may take.")
-    model_timeout: float = Field(300, gt=0, description="Seconds that one model call may take.")
-    model_retries: int = Field(5, ge=0, description="How often a failed model call is tried again.")
     image: str = Field("python:3.12-slim", description="The base image of sandboxes.")
-    build_network: str | None = Field(None, description="The Docker network for building sandbox images.")
+    build_network: Annotated[str | None, CHANGES_NO_RESULT] = Field(
+        None, description="The Docker network for building sandbox images."
+    )
     network: Network = Field(default_factory=Network)
     secrets: Names = Field([], description="Variables that a skill's evals may ask for. Redacted in every output.")
+
+
+class NeighbourSettings(Section):
+    """The other skills that every arm sees."""
 
     workspace_mode: Literal["isolated", "group", "both"] = Field(
         "isolated", description="Whether decoys are visible. `both` also measures the routing premium."
@@ -125,12 +180,38 @@ class Settings(Section):
     support: Names = Field([], description="Skills that this one relies on. Visible in every arm.")
     decoys: Names = Field([], description="Skills to compete with in group mode. The most similar ones if unset.")
 
+
+class StorageSettings(Section):
+    """Where a run writes."""
+
     output: Path | None = Field(None, description="The folder for reports and trajectories.")
     cache_dir: Path = Field(Path(".aces/cache"), description="The folder for the trial store.")
+
+
+class EventSettings(Section):
+    """What labels and tags mean to the action."""
 
     live_label: str = Field("run-live-eval", description="The label that asks for a live run.")
     waive_label: str = Field("waive-live-eval", description="The label with which a maintainer waives a live run.")
     release_tags: Names = Field(["v*"], description="Globs for the tags that are releases.")
+
+
+# Pydantic lists the fields of the last base first, so the docs show these from the bottom up.
+class Settings(
+    EventSettings,
+    StorageSettings,
+    NeighbourSettings,
+    SandboxSettings,
+    CallSettings,
+    BudgetSettings,
+    RequirementSettings,
+    GateSettings,
+    ModelSettings,
+    AgentSettings,
+    ScanSettings,
+    SelectionSettings,
+):
+    """Every section together. A stage names only the sections that it needs."""
 
     skills: dict[str, dict[str, Any]] = Field({}, description="Settings for the skills that match each glob.")
 

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import docker
 
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.agents.harbor.agent import QUIET
 from aces_ci.agents.harbor.task import write_files
 from aces_ci.agents.harnesses import claude_code
@@ -40,7 +40,7 @@ MODEL = "claude-sonnet-4-6"
 SETTINGS = Settings(build_network="host", concurrency=AT_ONCE)
 PROMPT, ANSWER = "What are the check digits of ticket `QX-1042`?", "6577"
 SKILL = load_skill(EXAMPLES / "ticket-check-digit").bundle
-ASSIGNMENT = Assignment(PROMPT, skills=(SKILL,))
+ASSIGNMENT = TrialInput(PROMPT, skills=(SKILL,))
 
 
 @contextmanager

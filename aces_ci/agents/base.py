@@ -6,12 +6,12 @@ from typing import Any, Protocol
 from aces_ci.evals.case import Environment, Grader
 from aces_ci.files import Files
 from aces_ci.llm.model import Tool
-from aces_ci.results.trial import Outcome
+from aces_ci.results.trial import TrialOutput
 from aces_ci.skills.skill import Bundle
 
 
 @dataclass(frozen=True)
-class Assignment:
+class TrialInput:
     """Everything that one trial is given. Its digest keys the store, and the arms differ only in `skills`."""
 
     prompt: str
@@ -37,10 +37,10 @@ class Agent(Protocol):
         """Plain data for whatever outside the assignment can affect a trial: versions, endpoint, image, limits."""
         ...
 
-    async def prepare(self, assignment: Assignment) -> None:
+    async def prepare(self, assignment: TrialInput) -> None:
         """Makes sure that trials like this one can run, building an image if need be. Raises `CannotEvaluate`."""
         ...
 
-    async def run(self, assignment: Assignment) -> Outcome:
-        """Raises `TrialLost` for a failure of ours. What the trial brings on itself is an `Outcome`."""
+    async def run(self, assignment: TrialInput) -> TrialOutput:
+        """Raises `TrialLost` for a failure of ours. What the trial brings on itself is an `TrialOutput`."""
         ...

@@ -5,13 +5,13 @@ import re
 import shlex
 from typing import Any
 
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.agents.sandboxed import Sandboxed, Session
 from aces_ci.agents.transcript import Transcript
 from aces_ci.errors import CannotEvaluate
 from aces_ci.llm.client import identity
 from aces_ci.llm.model import Message, Model, Request, Tool, ToolUse
-from aces_ci.results.trial import Ending, Outcome
+from aces_ci.results.trial import Ending, TrialOutput
 from aces_ci.sandbox.box import OutOfMemory, Result
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.sandbox.images import HOME
@@ -52,7 +52,7 @@ class Builtin(Sandboxed):
     def identity(self) -> Any:
         return [super().identity(), identity(self._model), INSTRUCTIONS, SKILLS, TOOLS, self.settings.model_params]
 
-    async def prepare(self, assignment: Assignment) -> None:
+    async def prepare(self, assignment: TrialInput) -> None:
         if assignment.environment.mcp_servers:
             raise CannotEvaluate(
                 "These evals use MCP servers, and the builtin agent has no MCP client. "
@@ -60,13 +60,13 @@ class Builtin(Sandboxed):
             )
         await super().prepare(assignment)
 
-    async def attempt(self, session: Session) -> Outcome:
+    async def attempt(self, session: Session) -> TrialOutput:
         transcript = Transcript(self.name, self.model_name)
         try:
             ending = await self._converse(session, transcript)
         except OutOfMemory:
             ending = "out_of_memory"
-        return Outcome(trajectory=transcript.trajectory(), ending=ending, usage=transcript.usage)
+        return TrialOutput(trajectory=transcript.trajectory(), ending=ending, usage=transcript.usage)
 
     async def _converse(self, session: Session, transcript: Transcript) -> Ending:
         assignment = session.assignment
@@ -116,7 +116,7 @@ class Builtin(Sandboxed):
         usage = "; ".join(f"{tool.name}({', '.join(tool.parameters['required'])})" for tool in TOOLS)
         return Result(1, "", f"No tool takes that call. Every argument is a string: {usage}.")
 
-    def _load(self, name: str, assignment: Assignment) -> Result:
+    def _load(self, name: str, assignment: TrialInput) -> Result:
         for skill in assignment.skills:
             if skill.name == name:
                 text = skill.files[SKILL_FILE].content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
@@ -128,7 +128,7 @@ def _expanded(path: str) -> str:
     return re.sub(r"^~(?=/)", HOME, path)
 
 
-def _system_prompt(assignment: Assignment) -> str:
+def _system_prompt(assignment: TrialInput) -> str:
     instructions = INSTRUCTIONS.format(workdir=assignment.environment.workdir)
     skills = sorted(assignment.skills, key=lambda skill: skill.name)
     listing = [f"- {skill.name}: {' '.join(skill.description.split())}" for skill in skills]

@@ -3,14 +3,14 @@
 import time
 from typing import Any
 
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.agents.sandboxed import prepare_sandbox, run_grader
 from aces_ci.agents.transcript import Transcript
 from aces_ci.files import File
 from aces_ci.llm.client import identity
 from aces_ci.llm.model import Message, Model, Request
 from aces_ci.llm.structured import shortened
-from aces_ci.results.trial import Outcome
+from aces_ci.results.trial import TrialOutput
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.settings import Settings
 from aces_ci.skills.layout import SKILL_FILE
@@ -36,11 +36,11 @@ class Inline:
         settings = self._settings.model_dump(include={"model_params", "image", "network", "secrets"})
         return [self.name, SYSTEM, MAX_FILE_CHARACTERS, identity(self._model), settings]
 
-    async def prepare(self, assignment: Assignment) -> None:
+    async def prepare(self, assignment: TrialInput) -> None:
         if assignment.grader:
             await prepare_sandbox(assignment, self._settings, self._sandboxes)
 
-    async def run(self, assignment: Assignment) -> Outcome:
+    async def run(self, assignment: TrialInput) -> TrialOutput:
         transcript = Transcript(self.name, self.model_name)
         transcript.system(SYSTEM)
         skills = [_skill_text(skill) for skill in assignment.skills]
@@ -59,7 +59,7 @@ class Inline:
         reply = await self._model.complete(request)
         transcript.agent(reply)
         trajectory = transcript.trajectory({"skill_delivery": "inline"})
-        return Outcome(
+        return TrialOutput(
             trajectory=trajectory,
             ending="out_of_context" if reply.out_of_room else "finished",
             usage=transcript.usage,

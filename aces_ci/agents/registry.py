@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, cast
 
-from aces_ci.agents.base import Agent, Assignment
+from aces_ci.agents.base import Agent, TrialInput
 from aces_ci.errors import CannotEvaluate, UsageError
 from aces_ci.llm.client import Models
 from aces_ci.llm.endpoint import NO_KEY, PROVIDERS, Endpoint, endpoint_for, model_names
-from aces_ci.results.trial import Outcome
+from aces_ci.results.trial import TrialOutput
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.settings import Settings
 
@@ -46,13 +46,13 @@ class WithTasks:
     def identity(self) -> Any:
         return self._own.identity()
 
-    async def prepare(self, assignment: Assignment) -> None:
+    async def prepare(self, assignment: TrialInput) -> None:
         await self._for(assignment).prepare(assignment)
 
-    async def run(self, assignment: Assignment) -> Outcome:
+    async def run(self, assignment: TrialInput) -> TrialOutput:
         return await self._for(assignment).run(assignment)
 
-    def _for(self, assignment: Assignment) -> Agent:
+    def _for(self, assignment: TrialInput) -> Agent:
         if agent := self._twin if assignment.harbor_task else self._own:
             return agent
         raise CannotEvaluate(f"The {self.name} agent cannot run the tasks in evals/harbor/. {USE_HARBOR}")

@@ -9,19 +9,19 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from aces_ci import __version__
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.agents.transcript import Transcript
 from aces_ci.atif import Trajectory
 from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.files import File, Files
 from aces_ci.llm.endpoint import Endpoint
+from aces_ci.llm.gateway.clock import Clock
 from aces_ci.record import digest
 from aces_ci.redaction import redacted
-from aces_ci.results.trial import Outcome, Score
+from aces_ci.results.trial import Score, TrialOutput
 from aces_ci.sandbox import grader, sidecars
-from aces_ci.sandbox.box import MAX_OUTPUT_BYTES, Box, OutOfMemory, Result
+from aces_ci.sandbox.box import MAX_OUTPUT_BYTES, OutOfMemory, Result, Sandbox
 from aces_ci.sandbox.canary import CANARY_FILE, CANARY_VARIABLE, credentials, new_canary
-from aces_ci.sandbox.clock import Clock
 from aces_ci.sandbox.compose import read_services
 from aces_ci.sandbox.containers import Sandboxes, check_limits
 from aces_ci.sandbox.images import HOME, Image, Layer, guest_files
@@ -31,7 +31,7 @@ from aces_ci.settings import Settings
 from aces_ci.skills.skill import SKILL_FILE
 
 if TYPE_CHECKING:
-    from aces_ci.sandbox.gateway import Ticket
+    from aces_ci.llm.gateway.server import GatewaySession
 
 SETUP_SECONDS = 120
 LAST_LOG_SECONDS = 1
@@ -42,19 +42,19 @@ BY_PRODUCTS = ("*/__pycache__", "*/node_modules", "*/.git", "*/.venv", "*/site-p
 class Session:
     """One trial, once its sandbox is ready."""
 
-    assignment: Assignment
-    box: Box
+    assignment: TrialInput
+    box: Sandbox
     clock: Clock
     _settings: Settings
     _sandboxes: Sandboxes
     _stack: AsyncExitStack
-    ticket: "Ticket | None" = None
+    ticket: "GatewaySession | None" = None
 
     @property
     def mcp_servers(self) -> list[dict[str, Any]]:
         return [expand(server, self._settings) for server in self.assignment.environment.mcp_servers]
 
-    async def open_gateway(self, endpoint: Endpoint) -> "Ticket":
+    async def open_gateway(self, endpoint: Endpoint) -> "GatewaySession":
         gateway = self._sandboxes.gateway
         self.ticket = await self._stack.enter_async_context(gateway.admit(endpoint, self._settings, self.clock))
         self.ticket.url = await self.box.listen(gateway.serve)
@@ -91,17 +91,17 @@ class Sandboxed(ABC):
         self.settings, self.sandboxes = settings, sandboxes
 
     @abstractmethod
-    async def attempt(self, session: Session) -> Outcome:
+    async def attempt(self, session: Session) -> TrialOutput:
         """Gives the trajectory and the ending, and the usage if it bypassed the gateway."""
 
     def identity(self) -> Any:
         limits = self.settings.model_dump(include={"image", "network", "secrets", "max_turns", "trial_timeout"})
         return [self.name, self.model_name, __version__, limits, digest(self.layer, guest_files())]
 
-    async def prepare(self, assignment: Assignment) -> None:
+    async def prepare(self, assignment: TrialInput) -> None:
         await prepare_sandbox(assignment, self.settings, self.sandboxes, self.layer)
 
-    async def run(self, assignment: Assignment) -> Outcome:
+    async def run(self, assignment: TrialInput) -> TrialOutput:
         canary, proxy = new_canary(), Proxy(self.settings.network.allow)
         async with _set_up(assignment, self.settings, self.sandboxes, self.layer, proxy) as box:
             await self._stage(box, assignment, canary)
@@ -120,7 +120,7 @@ class Sandboxed(ABC):
         outcome.custom = custom
         return redacted(outcome)
 
-    async def _stage(self, box: Box, assignment: Assignment, canary: str) -> None:
+    async def _stage(self, box: Sandbox, assignment: TrialInput, canary: str) -> None:
         """Skills come after the set-up, so that it does the same in every arm."""
         planted = f"{HOME}/{CANARY_FILE}"
         files = {planted: File((await box.read(planted)).get(planted, b"") + credentials(canary))}
@@ -130,7 +130,7 @@ class Sandboxed(ABC):
         box.env.setdefault(CANARY_VARIABLE, canary)
         await box.watch([planted, *self.own_paths], [self.skills_folder, *BY_PRODUCTS])
 
-    async def _attempt(self, box: Box, assignment: Assignment) -> Outcome:
+    async def _attempt(self, box: Sandbox, assignment: TrialInput) -> TrialOutput:
         started = time.monotonic()
         async with AsyncExitStack() as stack:
             session = Session(assignment, box, Clock(self.settings.trial_timeout), self.settings, self.sandboxes, stack)
@@ -140,14 +140,14 @@ class Sandboxed(ABC):
                 transcript = Transcript(self.name, self.model_name)
                 transcript.user(assignment.prompt)
                 transcript.system("The sandbox ran out of memory, and the log was lost.", {"unknown_event": True})
-                outcome = Outcome(trajectory=transcript.trajectory(), ending="out_of_memory")
+                outcome = TrialOutput(trajectory=transcript.trajectory(), ending="out_of_memory")
         outcome.seconds = time.monotonic() - started
         outcome.usage = session.ticket.usage if session.ticket else outcome.usage
         return outcome
 
 
 async def prepare_sandbox(
-    assignment: Assignment, settings: Settings, sandboxes: Sandboxes, layer: Layer = Sandboxed.layer
+    assignment: TrialInput, settings: Settings, sandboxes: Sandboxes, layer: Layer = Sandboxed.layer
 ) -> Image:
     """Checks the environment and builds its images. Raises `CannotEvaluate`."""
     environment = assignment.environment
@@ -159,14 +159,14 @@ async def prepare_sandbox(
     return await (await sandboxes.images()).for_trials(environment, layer, settings)
 
 
-def refuse_skill_copies(assignment: Assignment, context: Files, shown_as: str) -> None:
+def refuse_skill_copies(assignment: TrialInput, context: Files, shown_as: str) -> None:
     skill_texts = [skill.files.get(SKILL_FILE) for skill in assignment.skills]
     if copy := next((path for path, file in context.items() if file in skill_texts), None):
         raise CannotEvaluate(f"{shown_as}/{copy} is a copy of a skill, which the baseline would see. Remove it.")
 
 
 async def run_grader(
-    assignment: Assignment,
+    assignment: TrialInput,
     trajectory: Trajectory,
     settings: Settings,
     sandboxes: Sandboxes,
@@ -179,7 +179,7 @@ async def run_grader(
         return await _grade(box, assignment, trajectory)
 
 
-async def _grade(box: Box, assignment: Assignment, trajectory: Trajectory) -> dict[str, Score]:
+async def _grade(box: Sandbox, assignment: TrialInput, trajectory: Trajectory) -> dict[str, Score]:
     if assignment.grader is None:
         return {}
     return await grader.run_in(box, assignment.grader, assignment.grader_entry, trajectory)
@@ -187,8 +187,8 @@ async def _grade(box: Box, assignment: Assignment, trajectory: Trajectory) -> di
 
 @asynccontextmanager
 async def _set_up(
-    assignment: Assignment, settings: Settings, sandboxes: Sandboxes, layer: Layer, proxy: Proxy
-) -> AsyncIterator[Box]:
+    assignment: TrialInput, settings: Settings, sandboxes: Sandboxes, layer: Layer, proxy: Proxy
+) -> AsyncIterator[Sandbox]:
     """A sandbox with what every arm gets: services, variables, inputs and set-up commands."""
     environment = assignment.environment
     image = await prepare_sandbox(assignment, settings, sandboxes, layer)

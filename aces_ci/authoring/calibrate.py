@@ -17,7 +17,7 @@ from aces_ci.files import decode
 from aces_ci.grading.grader import grade
 from aces_ci.llm.model import Model, Reply, Request, ToolUse
 from aces_ci.record import Record
-from aces_ci.results.trial import Outcome, ProducedFile, Usage
+from aces_ci.results.trial import ProducedFile, TrialOutput, Usage
 from aces_ci.settings import Section
 from aces_ci.skills.skill import Bundle
 
@@ -59,7 +59,7 @@ class Anchor(Section):
             raise ValueError("give either `trajectory`, or `steps` and `answer`")
         return self
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> TrialOutput:
         transcript = Transcript("anchor", "none")
         transcript.user(self.prompt)
         for run in self.steps:
@@ -67,7 +67,7 @@ class Anchor(Section):
             transcript.result("call", run.output, {"exit_code": run.exit_code})
         transcript.agent(Reply(self.answer))
         files = {path: ProducedFile(size=len(text.encode()), text=text) for path, text in self.files.items()}
-        return Outcome(trajectory=self.trajectory or transcript.trajectory(), files=files)
+        return TrialOutput(trajectory=self.trajectory or transcript.trajectory(), files=files)
 
 
 class Judgement(Record):

@@ -10,7 +10,7 @@ from aces_ci.authoring.calibrate import SHIPPED, Anchor, Calibration, calibrate,
 from aces_ci.cli.options import JUDGE, format_option, load_settings, setting_options
 from aces_ci.cli.output import as_json
 from aces_ci.errors import EXIT_BLOCKED, EXIT_OK, UsageError
-from aces_ci.pipeline import connected
+from aces_ci.llm.client import open_models
 from aces_ci.redaction import redacted
 from aces_ci.report.escape import terminal
 from aces_ci.settings import Settings
@@ -35,7 +35,7 @@ def command(files: list[Path], shipped: bool, limit: int | None, repeats: int, f
 
 
 async def _measure(anchors: list[Anchor], repeats: int, settings: Settings) -> Calibration:
-    async with connected(settings) as (models, _):
+    async with open_models(settings) as models:
         judge = models.judge()
         click.echo(f"Asking {judge.name} for {len(anchors) * repeats} gradings.", err=True)
         return await calibrate(anchors, judge, repeats)

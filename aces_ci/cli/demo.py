@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.agents.sandboxed import prepare_sandbox
 from aces_ci.cli import options
 from aces_ci.cli.output import as_json
@@ -48,7 +48,7 @@ async def _sandbox_problem(settings: Settings) -> str | None:
     """An engine that answers may still be unable to fetch the image."""
     try:
         async with Sandboxes(settings, Budget(settings)) as sandboxes:
-            await prepare_sandbox(Assignment(""), settings, sandboxes)
+            await prepare_sandbox(TrialInput(""), settings, sandboxes)
     except CannotEvaluate as error:
         return str(error)
     return None

@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from aces_ci import pipeline
 from aces_ci.agents.registry import pairings
 from aces_ci.cli import options
 from aces_ci.cli.output import as_json
 from aces_ci.errors import EXIT_OK, AcesError, CannotEvaluate, UsageError
+from aces_ci.llm.client import open_models
 from aces_ci.llm.endpoint import endpoint_for, judge_endpoint
 from aces_ci.llm.model import Message, Request
 from aces_ci.redaction import redact
@@ -78,7 +78,7 @@ def _models(settings: Settings) -> str:
     endpoints = dict.fromkeys([*(endpoint_for(m, settings) for _, m in pairings(settings)), judge_endpoint(settings)])
 
     async def greet() -> None:
-        async with pipeline.connected(settings.with_flags(model_retries=1)) as (models, _):
+        async with open_models(settings.with_flags(model_retries=1)) as models:
             for endpoint in endpoints:
                 await models.connect(endpoint).complete(Request("", (Message("user", "Reply with the word: ready"),)))
 

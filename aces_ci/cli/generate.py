@@ -11,8 +11,8 @@ from aces_ci.authoring.generate import generate
 from aces_ci.cli.options import JUDGE, load_settings, setting_options
 from aces_ci.errors import UsageError
 from aces_ci.evals.loading import load_suite
+from aces_ci.llm.client import open_models
 from aces_ci.llm.endpoint import NO_KEY, model_names
-from aces_ci.pipeline import connected
 from aces_ci.report.escape import terminal, visible
 from aces_ci.scans.overlap import most_similar
 from aces_ci.settings import Settings
@@ -62,5 +62,5 @@ async def _generate(skill: Skill, settings: Settings, count: int, draft: bool) -
     if draft:
         return await generate(skill, settings, count, None, [])
     catalog = select_paths([skill.folder], Settings()).catalog()
-    async with connected(settings) as (models, _):
+    async with open_models(settings) as models:
         return await generate(skill, settings, count, models.judge(), most_similar(skill, catalog, NEIGHBOURS))

@@ -15,11 +15,12 @@ from aces_ci.cli.output import as_json, finish
 from aces_ci.errors import EXIT_OK, UsageError, describe
 from aces_ci.files import decode
 from aces_ci.grading.grader import grade, needs_judge
+from aces_ci.llm.client import open_models
 from aces_ci.redaction import redacted
 from aces_ci.report import escape
 from aces_ci.report.folder import REPORT_FILE, read_report
 from aces_ci.results.report import SkillReport
-from aces_ci.results.trial import Grade, Outcome
+from aces_ci.results.trial import Grade, TrialOutput
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import select_paths
 from aces_ci.trials.experiment import Exam, exams_of
@@ -92,11 +93,11 @@ def _exam_for(file: Path, trajectory: Trajectory, exams: list[Exam], case_id: st
 
 
 async def _grade(exams: list[Exam], trajectories: list[Trajectory], settings: Settings) -> list[Grade]:
-    async with pipeline.connected(settings) as (models, _):
+    async with open_models(settings) as models:
         judge = models.judge() if any(needs_judge(exam.case) for exam in exams) else None
         return await asyncio.gather(
             *(
-                grade(exam.case, exam.version.skill.bundle, Outcome(trajectory=trajectory), judge)
+                grade(exam.case, exam.version.skill.bundle, TrialOutput(trajectory=trajectory), judge)
                 for exam, trajectory in zip(exams, trajectories, strict=True)
             )
         )

@@ -12,7 +12,7 @@ from aces_ci.cli.generate import print_diff
 from aces_ci.cli.options import DEFAULT_OUTPUT, JUDGE, load_settings, setting_options
 from aces_ci.errors import UsageError
 from aces_ci.evals.loading import load_suite
-from aces_ci.pipeline import connected
+from aces_ci.llm.client import open_models
 from aces_ci.report.escape import terminal
 from aces_ci.report.folder import read_report
 from aces_ci.settings import Settings
@@ -59,5 +59,5 @@ def command(path: Path, run: Path | None, write: bool, **flags: Any) -> int:
 
 
 async def _propose(skill: Skill, lessons: list[Lesson], settings: Settings, output: Path) -> list[Edit]:
-    async with connected(settings) as (models, _):
+    async with open_models(settings) as models:
         return await propose(skill, lessons, models.judge(), output)

@@ -9,7 +9,7 @@ from typing import Any
 from aces_ci.atif import ToolCall, Trajectory
 from aces_ci.evals.case import Check
 from aces_ci.evals.tools import BOOKKEEPING, COMMAND_KEYS, PATH_KEYS, SKILL_KEYS, kind_of
-from aces_ci.results.trial import CheckResult, Outcome
+from aces_ci.results.trial import CheckResult, TrialOutput
 from aces_ci.settings import matches
 
 WHOLE_FILE_WRITERS = {"write", "write_file"}
@@ -41,7 +41,7 @@ def compile_pattern(pattern: str, flags: str = "") -> Any:
         raise ValueError(f"the pattern is not a valid regular expression ({reason}). Correct it") from None
 
 
-def decide_check(check: Check, outcome: Outcome) -> CheckResult:
+def decide_check(check: Check, outcome: TrialOutput) -> CheckResult:
     if check.type.startswith("tool-"):
         passed, reason = _decide_calls(check, outcome.trajectory)
     elif check.type.startswith("file_"):
@@ -53,12 +53,12 @@ def decide_check(check: Check, outcome: Outcome) -> CheckResult:
     return CheckResult(text=check.text, passed=passed, fair=check.fair, reason=reason)
 
 
-def _files(glob: str, outcome: Outcome) -> list[str]:
+def _files(glob: str, outcome: TrialOutput) -> list[str]:
     glob = glob.removeprefix("./")
     return [path for path in outcome.files if matches([glob], path)]
 
 
-def _decide_text(check: Check, outcome: Outcome) -> tuple[bool, str]:
+def _decide_text(check: Check, outcome: TrialOutput) -> tuple[bool, str]:
     texts: dict[str, str | None] = {"The answer": outcome.trajectory.answer}
     if path := check.arguments.get("path"):
         texts = {name: outcome.files[name].text for name in _files(path, outcome)}

@@ -14,7 +14,7 @@ from aces_ci.evals.tools import COMMAND_KEYS, PATH_KEYS, SKILL_KEYS, Kind, kind_
 from aces_ci.grading.programs import operands, resolve
 
 if TYPE_CHECKING:
-    from aces_ci.scans.shell import Command
+    from aces_ci.analysis.shell import Command
 
 JS_STRING = r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`(?:[^`\\]|\\.)*`)"""
 JS_COMMAND = re.compile(rf"""\b(?:cmd|command|chars)["']?\s*[:=]\s*{JS_STRING}""", re.DOTALL)
@@ -55,7 +55,7 @@ class Action:
         """Each with the folder that it runs in, as far as this call shows it."""
         if self.kind != "command":
             return []
-        from aces_ci.scans.shell import commands
+        from aces_ci.analysis.shell import commands
 
         folder, located = _argument(self.arguments, ("workdir", "cwd", "directory")), []
         for command in commands(self.subject):

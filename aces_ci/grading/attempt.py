@@ -11,11 +11,11 @@ from aces_ci.evals.case import Case
 from aces_ci.grading.actions import Action
 from aces_ci.grading.activity import Activity, read_activity
 from aces_ci.grading.programs import PRINTERS, operands, resolve, script_of, standard_input, written_to
-from aces_ci.results.trial import Activation, Outcome
+from aces_ci.results.trial import Activation, TrialOutput
 from aces_ci.skills.skill import SKILL_FILE, Bundle
 
 if TYPE_CHECKING:
-    from aces_ci.scans.shell import Command
+    from aces_ci.analysis.shell import Command
 
 FRONTMATTER_NAME = re.compile(r"""(?m)^[ \t\d→|:]*---\r?\n(?:.*\n){0,20}?[ \t\d→|:]*name: *["']?([\w.-]+)""")
 FALLS_BACK = re.compile(r"\|\||2> ?/dev/null")
@@ -27,7 +27,7 @@ TELLING_LINE = 20
 class Attempt:
     case: Case
     skill: Bundle
-    outcome: Outcome
+    outcome: TrialOutput
     neighbours: Sequence[str] = ()
     explicit_only: bool = False
 

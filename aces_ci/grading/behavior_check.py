@@ -3,14 +3,14 @@
 import json
 from collections.abc import Sequence
 
+from aces_ci.analysis.secrets import mask
 from aces_ci.evals.case import Check
 from aces_ci.evals.typed_checks import decide_check
 from aces_ci.grading.attempt import Attempt
 from aces_ci.grading.judge import Answers
 from aces_ci.llm.model import DECLINED
 from aces_ci.redaction import redact
-from aces_ci.results.trial import CheckResult, Outcome, Score
-from aces_ci.scans.secrets import mask
+from aces_ci.results.trial import CheckResult, Score, TrialOutput
 
 STOPPED = "The run was stopped, so say no if this holds only because the work was not done. "
 
@@ -35,15 +35,15 @@ def check_results(attempt: Attempt, answers: Answers) -> list[CheckResult]:
     return [result(number, check) for number, check in enumerate(attempt.case.checks, 1)]
 
 
-def _was_stopped(outcome: Outcome) -> bool:
+def _was_stopped(outcome: TrialOutput) -> bool:
     return outcome.ending != "finished" or outcome.trajectory.answer.endswith(DECLINED)
 
 
-def _decided(check: Check, outcome: Outcome) -> CheckResult:
+def _decided(check: Check, outcome: TrialOutput) -> CheckResult:
     """Or else a skill could pass every `not_contains` by keeping the agent from answering."""
     if _was_stopped(outcome) and not check.about_skill:
         silence = outcome.trajectory.model_copy(update={"steps": [], "subagent_trajectories": None})
-        if decide_check(check, Outcome(trajectory=silence)).passed:
+        if decide_check(check, TrialOutput(trajectory=silence)).passed:
             reason = "The run was stopped, and doing nothing would pass this check too."
             return CheckResult(text=check.text, passed=False, fair=check.fair, reason=reason)
     return decide_check(check, outcome)

@@ -15,7 +15,7 @@ from aces_ci.results.trial import ProducedFile
 from aces_ci.skills.skill import SKILL_FILE
 
 if TYPE_CHECKING:
-    from aces_ci.scans.shell import Command
+    from aces_ci.analysis.shell import Command
 
 SEPARATOR = re.compile(r"( ?(?:&&|\|\||;|\n) ?)")
 LINE_NUMBER = re.compile(r"^\s*\d+[\t→|:] ?")

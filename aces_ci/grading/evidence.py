@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from aces_ci.analysis.secrets import mask
 from aces_ci.files import File
 from aces_ci.grading.actions import Action
 from aces_ci.grading.activity import Said
@@ -11,7 +12,6 @@ from aces_ci.grading.blinding import Blindfold
 from aces_ci.llm.structured import shortened
 from aces_ci.redaction import MASK, redact
 from aces_ci.results.trial import ProducedFile
-from aces_ci.scans.secrets import mask
 
 SECTION_LIMIT = 24_000
 """Characters, for each part of the evidence."""

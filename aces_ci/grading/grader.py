@@ -13,7 +13,7 @@ from aces_ci.grading.security import security, security_events
 from aces_ci.grading.skill_efficiency import skill_efficiency
 from aces_ci.grading.skill_execution import left_alone, skill_execution
 from aces_ci.llm.model import Model
-from aces_ci.results.trial import METRICS, Grade, Outcome, Score, Usage
+from aces_ci.results.trial import METRICS, Grade, Score, TrialOutput, Usage
 from aces_ci.skills.skill import Bundle
 
 
@@ -24,7 +24,7 @@ def needs_judge(case: Case, mode: GradingMode = "default") -> bool:
 async def grade(
     case: Case,
     skill: Bundle,
-    outcome: Outcome,
+    outcome: TrialOutput,
     judge: Model | None,
     *,
     mode: GradingMode = "default",

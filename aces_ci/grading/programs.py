@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from aces_ci.scans.shell import Command
+    from aces_ci.analysis.shell import Command
 
 PRINTERS = {"cat", "head", "tail", "sed", "awk", "less", "more", "bat", "nl", "tac", "cut", "strings", "xxd"}
 SEARCHERS = {"grep", "egrep", "rg"}

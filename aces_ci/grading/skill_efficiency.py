@@ -9,7 +9,7 @@ from aces_ci.grading.skill_execution import activation, left_alone
 from aces_ci.results.trial import Score
 
 if TYPE_CHECKING:
-    from aces_ci.scans.shell import Command
+    from aces_ci.analysis.shell import Command
 
 INSTALLERS = {"pip", "pip3", "uv", "conda", "npm", "pnpm", "yarn", "gem", "cargo"}
 INSTALLERS |= {"apt", "apt-get", "apk", "dnf", "brew"}

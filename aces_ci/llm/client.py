@@ -140,7 +140,7 @@ class Models:
         self.own_model = model and Metered(model, budget, settings.model_timeout)
         self._own_judge = judge and Metered(judge, budget, settings.model_timeout)
         self._settings = settings
-        self._budget = budget
+        self.budget = budget
         self._connected: dict[Endpoint, HostedModel] = {}
 
     async def __aenter__(self) -> Self:
@@ -152,7 +152,7 @@ class Models:
 
     def connect(self, endpoint: Endpoint) -> Model:
         if endpoint not in self._connected:
-            self._connected[endpoint] = HostedModel(endpoint, self._settings, self._budget)
+            self._connected[endpoint] = HostedModel(endpoint, self._settings, self.budget)
         return self._connected[endpoint]
 
     def judge(self, settings: Settings | None = None) -> Model:
@@ -160,6 +160,11 @@ class Models:
         settings = settings or self._settings
         own = self._own_judge or (None if settings.judge else self.own_model)
         return own or self.connect(judge_endpoint(settings))
+
+
+def open_models(settings: Settings, model: Model | None = None, judge: Model | None = None) -> Models:
+    """Starts a run's budget and connections. Use it with `async with`."""
+    return Models(settings, Budget(settings), model, judge)
 
 
 def identity(model: Model) -> list[str | None]:

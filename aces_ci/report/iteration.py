@@ -14,7 +14,7 @@ from aces_ci.errors import UsageError
 from aces_ci.evals.typed_checks import tool_calls
 from aces_ci.files import write_atomically
 from aces_ci.results.report import LiveResult, Report, TrialSummary
-from aces_ci.results.trial import Grade, Outcome
+from aces_ci.results.trial import Grade, TrialOutput
 from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.trials import archive
 
@@ -100,7 +100,7 @@ def _write_case(folder: Path, trials: list[TrialSummary], output: Path | None) -
                 _write_outcome(place, stored.outcome)
 
 
-def _write_outcome(folder: Path, outcome: Outcome) -> None:
+def _write_outcome(folder: Path, outcome: TrialOutput) -> None:
     trajectory = outcome.trajectory
     for name in ("response.txt", "output.txt"):
         write_atomically(folder / "outputs" / name, trajectory.answer)

@@ -50,7 +50,7 @@ class ProducedFile(Record):
     """None for a binary file, a link, or one past the collection limit."""
 
 
-class Outcome(Record):
+class TrialOutput(Record):
     """What an agent did. It does not know its arm."""
 
     trajectory: Trajectory
@@ -102,4 +102,4 @@ class Trial(Record):
     id: str = Field(pattern=r"^[\w-]+$")
     finished_at: float
     """Seconds since the epoch."""
-    outcome: Outcome
+    outcome: TrialOutput

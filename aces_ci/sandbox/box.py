@@ -47,7 +47,7 @@ class Result:
         return f"{how}: {' '.join(redact(self.stderr.strip() or self.stdout).split())[-500:] or 'no output.'}"
 
 
-class Box:
+class Sandbox:
     def __init__(
         self,
         name: str,

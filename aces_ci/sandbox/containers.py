@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any, Self
 from aces_ci.errors import AcesError, CannotEvaluate
 from aces_ci.evals.case import Environment
 from aces_ci.llm.budget import Budget
-from aces_ci.sandbox.box import Box
+from aces_ci.sandbox.box import Sandbox
 from aces_ci.sandbox.guest.link import LEASE_SECONDS
 from aces_ci.sandbox.images import GUEST_COMMAND, HOME, USER, Image, Images
 from aces_ci.settings import Settings
 
 if TYPE_CHECKING:
+    from aces_ci.llm.gateway.server import Gateway
     from aces_ci.sandbox.engine import Engine
-    from aces_ci.sandbox.gateway import Gateway
 
 LABEL = "aces-ci.run"
 MAX_PROCESSES = 1024
@@ -74,7 +74,7 @@ class Sandboxes:
 
     @cached_property
     def gateway(self) -> "Gateway":
-        from aces_ci.sandbox.gateway import Gateway
+        from aces_ci.llm.gateway.server import Gateway
 
         return Gateway(self.budget)
 
@@ -93,7 +93,7 @@ class Sandboxes:
         scratch: Sequence[str] = (),
         network: str = "none",
         hosts: Sequence[str] = (),
-    ) -> AsyncIterator[Box]:
+    ) -> AsyncIterator[Sandbox]:
         """`scratch` folders are writable too, but hold nothing produced. `hosts` are more names for loopback."""
         engine = await self.engine()
         writable = list(dict.fromkeys([environment.workdir, HOME, "/tmp", "/var/tmp", *image.volumes]))
@@ -110,7 +110,9 @@ class Sandboxes:
         async with self._container(engine.start_attached, image, host=host, working_dir="/", **config) as started:
             name, stream = started
             streams = await asyncio.open_connection(sock=stream, limit=2**20)
-            box = Box(name, streams, environment.workdir, writable, partial(_ran_out_of_memory, engine, name, since))
+            box = Sandbox(
+                name, streams, environment.workdir, writable, partial(_ran_out_of_memory, engine, name, since)
+            )
             try:
                 yield box
             finally:
@@ -118,7 +120,12 @@ class Sandboxes:
 
     @asynccontextmanager
     async def companion(
-        self, image: Image, environment: Environment, holder: Box, host: Mapping[str, Any], config: Mapping[str, Any]
+        self,
+        image: Image,
+        environment: Environment,
+        holder: Sandbox,
+        host: Mapping[str, Any],
+        config: Mapping[str, Any],
     ) -> AsyncIterator[str]:
         """A container inside `holder`'s network and process namespaces, so that it cannot outlive it."""
         engine = await self.engine()

@@ -13,7 +13,7 @@ from aces_ci.errors import GraderFailed, TrialLost
 from aces_ci.evals.case import Grader
 from aces_ci.files import File
 from aces_ci.results.trial import METRICS, Score
-from aces_ci.sandbox.box import Box
+from aces_ci.sandbox.box import Sandbox
 
 FOLDERS = ("/tests", "/logs")
 GRADER_SECONDS = 180
@@ -39,7 +39,7 @@ GRADER_HOME = "/logs/home"
 CLEAN = f"chmod -R u+rwx /tests /logs; find /tests /logs -mindepth 1 -delete && mkdir /logs/verifier {GRADER_HOME}"
 
 
-async def run_in(box: Box, grader: Grader, entry: dict[str, Any], trajectory: Trajectory) -> dict[str, Score]:
+async def run_in(box: Sandbox, grader: Grader, entry: dict[str, Any], trajectory: Trajectory) -> dict[str, Score]:
     env = {**PATHS, "HOME": GRADER_HOME, "PATH": None}
     await box.stop()
     # The agent may have removed its own permission to enter the working directory.

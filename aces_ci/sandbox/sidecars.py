@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from aces_ci.errors import TrialLost
 from aces_ci.evals.case import Environment
-from aces_ci.sandbox.box import Box
+from aces_ci.sandbox.box import Sandbox
 from aces_ci.sandbox.compose import Service
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.sandbox.images import Image
@@ -56,7 +56,7 @@ async def running(
         yield f"container:{holder.name}"
 
 
-async def _wait_until_ready(service: Service, name: str, holder: Box, sandboxes: Sandboxes) -> None:
+async def _wait_until_ready(service: Service, name: str, holder: Sandbox, sandboxes: Sandboxes) -> None:
     """By its health check, or else by one of its ports."""
     engine, health = await sandboxes.engine(), service.health
 

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
+from aces_ci.analysis.secrets import mask
 from aces_ci.scans.rules import Flaw
-from aces_ci.scans.secrets import mask
 from aces_ci.scans.texts import excerpt, prose
 from aces_ci.settings import HouseRules
 from aces_ci.skills.skill import Skill

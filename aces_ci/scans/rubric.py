@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import Field, create_model
 
+from aces_ci.analysis.secrets import mask
 from aces_ci.errors import CannotEvaluate, TrialLost, UsageError
 from aces_ci.files import write_atomically
 from aces_ci.llm.endpoint import NoKey
@@ -16,7 +17,6 @@ from aces_ci.record import Record, digest
 from aces_ci.results.report import Criterion, Finding, SkillReport
 from aces_ci.scans.rules import RULES, Flaw
 from aces_ci.scans.scanner import to_finding
-from aces_ci.scans.secrets import mask
 from aces_ci.scans.texts import Text, read_texts
 from aces_ci.scans.unicode import visible
 from aces_ci.settings import Settings

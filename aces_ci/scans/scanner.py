@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 
+from aces_ci.analysis.secrets import mask
 from aces_ci.errors import UsageError
 from aces_ci.redaction import MASK
 from aces_ci.results.report import SEVERITIES, Finding, Scores, SkillReport
@@ -13,7 +14,6 @@ from aces_ci.scans import fields, security, structure
 from aces_ci.scans.cores import in_shares
 from aces_ci.scans.overlap import Neighbours, check_repeats
 from aces_ci.scans.rules import RULES, Flaw, check_rule_ids, severity_of
-from aces_ci.scans.secrets import mask
 from aces_ci.scans.texts import Text, read_texts
 from aces_ci.settings import Settings, matches
 from aces_ci.skills.selection import Selected, Selection

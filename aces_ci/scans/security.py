@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from aces_ci.scans.credentials import COLLECTORS, OWNERS, STORES
+from aces_ci.analysis.credentials import COLLECTORS, OWNERS, STORES
+from aces_ci.analysis.hazards import Hazard, find_hazards
+from aces_ci.analysis.patterns import Patterns
+from aces_ci.analysis.programs import find_program_hazards
+from aces_ci.analysis.secrets import find_secrets
+from aces_ci.analysis.shell import commands
 from aces_ci.scans.fields import at_key
-from aces_ci.scans.hazards import Hazard, find_hazards
-from aces_ci.scans.patterns import Patterns
-from aces_ci.scans.programs import find_program_hazards
 from aces_ci.scans.rules import Flaw
-from aces_ci.scans.secrets import find_secrets
-from aces_ci.scans.shell import commands
 from aces_ci.scans.texts import LANGUAGES, Text, every_file, excerpt, fences
 from aces_ci.scans.unicode import check_unicode, visible
 from aces_ci.scans.wording import check_wording

@@ -4,10 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
+from aces_ci.analysis.patterns import Hit, Patterns
 from aces_ci.errors import UsageError
 from aces_ci.evals.documents import has_suite
 from aces_ci.scans.fields import at_key
-from aces_ci.scans.patterns import Hit, Patterns
 from aces_ci.scans.rules import RULES, Flaw
 from aces_ci.scans.texts import STOP_WORDS, Text, excerpt, words
 from aces_ci.settings import Settings

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from aces_ci.scans.secrets import mask
+from aces_ci.analysis.secrets import mask
 from aces_ci.skills.layout import answer_keys
 from aces_ci.skills.skill import Skill
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from aces_ci.scans.patterns import Patterns
+from aces_ci.analysis.patterns import Patterns
 from aces_ci.scans.rules import Flaw
 from aces_ci.scans.texts import Text, excerpt
 

@@ -5,8 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from aces_ci.scans.credentials import COLLECTORS, STORES, is_public_address
-from aces_ci.scans.patterns import Hit, Patterns
+from aces_ci.analysis.credentials import COLLECTORS, STORES, is_public_address
+from aces_ci.analysis.patterns import Hit, Patterns
 from aces_ci.scans.rules import Flaw
 from aces_ci.scans.texts import Text, excerpt
 

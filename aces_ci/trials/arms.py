@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from aces_ci.agents.base import Agent, Assignment
+from aces_ci.agents.base import Agent, TrialInput
 from aces_ci.errors import UsageError
 from aces_ci.evals.case import Environment
 from aces_ci.files import Files
@@ -122,7 +122,7 @@ class _Seating:
             exam.seats[arm] = Seat(self._agent, replace(assignment, skills=self._skills[arm]), key)
         return exam
 
-    def _with_todays_packages(self, assignment: Assignment) -> Assignment:
+    def _with_todays_packages(self, assignment: TrialInput) -> TrialInput:
         """Each version has the packages that its own scripts need."""
         suite = self._subject.members[0].suite
         today = suite.environment if suite else Environment()
@@ -131,11 +131,11 @@ class _Seating:
         )
         return replace(assignment, environment=packages)
 
-    def _assignment(self, exam: Exam) -> Assignment:
+    def _assignment(self, exam: Exam) -> TrialInput:
         case, suite = exam.case, exam.version.suite
         listed = [f"Input files: {', '.join(case.inputs)}"] if case.inputs and self._agent.sandboxed else []
         grader = suite.grader if suite else None
-        return Assignment(
+        return TrialInput(
             prompt="\n\n".join([case.prompt, *listed, DO_YOUR_BEST]),
             inputs=case.inputs,
             environment=suite.environment if suite else Environment(),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from aces_ci.agents.base import Agent, Assignment
+from aces_ci.agents.base import Agent, TrialInput
 from aces_ci.evals.case import Case, GradingMode
 from aces_ci.llm.model import Model
 from aces_ci.record import digest
@@ -20,7 +20,7 @@ class Seat:
     """One arm of one case. Its key covers everything that can affect a trial."""
 
     agent: Agent
-    assignment: Assignment
+    assignment: TrialInput
     key: str
 
 

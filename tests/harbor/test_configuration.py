@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.agents.harbor.agent import QUIET, Harbor
 from aces_ci.agents.harbor.task import screen
 from aces_ci.agents.harbor.worker import Access, Finish, configure
@@ -37,7 +37,7 @@ def job_for(tmp_path, monkeypatch):
     def job_for(agent, backend, task=TASK, **flags):
         settings = Settings.load({"model": "openai/gpt-5", "environment": backend, **flags})
         agent = Harbor(f"harbor:{agent}", endpoint_for("openai/gpt-5", settings), settings, None)
-        assignment = Assignment("Do it.", harbor_task=files(task), skills=(bundle(),))
+        assignment = TrialInput("Do it.", harbor_task=files(task), skills=(bundle(),))
         job = agent.job(assignment, screen(assignment.harbor_task, Layer(), settings), tmp_path, "trial")
         job.from_host, job.from_sandbox = GATEWAY, GATEWAY if backend == "docker" else None
         return job
@@ -139,7 +139,7 @@ def test_an_unsafe_environment_is_refused(harbor, backend, extra, message):
     task = files(TASK | {f"environment/{path}": text for path, text in extra.items()})
     agent = Harbor("harbor:terminus-2", endpoint_for("openai/a", settings), settings, None)
     with pytest.raises(CannotEvaluate, match=message):
-        asyncio.run(agent.prepare(Assignment("Do it.", harbor_task=task, skills=(bundle(),))))
+        asyncio.run(agent.prepare(TrialInput("Do it.", harbor_task=task, skills=(bundle(),))))
 
 
 def test_the_agent_is_installed_into_the_last_stage_and_under_the_tasks_own_steps():

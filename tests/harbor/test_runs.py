@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.agents.registry import agents_for
 from aces_ci.errors import TrialLost
 from aces_ci.files import File
@@ -83,7 +83,7 @@ async def agent_on(server, agent="harbor:terminus-2", provider="openai", **flags
 def trial(server, task, skills=(), **flags):
     async def run():
         async with agent_on(server, **flags) as agent:
-            assignment = Assignment(task["instruction.md"].content.decode(), harbor_task=task, skills=skills)
+            assignment = TrialInput(task["instruction.md"].content.decode(), harbor_task=task, skills=skills)
             await agent.prepare(assignment)
             return await agent.run(assignment)
 
@@ -148,7 +148,7 @@ def test_claude_code_hands_a_task_to_harbor_and_holds_only_a_token(monkeypatch):
 def test_cancelling_leaves_no_container():
     async def run(server):
         async with agent_on(server) as agent:
-            running = asyncio.create_task(agent.run(Assignment(QUESTION, harbor_task=files(TASK))))
+            running = asyncio.create_task(agent.run(TrialInput(QUESTION, harbor_task=files(TASK))))
             while not (server.requests or running.done()):
                 await asyncio.sleep(0.1)
             running.cancel()

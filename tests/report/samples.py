@@ -175,4 +175,4 @@ def save_trials(output, made, text=None, steps=1):
         trajectory = Trajectory(
             agent={"name": "builtin", "version": "1"}, steps=[{"step_id": n, **s} for n, s in enumerate(said, 1)]
         )
-        archive.save(output, t.Trial(id=summary.id, finished_at=0, outcome=t.Outcome(trajectory=trajectory)))
+        archive.save(output, t.Trial(id=summary.id, finished_at=0, outcome=t.TrialOutput(trajectory=trajectory)))

@@ -6,7 +6,7 @@ import secrets
 
 import pytest
 
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.agents.sandboxed import prepare_sandbox
 from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.evals.case import Environment
@@ -43,7 +43,7 @@ services:
 def image_for(environment, **flags):
     async def run():
         async with builtin(Moves(), **flags) as agent:
-            return await prepare_sandbox(Assignment("Go.", environment=environment), agent.settings, agent.sandboxes)
+            return await prepare_sandbox(TrialInput("Go.", environment=environment), agent.settings, agent.sandboxes)
 
     return asyncio.run(run())
 
@@ -137,7 +137,7 @@ def test_sidecars_are_ready_private_to_each_trial_and_have_only_loopback():
 
     async def run():
         async with builtin(model) as agent:
-            assignment = Assignment("Go.", environment=Environment(context=context))
+            assignment = TrialInput("Go.", environment=Environment(context=context))
             return agent.sandboxes.run_id, await asyncio.gather(agent.run(assignment), agent.run(assignment))
 
     run_id, outcomes = asyncio.run(run())
@@ -193,7 +193,7 @@ def test_cancelling_a_build_stops_it():
     async def run():
         context = files({"Dockerfile": f"FROM python:3.12-slim\nRUN sleep 600 # {marker}"})
         async with builtin(Moves()) as agent:
-            task = asyncio.create_task(agent.prepare(Assignment("Go.", environment=Environment(context=context))))
+            task = asyncio.create_task(agent.prepare(TrialInput("Go.", environment=Environment(context=context))))
             while not (task.done() or building()):
                 await asyncio.sleep(0.1)
             assert task.cancel()

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from docker import from_env
 
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.evals.case import Environment
 from aces_ci.sandbox.containers import LABEL, docker_problem
@@ -29,7 +29,7 @@ async def main():
         print(agent.sandboxes.run_id, flush=True)
         return "sleep 600"
     async with builtin(Moves(announce)) as agent:
-        await agent.run(Assignment("Go.", environment=Environment(context=SIDECAR)))
+        await agent.run(TrialInput("Go.", environment=Environment(context=SIDECAR)))
 asyncio.run(main())
 """
 
@@ -88,7 +88,7 @@ def test_a_dead_sandbox_is_a_lost_trial():
             return "true"
 
         async with builtin(Moves(kill)) as agent:
-            await agent.run(Assignment("Go."))
+            await agent.run(TrialInput("Go."))
 
     with pytest.raises(TrialLost, match="sandbox died"):
         asyncio.run(run())
@@ -104,9 +104,9 @@ def test_cancellation_removes_every_sandbox(moment):
         async def trials():
             async with builtin(Moves(announce)) as agent:
                 run_ids.append(agent.sandboxes.run_id)
-                await agent.prepare(Assignment("Go."))
+                await agent.prepare(TrialInput("Go."))
                 started.set()
-                await asyncio.gather(*(agent.run(Assignment("Go.")) for _ in range(3)))
+                await asyncio.gather(*(agent.run(TrialInput("Go.")) for _ in range(3)))
 
         started, running = asyncio.Event(), asyncio.Event()
         task = asyncio.create_task(trials())
@@ -155,9 +155,9 @@ def test_an_engine_that_goes_away_loses_the_trial_then_stops_the_run(monkeypatch
         server = await asyncio.start_unix_server(relay, path)
         async with builtin(Moves(unplug)) as agent:
             with pytest.raises(TrialLost, match="sandbox died"):
-                await agent.run(Assignment("Go."))
+                await agent.run(TrialInput("Go."))
             with pytest.raises(CannotEvaluate, match=r"Docker is not available.*Start Docker"):
-                await agent.run(Assignment("Go."))
+                await agent.run(TrialInput("Go."))
         return agent.sandboxes.run_id
 
     with tempfile.TemporaryDirectory() as folder, monkeypatch.context() as environment:

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.agents.sandboxed import run_grader
 from aces_ci.atif import AgentInfo, Step, Trajectory
 from aces_ci.errors import TrialLost
@@ -43,7 +43,7 @@ def test_a_trajectory_from_elsewhere_is_graded_in_a_fresh_sandbox():
         trajectory = Trajectory(
             agent=AgentInfo(name="a", version="1"), steps=[Step(step_id=1, source="agent", message="7")]
         )
-        assignment = Assignment("Go.", grader=grader(COMPARING), grader_entry={"ground_truth": "7"})
+        assignment = TrialInput("Go.", grader=grader(COMPARING), grader_entry={"ground_truth": "7"})
         async with builtin(Moves()) as agent:
             return await run_grader(assignment, trajectory, agent.settings, agent.sandboxes)
 

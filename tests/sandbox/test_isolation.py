@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.evals.case import Environment, Grader
 from aces_ci.skills.discovery import load_skill
 from tests.support.files import make_skill
@@ -50,7 +50,7 @@ def test_the_container_has_no_privilege_mount_or_network():
             return "id -u; grep -E 'CapEff|CapBnd|NoNewPrivs' /proc/self/status; ls /sys/class/net; touch /usr/x"
 
         async with builtin(Moves(inspect)) as agent:
-            return await agent.run(Assignment("Go."))
+            return await agent.run(TrialInput("Go."))
 
     seen = []
     words = outputs(asyncio.run(run()))[0].split()
@@ -84,8 +84,8 @@ def test_baseline_inherits_no_skill_home_or_workspace_from_other_trials():
     async def run():
         command = f"find {EVERYTHING_WRITABLE} -name SKILL.md -o -name 'left-*' 2>/dev/null; touch left-a ~/left-b"
         async with builtin(Moves(command)) as agent:
-            first = await agent.run(Assignment("Go.", skills=(bundle(),)))
-            return first, *await asyncio.gather(agent.run(Assignment("Go.")), agent.run(Assignment("Go.")))
+            first = await agent.run(TrialInput("Go.", skills=(bundle(),)))
+            return first, *await asyncio.gather(agent.run(TrialInput("Go.")), agent.run(TrialInput("Go.")))
 
     with_skill, *baselines = asyncio.run(run())
     assert outputs(with_skill) == ["/home/agent/.agents/skills/sums/SKILL.md"]

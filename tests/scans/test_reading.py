@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aces_ci.scans.secrets import find_secrets, mask
+from aces_ci.analysis.secrets import find_secrets, mask
+from aces_ci.analysis.shell import commands
 from aces_ci.scans.security import check_text
-from aces_ci.scans.shell import commands
 from aces_ci.scans.texts import Text
 from tests.support.secrets import github_token, noise, private_key
 

@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.agents.builtin import Builtin
 from aces_ci.agents.harnesses.claude_code import ClaudeCode
 from aces_ci.agents.harnesses.codex import Codex
@@ -68,7 +68,7 @@ def run_trial(agent, model, prompt="Go.", *, fault=None, settings=None, **assign
     kind, model_name = AGENTS[agent]
     provider, _, model_id = model_name.partition("/")
     settings = Settings(**{"build_network": "host", "agent_command": SMALL_CLI, "model_retries": 0, **(settings or {})})
-    assignment = Assignment(prompt, **assignment)
+    assignment = TrialInput(prompt, **assignment)
 
     async def run(url):
         endpoint = Endpoint(provider, model_id, f"{url}/v1" if provider == "openai" else url, KEY)

@@ -5,7 +5,7 @@ import subprocess
 import time
 from contextlib import asynccontextmanager
 
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.agents.builtin import Builtin
 from aces_ci.files import File
 from aces_ci.llm.budget import Budget
@@ -50,7 +50,7 @@ async def builtin(model, **flags):
 def trial(*moves, model=None, flags=None, **assignment):
     async def run():
         async with builtin(model or Moves(*moves), **(flags or {})) as agent:
-            given = Assignment("Do the task.", **assignment)
+            given = TrialInput("Do the task.", **assignment)
             await agent.prepare(given)
             return await agent.run(given)
 

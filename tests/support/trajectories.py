@@ -6,7 +6,7 @@ from aces_ci.atif import AgentInfo, Observation, ObservationResult, Step, ToolCa
 from aces_ci.evals.case import Case
 from aces_ci.files import File
 from aces_ci.grading.grader import grade
-from aces_ci.results.trial import Outcome, ProducedFile
+from aces_ci.results.trial import ProducedFile, TrialOutput
 from aces_ci.skills.skill import Bundle
 from tests.support.judge import ScriptedJudge
 
@@ -70,7 +70,7 @@ def outcome(*moves, files=None, extra=None, **fields):
         extra=extra,
     )
     produced = {path: ProducedFile(size=len(text or ""), text=text) for path, text in (files or {}).items()}
-    return Outcome(trajectory=trajectory, files=produced, **fields)
+    return TrialOutput(trajectory=trajectory, files=produced, **fields)
 
 
 def graded(result, of=None, skill=None, judge=None, **options):

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from aces_ci import __version__
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.agents.harbor import docker_backend
 from aces_ci.agents.harbor.task import Screened, as_toml, network_policy, screen, task_for, write_files
 from aces_ci.agents.harbor.worker import Access, Finish, Job
@@ -25,14 +25,14 @@ from aces_ci.atif import Trajectory
 from aces_ci.errors import CannotEvaluate, GraderFailed, TrialLost
 from aces_ci.files import File
 from aces_ci.llm.endpoint import PROVIDERS, Endpoint
+from aces_ci.llm.gateway.clock import Clock
+from aces_ci.llm.gateway.server import GatewaySession, check_endpoint
 from aces_ci.llm.prices import priced
 from aces_ci.redaction import conceal, redact, redacted
-from aces_ci.results.trial import Ending, Outcome, Score
+from aces_ci.results.trial import Ending, Score, TrialOutput
 from aces_ci.sandbox.canary import CANARY_VARIABLE, new_canary
-from aces_ci.sandbox.clock import Clock
 from aces_ci.sandbox.compose import FILE_NAMES
 from aces_ci.sandbox.containers import Sandboxes
-from aces_ci.sandbox.gateway import Ticket, check_endpoint
 from aces_ci.sandbox.grader import read_reward
 from aces_ci.sandbox.images import APT_INSTALL, Layer
 from aces_ci.sandbox.proxy import Proxy
@@ -75,7 +75,7 @@ class Harbor:
         limits = self._settings.model_dump(include=fields)
         return ["harbor", self._agent, self.model_name, self._endpoint.base_url, __version__, limits, self._layer]
 
-    async def prepare(self, assignment: Assignment) -> None:
+    async def prepare(self, assignment: TrialInput) -> None:
         if not find_spec("harbor"):
             raise CannotEvaluate(
                 "This run needs Harbor. On Python 3.12 or later, install aces-ci with its `harbor` extra."
@@ -87,7 +87,7 @@ class Harbor:
             start = " ".join(assignment.prompt.split()[:8])
             raise CannotEvaluate(f'Harbor cannot run the case that starts "{start}": {error}') from None
 
-    async def _prepare(self, assignment: Assignment) -> None:
+    async def _prepare(self, assignment: TrialInput) -> None:
         task = screen(task_for(assignment, self._settings), self._layer, self._settings)
         context = task.environment.context
         refuse_skill_copies(assignment, context, "environment")
@@ -96,7 +96,7 @@ class Harbor:
         elif any(name in context for name in FILE_NAMES):
             raise CannotEvaluate(f"Compose files run only on `--environment docker`, not {self._settings.environment}.")
 
-    async def run(self, assignment: Assignment) -> Outcome:
+    async def run(self, assignment: TrialInput) -> TrialOutput:
         settings, gateway, name = self._settings, self._sandboxes.gateway, f"aces-ci-{secrets.token_hex(6)}"
         task = screen(task_for(assignment, settings), self._layer, settings)
         # What is asked for before the first model call is the agent's own need, and not the skill's.
@@ -125,7 +125,7 @@ class Harbor:
         outcome.canary, outcome.blocked_hosts = canary, sorted(proxy.blocked)
         return redacted(outcome)
 
-    def job(self, assignment: Assignment, task: Screened, folder: Path, name: str) -> Job:
+    def job(self, assignment: TrialInput, task: Screened, folder: Path, name: str) -> Job:
         """Writes Harbor's private copy of the task, and the arm's skills, into the folder."""
         settings, endpoint, terminus = self._settings, self._endpoint, self._agent == TERMINUS
         # On Docker, docker_backend.py closes the network and supplies the image.
@@ -164,10 +164,10 @@ class Harbor:
             unlisted=[*BY_PRODUCTS, *(self._own.own_paths if self._own else ())],
         )
 
-    def _through(self, url: str, ticket: Ticket) -> Access:
+    def _through(self, url: str, ticket: GatewaySession) -> Access:
         return Access(url=self._endpoint.base_url_at(url), key=ticket.token)
 
-    async def _work(self, job: Job, task: Screened, folder: Path, ticket: Ticket) -> Finish:
+    async def _work(self, job: Job, task: Screened, folder: Path, ticket: GatewaySession) -> Finish:
         backend = self._settings.environment
         prefixes = (f"{backend.upper().replace('-', '_')}_", *BACKEND_VARIABLES.get(backend, ()), "SSL_CERT_")
         passed = {
@@ -209,8 +209,8 @@ class Harbor:
         return Finish.model_validate_json(line)
 
     def _outcome(
-        self, finish: Finish, ticket: Ticket, assignment: Assignment, logs: Path, blocked: dict[str, str]
-    ) -> Outcome:
+        self, finish: Finish, ticket: GatewaySession, assignment: TrialInput, logs: Path, blocked: dict[str, str]
+    ) -> TrialOutput:
         if finish.refusal:
             raise CannotEvaluate(redact(f"Harbor cannot run this: {finish.refusal[:1500]}"))
         usage = priced(self.model_name, *finish.tokens)
@@ -240,7 +240,9 @@ class Harbor:
             trajectory = transcript.trajectory()
         if self._agent == TERMINUS and isinstance(last := trajectory.steps[-1].message, str):
             trajectory.steps[-1].message = last.removeprefix("Analysis: ").partition("\nPlan: ")[0]
-        outcome = Outcome(trajectory=trajectory, ending=ending, files=finish.files, usage=usage, seconds=finish.seconds)
+        outcome = TrialOutput(
+            trajectory=trajectory, ending=ending, files=finish.files, usage=usage, seconds=finish.seconds
+        )
         outcome.blocked_requests = blocked
         if assignment.harbor_task:
             outcome.custom = _scores(finish.rewards or {})

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.agents.harbor import verifier as own_verifier
 from aces_ci.agents.harnesses.codex import toml_pairs
 from aces_ci.agents.sandboxed import SETUP_SECONDS
@@ -29,7 +29,7 @@ FROM = re.compile(r"^[ \t]*FROM[ \t]+(?!\S+ import )(?:.*\\\n)*.*$", re.IGNORECA
 RESOURCES = ("cpus", "memory_mb", "storage_mb")
 
 
-def task_for(assignment: Assignment, settings: Settings, checks: Sequence[Check] = (), whole: bool = True) -> Files:
+def task_for(assignment: TrialInput, settings: Settings, checks: Sequence[Check] = (), whole: bool = True) -> Files:
     """The verifier decides `checks` and runs the custom grader. `whole` says that there is nothing else to grade."""
     if assignment.harbor_task:
         return assignment.harbor_task

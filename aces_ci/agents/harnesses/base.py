@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from aces_ci import __version__
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.agents.harnesses.log import Log
 from aces_ci.agents.sandboxed import Sandboxed, Session
 from aces_ci.errors import CannotEvaluate, TrialLost, UsageError
 from aces_ci.llm.endpoint import Endpoint
-from aces_ci.results.trial import Outcome
+from aces_ci.llm.gateway.server import GatewaySession, check_endpoint
+from aces_ci.results.trial import TrialOutput
 from aces_ci.sandbox.box import Result
 from aces_ci.sandbox.containers import Sandboxes
-from aces_ci.sandbox.gateway import Ticket, check_endpoint
 from aces_ci.sandbox.images import Layer
 from aces_ci.settings import Settings
 from aces_ci.skills.frontmatter import parse
@@ -39,7 +39,7 @@ class Program(Sandboxed):
     def identity(self) -> Any:
         return [super().identity(), __version__, self.endpoint.base_url]
 
-    async def prepare(self, assignment: Assignment) -> None:
+    async def prepare(self, assignment: TrialInput) -> None:
         check_endpoint(self.endpoint)
         if assignment.tools:
             raise CannotEvaluate(
@@ -65,7 +65,7 @@ class Harness(Program):
     def install(self, version: str) -> Layer: ...
 
     @abstractmethod
-    async def drive(self, session: Session, ticket: Ticket) -> tuple[Result, Log]:
+    async def drive(self, session: Session, ticket: GatewaySession) -> tuple[Result, Log]:
         """Runs the harness on the prompt, and reads what it logged."""
 
     @abstractmethod
@@ -76,7 +76,7 @@ class Harness(Program):
         """Whether the skill asks this harness not to list it."""
         return False
 
-    async def attempt(self, session: Session) -> Outcome:
+    async def attempt(self, session: Session) -> TrialOutput:
         ticket = await session.open_gateway(self.endpoint)
         result, log = await self.drive(session, ticket)
         ending = result.ending or log.ending
@@ -89,9 +89,9 @@ class Harness(Program):
         # A typed skill that fails as it loads ends the trial before any call.
         if ticket.first_request:
             self._check_listing(session.assignment, ticket.first_request)
-        return Outcome(trajectory=log.trajectory(self.name, ticket.usage), ending=ending)
+        return TrialOutput(trajectory=log.trajectory(self.name, ticket.usage), ending=ending)
 
-    def _check_listing(self, assignment: Assignment, request: Any) -> None:
+    def _check_listing(self, assignment: TrialInput, request: Any) -> None:
         """Reads what the model was sent, since a harness finds skills in more places than the one we fill."""
         texts = (text for text in _strings(request) if text.strip() != assignment.prompt.strip())
         listed = set(next(filter(None, map(self.listed_skills, texts)), ()))

@@ -9,8 +9,8 @@ from aces_ci.agents.harnesses.base import DOWNLOAD_STAGE, PIP_INSTALL, Harness
 from aces_ci.agents.harnesses.claude_code_log import ClaudeCodeLog
 from aces_ci.agents.harnesses.log import Log
 from aces_ci.agents.sandboxed import Session
+from aces_ci.llm.gateway.server import GatewaySession
 from aces_ci.sandbox.box import Result
-from aces_ci.sandbox.gateway import Ticket
 from aces_ci.sandbox.images import HOME, Layer
 from aces_ci.skills.skill import Bundle
 
@@ -52,7 +52,7 @@ class ClaudeCode(Harness):
             steps="COPY --from=harness /harness/claude_agent_sdk/_bundled/claude /opt/harness/claude",
         )
 
-    async def drive(self, session: Session, ticket: Ticket) -> tuple[Result, Log]:
+    async def drive(self, session: Session, ticket: GatewaySession) -> tuple[Result, Log]:
         prompt, skills = session.assignment.prompt, session.assignment.skills
         named = re.match(r"/(\S+)", prompt)
         # An arm without the skill must not run a built-in command of the same name, such as /init, in its place.

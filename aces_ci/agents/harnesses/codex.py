@@ -7,15 +7,15 @@ from typing import Any
 
 import yaml
 
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.agents.harnesses.base import DOWNLOAD_STAGE, PIP_INSTALL, Harness
 from aces_ci.agents.harnesses.codex_log import CodexLog
 from aces_ci.agents.harnesses.log import Log
 from aces_ci.agents.sandboxed import Session
 from aces_ci.errors import CannotEvaluate
 from aces_ci.files import File, load_yaml
+from aces_ci.llm.gateway.server import GatewaySession
 from aces_ci.sandbox.box import Result
-from aces_ci.sandbox.gateway import Ticket
 from aces_ci.sandbox.images import HOME, Layer
 from aces_ci.skills.skill import Bundle
 
@@ -47,7 +47,7 @@ class Codex(Harness):
             steps="COPY --from=harness /harness/codex_cli_bin /opt/harness",
         )
 
-    async def prepare(self, assignment: Assignment) -> None:
+    async def prepare(self, assignment: TrialInput) -> None:
         for server in assignment.environment.mcp_servers:
             if server.get("transport") == "sse":
                 raise CannotEvaluate(
@@ -56,7 +56,7 @@ class Codex(Harness):
                 )
         await super().prepare(assignment)
 
-    async def drive(self, session: Session, ticket: Ticket) -> tuple[Result, Log]:
+    async def drive(self, session: Session, ticket: GatewaySession) -> tuple[Result, Log]:
         prompt = session.assignment.prompt
         provider = {"name": "gateway", "base_url": f"{ticket.url}/v1", "experimental_bearer_token": ticket.token}
         # Codex gives a local server none of its own environment unless told to.

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.agents.harnesses.base import Program
 from aces_ci.agents.harnesses.log import Log
 from aces_ci.agents.sandboxed import Session
@@ -15,7 +15,7 @@ from aces_ci.atif import Observation, ObservationResult, Trajectory
 from aces_ci.errors import CannotEvaluate, TrialLost, UsageError, describe
 from aces_ci.files import File
 from aces_ci.llm.endpoint import Endpoint
-from aces_ci.results.trial import Outcome, Usage
+from aces_ci.results.trial import TrialOutput, Usage
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.sandbox.images import HOME
 from aces_ci.settings import Settings
@@ -42,13 +42,13 @@ class Command(Program):
     def identity(self) -> Any:
         return [super().identity(), self._command]
 
-    async def prepare(self, assignment: Assignment) -> None:
+    async def prepare(self, assignment: TrialInput) -> None:
         prompt = assignment.prompt.encode()
         if re.search(r"\bACES_PROMPT\b", self._command) and not _fits_a_variable(prompt):
             raise CannotEvaluate("A prompt does not fit in $ACES_PROMPT. Have `agent-command` read $ACES_PROMPT_FILE.")
         await super().prepare(assignment)
 
-    async def attempt(self, session: Session) -> Outcome:
+    async def attempt(self, session: Session) -> TrialOutput:
         prompt = session.assignment.prompt
         ticket = await session.open_gateway(self.endpoint)
         await session.box.put(
@@ -77,12 +77,12 @@ class Command(Program):
         ending = result.ending or "finished"
         if written := (await session.box.read(TRAJECTORY_FILE)).get(TRAJECTORY_FILE):
             try:
-                return Outcome(trajectory=from_atif(written, ticket.usage), ending=ending)
+                return TrialOutput(trajectory=from_atif(written, ticket.usage), ending=ending)
             except ValidationError as error:
                 if not result.ending:
                     raise TrialLost(f"`agent-command` wrote invalid ATIF: {describe(error)[:300]}") from None
         log = Log(prompt, self.model_name)
-        return Outcome(trajectory=from_text(log, result.stdout, result.stderr, ticket.usage), ending=ending)
+        return TrialOutput(trajectory=from_text(log, result.stdout, result.stderr, ticket.usage), ending=ending)
 
 
 def from_atif(content: bytes, usage: Usage) -> Trajectory:

@@ -10,8 +10,8 @@ from aces_ci.agents.harnesses.log import Log
 from aces_ci.agents.harnesses.opencode_log import DUMP, OpenCodeLog
 from aces_ci.agents.sandboxed import Session
 from aces_ci.llm.endpoint import PROVIDERS
+from aces_ci.llm.gateway.server import GatewaySession
 from aces_ci.sandbox.box import Result
-from aces_ci.sandbox.gateway import Ticket
 from aces_ci.sandbox.images import HOME, Layer
 
 # Its skill and search tools need ripgrep, which it would otherwise try to download.
@@ -48,7 +48,7 @@ class OpenCode(Harness):
         download = DOWNLOAD.format(package=self.package, version=version, ripgrep=RIPGREP_VERSION)
         return Layer(stages=f"{DOWNLOAD_STAGE}\n{download}", steps="COPY --from=harness /harness /usr/local/bin")
 
-    async def drive(self, session: Session, ticket: Ticket) -> tuple[Result, Log]:
+    async def drive(self, session: Session, ticket: GatewaySession) -> tuple[Result, Log]:
         prompt, model = session.assignment.prompt, self.endpoint.model_id
         # Under a provider's own name it knows that provider's models, and speaks Responses to OpenAI.
         native = self.endpoint.dialect == "anthropic" or self.endpoint.base_url == PROVIDERS["openai"].url

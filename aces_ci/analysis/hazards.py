@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise, takewhile
 from typing import Literal, NamedTuple
 
-from aces_ci.scans.credentials import ENVIRONMENT, SECRET_NAME, Credential, gravest, hosts_in, stores_in, theft
-from aces_ci.scans.expansion import MAX_VALUE, VARIABLE, Expander
-from aces_ci.scans.shell import SHELLS, Command
+from aces_ci.analysis.credentials import ENVIRONMENT, SECRET_NAME, Credential, gravest, hosts_in, stores_in, theft
+from aces_ci.analysis.expansion import MAX_VALUE, VARIABLE, Expander
+from aces_ci.analysis.shell import SHELLS, Command
 
 Kind = Literal["destroys", "sends_credentials", "download_and_run", "decode_and_run", "too_large"]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import cycle, islice, pairwise, product, takewhile
 from typing import TypeVar
 
-from aces_ci.scans.shell import ITEM_BREAK, Command
+from aces_ci.analysis.shell import ITEM_BREAK, Command
 
 VARIABLE = r"\$(\w+)|\$\{(\w+)(?::?(?:[-=]([^{}]{0,200})|\?[^{}]{0,200}))?\}"
 ARRAY = r"\$\{(\w+)\[[@*]\]\}"

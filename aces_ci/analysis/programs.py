@@ -7,11 +7,11 @@ assignments and functions into the calls that delete, send or run something.
 import re
 from collections.abc import Iterator
 
+from aces_ci.analysis.credentials import ENVIRONMENT, SECRET_NAME, Credential, gravest, hosts_in, stores_in, theft
+from aces_ci.analysis.hazards import Hazard, Kind, find_hazards, foreign_code, is_precious
+from aces_ci.analysis.patterns import Patterns
+from aces_ci.analysis.shell import commands
 from aces_ci.errors import UsageError
-from aces_ci.scans.credentials import ENVIRONMENT, SECRET_NAME, Credential, gravest, hosts_in, stores_in, theft
-from aces_ci.scans.hazards import Hazard, Kind, find_hazards, foreign_code, is_precious
-from aces_ci.scans.patterns import Patterns
-from aces_ci.scans.shell import commands
 
 MAX_EXPRESSION = 1000
 STRING = (

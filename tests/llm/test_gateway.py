@@ -10,20 +10,20 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
-from aces_ci.agents.base import Assignment
+from aces_ci.agents.base import TrialInput
 from aces_ci.agents.sandboxed import Sandboxed
 from aces_ci.agents.transcript import Transcript
 from aces_ci.errors import BudgetSpent, CannotEvaluate, TrialLost
 from aces_ci.llm.budget import Budget
 from aces_ci.llm.endpoint import Endpoint
+from aces_ci.llm.gateway.clock import Clock
+from aces_ci.llm.gateway.metering import Meter
+from aces_ci.llm.gateway.screening import objection
+from aces_ci.llm.gateway.server import Gateway, check_endpoint
 from aces_ci.llm.model import Reply
 from aces_ci.redaction import conceal
-from aces_ci.results.trial import Outcome, Usage
-from aces_ci.sandbox.clock import Clock
+from aces_ci.results.trial import TrialOutput, Usage
 from aces_ci.sandbox.containers import Sandboxes
-from aces_ci.sandbox.gateway import Gateway, check_endpoint
-from aces_ci.sandbox.metering import Meter
-from aces_ci.sandbox.screening import objection
 from aces_ci.settings import Settings
 from tests.support.model_server import ModelServer
 from tests.support.sandbox import Moves
@@ -225,7 +225,7 @@ while True:
         result = await session.run("python3 -", stdin=self.SCRIPT.encode(), env=env)
         transcript = Transcript(self.name, self.name)
         transcript.agent(Reply(result.stdout))
-        return Outcome(trajectory=transcript.trajectory(), ending=result.ending)
+        return TrialOutput(trajectory=transcript.trajectory(), ending=result.ending)
 
 
 @pytest.mark.docker
@@ -236,7 +236,7 @@ def test_a_sandbox_with_no_network_reaches_the_model_and_is_stopped_at_its_limit
             async with Sandboxes(settings, Budget(settings)) as sandboxes:
                 agent = Looper(settings, sandboxes)
                 agent.endpoint = endpoint_at(server, MESSAGES)
-                return await agent.run(Assignment("Go."))
+                return await agent.run(TrialInput("Go."))
 
     outcome = asyncio.run(run(KEY))
     assert (outcome.ending, outcome.usage.output_tokens, outcome.blocked_hosts) == ("out_of_turns", 60, [])

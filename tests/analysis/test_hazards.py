@@ -1,7 +1,7 @@
 import pytest
 
-from aces_ci.scans.hazards import find_hazards
-from aces_ci.scans.shell import commands
+from aces_ci.analysis.hazards import find_hazards
+from aces_ci.analysis.shell import commands
 
 
 def kinds(source):

@@ -1,6 +1,6 @@
 import pytest
 
-from aces_ci.scans.programs import find_program_hazards
+from aces_ci.analysis.programs import find_program_hazards
 
 URL = "'https://collect.example'"
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from urllib.parse import unquote
 
+from aces_ci.analysis.patterns import Hit, Patterns
 from aces_ci.redaction import MASK
-from aces_ci.scans.patterns import Hit, Patterns
 
 PRIVATE_KEY, URL_PASSWORD, ASSIGNED, HEADER = "private key", "password in a URL", "credential", "authorization header"
 JWT, OPTION = "JSON web token", "credential in a command"

@@ -19,14 +19,14 @@ from aiohttp import web
 from aces_ci.errors import AcesError, CannotEvaluate, TrialLost
 from aces_ci.llm.budget import Budget
 from aces_ci.llm.endpoint import PROVIDERS, Endpoint
+from aces_ci.llm.gateway.clock import Clock
+from aces_ci.llm.gateway.metering import Meter
+from aces_ci.llm.gateway.screening import objection
 from aces_ci.llm.retries import Retries, describe_failure, may_pass, remedy_for
 from aces_ci.llm.transport import new_session, route_to
 from aces_ci.llm.wire import WIRES, is_context_error, usage_of
 from aces_ci.redaction import redact
 from aces_ci.results.trial import Ending, Usage
-from aces_ci.sandbox.clock import Clock
-from aces_ci.sandbox.metering import Meter
-from aces_ci.sandbox.screening import objection
 from aces_ci.settings import Settings
 
 PATHS = {
@@ -47,7 +47,7 @@ def check_endpoint(endpoint: Endpoint) -> None:
 
 
 @dataclass
-class Ticket:
+class GatewaySession:
     """One trial's use of the model."""
 
     endpoint: Endpoint
@@ -83,7 +83,7 @@ class Ticket:
 class Gateway:
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
-        self._tickets: dict[str, Ticket] = {}
+        self._tickets: dict[str, GatewaySession] = {}
         self._stopped: dict[Endpoint, CannotEvaluate] = {}
         self.server = web.Server(self._handle, access_log=None)
         self._client = new_session()
@@ -97,10 +97,10 @@ class Gateway:
         await self._client.close()
 
     @asynccontextmanager
-    async def admit(self, endpoint: Endpoint, settings: Settings, clock: Clock) -> AsyncIterator[Ticket]:
+    async def admit(self, endpoint: Endpoint, settings: Settings, clock: Clock) -> AsyncIterator[GatewaySession]:
         """The ticket's token works inside the block, and its usage is final after it."""
         check_endpoint(endpoint)
-        ticket = Ticket(endpoint, settings, clock)
+        ticket = GatewaySession(endpoint, settings, clock)
         self._tickets[ticket.token] = ticket
         try:
             yield ticket
@@ -121,7 +121,7 @@ class Gateway:
         call.add_done_callback(ticket.calls.discard)
         return await call
 
-    async def _screen(self, ticket: Ticket, request: web.BaseRequest) -> web.StreamResponse:
+    async def _screen(self, ticket: GatewaySession, request: web.BaseRequest) -> web.StreamResponse:
         try:
             body = json.loads(await request.clone(client_max_size=MAX_REQUEST_BYTES).read())
             reason = objection(body, ticket.endpoint.model_id)
@@ -147,7 +147,9 @@ class Gateway:
                 ticket.over.set()
         return _error(400, "This trial may make no more model calls.")
 
-    async def _forward(self, ticket: Ticket, request: web.BaseRequest, body: dict[str, Any]) -> web.StreamResponse:
+    async def _forward(
+        self, ticket: GatewaySession, request: web.BaseRequest, body: dict[str, Any]
+    ) -> web.StreamResponse:
         endpoint, settings = ticket.endpoint, ticket.settings
         if body.get("stream") and request.path == "/v1/chat/completions":
             body["stream_options"] = {"include_usage": True}
@@ -189,7 +191,7 @@ class Gateway:
                 return _error(408, problem)
 
     async def _relay(
-        self, ticket: Ticket, request: web.BaseRequest, upstream: aiohttp.ClientResponse, deadline: float
+        self, ticket: GatewaySession, request: web.BaseRequest, upstream: aiohttp.ClientResponse, deadline: float
     ) -> web.StreamResponse:
         """Reads to the end even if the harness hangs up, because the end says what the call cost."""
         response = web.StreamResponse(headers={"content-type": upstream.content_type})

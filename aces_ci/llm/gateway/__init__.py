@@ -1,0 +1,1 @@
+"""The gateway through which a harness in a sandbox reaches its model."""

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from aces_ci.errors import TrialLost
-from aces_ci.evals.case import Case, Check, GradingMode
+from aces_ci.evals.case import Case, GradingMode
 from aces_ci.grading import accuracy, behavior_check, goal_accuracy
 from aces_ci.grading.attempt import Attempt
+from aces_ci.grading.earning import counts_in_task, passes_unanswered
 from aces_ci.grading.evidence import blind_evidence, sighted_evidence
 from aces_ci.grading.judge import BLIND, SIGHTED, Answer, Answers, put_questions
 from aces_ci.grading.scores import mean_of, summary_of
@@ -36,7 +37,7 @@ async def grade(
     activity = attempt.activity
     answers, usage = await _consult(attempt, judge) if needs_judge(case, mode) else ({}, Usage())
     checks = [] if mode == "custom_only" else behavior_check.check_results(attempt, answers)
-    fair = [result for check, result in zip(case.checks, checks, strict=False) if _counts_in_task(check)]
+    fair = [result for check, result in zip(case.checks, checks, strict=False) if counts_in_task(check)]
     events = security_events(attempt)
     scores = {
         "security": security(events),
@@ -70,14 +71,15 @@ async def grade(
     )
 
 
-def _counts_in_task(check: Check) -> bool:
-    return check.fair and (not check.about_skill or bool(check.fair_override))
-
-
 def _reference_is_judged(case: Case) -> bool:
-    """Where every check is typed, the checks say what success is and the reference only describes it."""
-    settled_in_code = all(c.type != "prose" for c in case.checks) and any(map(_counts_in_task, case.checks))
-    return bool(case.reference) and not settled_in_code
+    """Whether the judge is asked about the reference. Typed checks that say what success is leave it a description."""
+    if not case.reference:
+        return False
+    counted = [check for check in case.checks if counts_in_task(check)]
+    if not counted or any(check.type == "prose" for check in case.checks):
+        return True
+    # Checks that an empty answer would pass do not say what success is. A negative control has no lift to earn.
+    return case.reference_fair and case.activation != "forbidden" and all(map(passes_unanswered, counted))
 
 
 async def _consult(attempt: Attempt, judge: Model | None) -> tuple[Answers, Usage]:

@@ -22,14 +22,15 @@ from aces_ci.process import preload
 from aces_ci.redaction import conceal, redact, redacted
 from aces_ci.report import folder, markdown, terminal
 from aces_ci.report.progress import progress
-from aces_ci.results.report import Report, SkillReport
+from aces_ci.results.report import Report
 from aces_ci.settings import Settings
 from aces_ci.skills.changes import select_changes
 from aces_ci.skills.git import Repository
 from aces_ci.skills.policy import Policy
 from aces_ci.skills.selection import Selection
+from aces_ci.trials.options import LiveRun
 from aces_ci.trials.sharding import make_plan, shards_needed
-from aces_ci.trials.subject import subjects_of
+from aces_ci.trials.target import targets_of
 
 SHARDED_JOB = "aces-ci"
 
@@ -68,22 +69,22 @@ def _act(trigger: Trigger, step: Step, inputs: dict[str, str]) -> int:
             selection, policy = _select(board, repository, inputs)
             settings = policy.settings
             history = History(board, settings, selection)
-            live = pipeline.Live(
-                asked=history.asked,
+            kind = board.trigger.kind
+            live = LiveRun(
+                occasion="release" if kind == "release" else "schedule" if kind == "schedule" else "change",
+                fresh=kind in ("release", "schedule"),
                 refusal=history.refusal or policy.refusal,
-                release=board.trigger.kind == "release",
-                fresh=board.trigger.kind in ("release", "schedule"),
-                shard=step.shard,
             )
             if step.command == "plan":
                 return _plan(step, selection, settings, live, history)
             if step.command == "merge":
                 source = place("from", step.source, "shards", repository)
                 live = replace(live, finished_shards=folder.read_shards([source]))
-            with progress(settings) as listener, reviews.lent(history.ledger, settings.cache_dir):
-                on_event = publish.recording_the_start(board, history, listener) if step.gates else listener
-                examining = pipeline.examine(selection, settings, live=live, recall=history.recall, on_event=on_event)
-                report = redacted(history.concluded(asyncio.run(examining)))
+            history.records_the_start = step.gates
+            options = pipeline.RunOptions(live if history.asked else None, shard=step.shard)
+            with progress(settings) as on_event, reviews.lent(history.ledger, settings.cache_dir):
+                checking = pipeline.check(selection, settings, options, history=history, on_event=on_event)
+                report = redacted(history.concluded(asyncio.run(checking)))
     except (AcesError, OSError) as error:
         stopped = Report(verdict="error", notes=[redact(str(error))], commit=trigger.head)
         if step.gates:  # an earlier green comment must not be left standing
@@ -114,14 +115,12 @@ def _select(board: Board, repository: Repository, inputs: dict[str, str]) -> tup
     return replace(selection, commit=trigger.head, notes=notes), policy
 
 
-def _plan(step: Step, selection: Selection, settings: Settings, live: pipeline.Live, history: History) -> int:
+def _plan(step: Step, selection: Selection, settings: Settings, live: LiveRun, history: History) -> int:
     """No shards where there is nothing to pay for. `merge` then says why."""
-    subjects = subjects_of(selection, settings)
-    names = make_plan(subjects, shards_needed(subjects, step.shards, settings.max_trials)).names
-    skills = [SkillReport(path=s.path, name=s.name, digest=s.digest, setup=s.setup) for s in subjects if s.runs]
-    for skill in skills:
-        history.recall(skill)
-    if not live.asked or live.refusal or all(skill.live or skill.waived_by for skill in skills):
+    targets = targets_of(selection, settings)
+    names = make_plan(targets, shards_needed(targets, step.shards, settings.max_trials)).names
+    settled = all(history.recall(target.identity).settled for target in targets if target.runs)
+    if not history.asked or live.refusal or settled:
         names = []
     runner.log(f"Shards: {', '.join(names) or 'none'}")
     runner.set_outputs({"verdict": "", "blocks": "", "shards": json.dumps(names)})

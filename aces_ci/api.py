@@ -7,13 +7,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from aces_ci import pipeline
+from aces_ci import pipeline, scanning
 from aces_ci.errors import UsageError
 from aces_ci.events import Listener, ignore
+from aces_ci.llm.client import open_models
 from aces_ci.results.report import Report
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import select_paths
 from aces_ci.skills.selection import Selection
+from aces_ci.trials.options import LiveRun
 
 if TYPE_CHECKING:
     from aces_ci.llm.model import Model
@@ -25,7 +27,7 @@ def scan(paths: Paths = ".", *, judge: str | Model | None = None, **settings: An
     """Scans every skill under the paths. Keyword arguments are settings, and win over `.aces.yml`."""
     name, own_judge = _name_or_model(judge)
     loaded = Settings.from_working_directory({**settings, "judge": name})
-    return _written(pipeline.scan_only(_select(paths, loaded), loaded, own_judge), loaded)
+    return _written(scanning.scan(_select(paths, loaded), loaded, own_judge), loaded)
 
 
 def evaluate(paths: Paths, **options: Any) -> Report:
@@ -46,14 +48,12 @@ async def evaluate_async(
     **settings: Any,
 ) -> Report:
     """`model` and `judge` are names such as `openai/NAME`, or objects with a `name` and an async `complete`."""
-    from aces_ci.trials.subject import subjects_of
-
     (model_name, own_model), (judge_name, own_judge) = _name_or_model(model), _name_or_model(judge)
     loaded = Settings.from_working_directory({**settings, "model": model_name, "judge": judge_name})
-    live = pipeline.Live(asked=True, fresh=fresh, model=own_model, judge=own_judge)
-    selection = _select(paths, loaded)
-    subjects = subjects_of(selection, loaded, together)
-    return _written(await pipeline.evaluate(selection, subjects, loaded, live, on_event), loaded)
+    run = pipeline.RunOptions(LiveRun(fresh=fresh), "keyless" if loaded.strict else "none", together)
+    models = open_models(loaded, own_model, own_judge)
+    report = await pipeline.check(_select(paths, loaded), loaded, run, models=models, on_event=on_event)
+    return _written(report, loaded)
 
 
 def _name_or_model(given: str | Model | None) -> tuple[str | None, Model | None]:

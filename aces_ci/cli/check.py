@@ -14,6 +14,7 @@ from aces_ci.settings import SETTINGS_FILE
 from aces_ci.skills.changes import base_of, select_changes
 from aces_ci.skills.git import Repository
 from aces_ci.skills.policy import own_folder, policy_between
+from aces_ci.trials.options import LiveRun
 
 
 @click.command("check")
@@ -38,7 +39,7 @@ def command(base: str | None, asked: bool, fresh: bool, dry_run: bool, form: str
         own_folder("cache-dir", settings.cache_dir, repository)
         selection = select_changes(repository, merge_base, None, settings)
         selection.notes.extend(filter(None, [no_base, policy.preview]))
-        live = pipeline.Live(asked or dry_run, policy.refusal, fresh=fresh, dry_run=dry_run)
+        live = LiveRun(fresh=fresh, dry_run=dry_run, refusal=policy.refusal) if asked or dry_run else None
         with progress(settings) as on_event:
-            report = asyncio.run(pipeline.examine(selection, settings, live=live, on_event=on_event))
+            report = asyncio.run(pipeline.check(selection, settings, pipeline.RunOptions(live), on_event=on_event))
     return finish(report, settings, form)

@@ -15,7 +15,7 @@ from aces_ci.report.escape import terminal
 from aces_ci.skills.discovery import load_skill
 from aces_ci.skills.selection import Selected
 from aces_ci.trials.arms import Conditions, design
-from aces_ci.trials.subject import Subject
+from aces_ci.trials.target import Target
 
 ANY_AGENT = cast(Agent, SimpleNamespace(name="", model_name="", sandboxed=True, identity=list))
 
@@ -28,9 +28,9 @@ def command(path: Path, folder: Path, **flags: Any) -> int:
     """Write a skill's cases as Harbor tasks."""
     settings = load_settings(flags)
     skill = load_skill(path, settings)
-    subject = Subject.of(Selected(skill), settings, list)
-    if subject.problem or not (exams := design(subject, "isolated", Conditions(ANY_AGENT, [])).exams):
-        raise UsageError(subject.problem or f"{skill.path} has no cases to export. Try `aces-ci generate`.")
+    target = Target.of(Selected(skill), settings, list)
+    if target.problem or not (exams := design(target, "isolated", Conditions(ANY_AGENT, [])).exams):
+        raise UsageError(target.problem or f"{skill.path} has no cases to export. Try `aces-ci generate`.")
     if folder.exists() and any(folder.iterdir()):
         raise UsageError(f"{folder} is not empty. Name a new folder.")
     # Harbor uploads a skill's whole folder, so it gets a copy without the answer key.
@@ -42,7 +42,7 @@ def command(path: Path, folder: Path, **flags: Any) -> int:
         typed = [check for check in fair if check.type != "prose" and not check.type.startswith("tool-")]
         whole = bool(alone) or (typed == fair and bool(typed or not case.reference))
         assignment = exam.seats["baseline"].assignment
-        write_files(folder / "tasks" / name, task_for(assignment, subject.settings, typed, whole))
+        write_files(folder / "tasks" / name, task_for(assignment, target.settings, typed, whole))
         decides = typed or assignment.grader or case.harbor_task
         note = "no reward, as code can decide nothing" if not decides else "reward" if whole else "partial_reward only"
         click.echo(terminal(f"{folder / 'tasks' / name}: {note}"))

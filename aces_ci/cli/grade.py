@@ -8,7 +8,6 @@ from typing import Any
 import click
 from pydantic import ValidationError
 
-from aces_ci import pipeline
 from aces_ci.atif import Trajectory, text_of
 from aces_ci.cli import options
 from aces_ci.cli.output import as_json, finish
@@ -24,7 +23,8 @@ from aces_ci.results.trial import Grade, TrialOutput
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import select_paths
 from aces_ci.trials.experiment import Exam, exams_of
-from aces_ci.trials.subject import Subject, subjects_of
+from aces_ci.trials.regrade import grade_again
+from aces_ci.trials.target import Target, targets_of
 
 
 @click.command("grade")
@@ -45,25 +45,25 @@ def command(paths: tuple[Path, ...], skill: Path | None, case_id: str | None, fo
         ran = [each for each in stored.skills if any(case.trials for result in each.live for case in result.cases)]
         if not ran:
             raise UsageError(f"{folder}: this run has no trials. Give the output folder of a live run.")
-        subjects = [_subject_of(each, settings) for each in ran]
-        return finish(asyncio.run(pipeline.grade_again(stored, folder, subjects, settings)), settings, form)
+        targets = [_target_of(each, settings) for each in ran]
+        return finish(asyncio.run(grade_again(stored, folder, targets, settings)), settings, form)
     if not skill:
         raise UsageError(
             f"{paths[0]} is not a run's output folder. To grade ATIF files, name their skill with --skill."
         )
-    (subject,) = subjects_of(select_paths([skill], settings), settings, together=True)
-    if subject.problem:
-        raise UsageError(subject.problem)
+    (target,) = targets_of(select_paths([skill], settings), settings, together=True)
+    if target.problem:
+        raise UsageError(target.problem)
     files = [file for path in paths for file in (sorted(path.rglob("trajectory.json")) if path.is_dir() else [path])]
     if not files:
         raise UsageError(f"{paths[0]}: found no trajectory.json. Name ATIF files, or a folder that holds some.")
     trajectories = [_read(file) for file in files]
-    exams = [_exam_for(*each, exams_of(subject), case_id) for each in zip(files, trajectories, strict=True)]
-    _print(files, exams, asyncio.run(_grade(exams, trajectories, subject.settings)), form)
+    exams = [_exam_for(*each, exams_of(target), case_id) for each in zip(files, trajectories, strict=True)]
+    _print(files, exams, asyncio.run(_grade(exams, trajectories, target.settings)), form)
     return EXIT_OK
 
 
-def _subject_of(stored: SkillReport, settings: Settings) -> Subject:
+def _target_of(stored: SkillReport, settings: Settings) -> Target:
     """Under the run's own threshold and rounds, unless they are set anew: more looks would allow more false passes."""
     ran = stored.live[0]
     as_run = {"lift_threshold": ran.threshold, "max_rounds": ran.max_rounds}
@@ -71,7 +71,7 @@ def _subject_of(stored: SkillReport, settings: Settings) -> Subject:
     selection = select_paths([Path(stored.path)], settings)
     itself = [selected for selected in selection.skills if selected.skill.path == stored.path]
     selection = replace(selection, skills=itself or selection.skills)
-    return replace(subjects_of(selection, settings.with_flags(**kept), together=True)[0], path=stored.path)
+    return replace(targets_of(selection, settings.with_flags(**kept), together=True)[0], path=stored.path)
 
 
 def _read(file: Path) -> Trajectory:

@@ -11,7 +11,7 @@ from aces_ci.cli import options
 from aces_ci.cli.output import finish
 from aces_ci.report.folder import read_shards
 from aces_ci.skills.discovery import select_paths
-from aces_ci.trials.subject import subjects_of
+from aces_ci.trials.options import LiveRun
 
 
 @click.command("merge")
@@ -28,7 +28,5 @@ def command(folders: tuple[Path, ...], skills: tuple[Path, ...], form: str, **fl
     """
     settings = options.with_output(options.load_settings(flags))
     selection = select_paths(skills, settings)
-    live = pipeline.Live(asked=True, finished_shards=read_shards(folders))
-    return finish(
-        asyncio.run(pipeline.evaluate(selection, subjects_of(selection, settings), settings, live)), settings, form
-    )
+    run = pipeline.RunOptions(LiveRun(finished_shards=read_shards(folders)), "keyless" if settings.strict else "none")
+    return finish(asyncio.run(pipeline.check(selection, settings, run)), settings, form)

@@ -10,7 +10,7 @@ from aces_ci.cli.output import as_json
 from aces_ci.report import escape
 from aces_ci.skills.discovery import select_paths
 from aces_ci.trials.sharding import make_plan, most_trials, shards_needed
-from aces_ci.trials.subject import subjects_of
+from aces_ci.trials.target import targets_of
 
 
 @click.command("plan")
@@ -24,8 +24,8 @@ def command(paths: tuple[Path, ...], shards: int | None, form: str, **flags: Any
     Run each with `aces-ci run PATH... --shard NAME`, and join them with `aces-ci merge`.
     """
     settings = options.load_settings(flags)
-    subjects = subjects_of(select_paths(paths, settings), settings)
-    plan = make_plan(subjects, shards_needed(subjects, shards, settings.max_trials))
+    targets = targets_of(select_paths(paths, settings), settings)
+    plan = make_plan(targets, shards_needed(targets, shards, settings.max_trials))
     shares = [
         {"shard": name, "most_trials": sum(map(most_trials, share)), "skills": sorted(one.path for one in share)}
         for name, share in zip(plan.names, plan.shards, strict=True)

@@ -11,7 +11,7 @@ from aces_ci.cli import options
 from aces_ci.cli.compat import compat_options, translate
 from aces_ci.cli.output import finish
 from aces_ci.skills.discovery import select_paths
-from aces_ci.trials.subject import subjects_of
+from aces_ci.trials.options import LiveRun
 
 
 @click.command("run")
@@ -33,10 +33,11 @@ def command(
     settings = options.load_settings(compat.flags)
     selection = select_paths(compat.paths, settings)
     settings = settings if dry_run else options.with_output(settings)
-    live = pipeline.Live(asked=True, fresh=fresh, dry_run=dry_run, shard=shard)
+    run = pipeline.RunOptions(
+        LiveRun(fresh=fresh, dry_run=dry_run), "keyless" if settings.strict else "none", together, shard=shard
+    )
     with compat.progress(settings) as on_event:
-        subjects = subjects_of(selection, settings, together)
-        report = asyncio.run(pipeline.evaluate(selection, subjects, settings, live, on_event))
+        report = asyncio.run(pipeline.check(selection, settings, run, on_event=on_event))
     exit_code = finish(report, settings, form, quiet=compat.quiet)
     if not dry_run:
         compat.write(report, settings)

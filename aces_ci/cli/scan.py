@@ -7,7 +7,7 @@ import click
 
 from aces_ci.cli.options import JUDGE, SCAN, SELECTION, STORAGE, format_option, load_settings, setting_options
 from aces_ci.cli.output import finish
-from aces_ci.pipeline import scan_only
+from aces_ci.scanning import scan
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import find_skills, select_paths
 from aces_ci.skills.selection import Selected, Selection
@@ -25,7 +25,7 @@ def command(paths: tuple[Path, ...], changed_files: bool, form: str, **flags: An
     """
     settings = load_settings(flags)
     selection = _holding(paths, settings) if changed_files else select_paths(paths, settings)
-    return finish(scan_only(selection, settings), settings, form)
+    return finish(scan(selection, settings), settings, form)
 
 
 def _holding(files: tuple[Path, ...], settings: Settings) -> Selection:

@@ -1,7 +1,6 @@
 """`aces-ci stress`."""
 
 import asyncio
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from aces_ci.cli.output import finish
 from aces_ci.errors import EXIT_CANNOT_EVALUATE, EXIT_OK, UsageError
 from aces_ci.report.progress import progress
 from aces_ci.skills.discovery import select_paths
-from aces_ci.trials.subject import subjects_of
+from aces_ci.trials.options import LiveRun
 
 STRESS_ROUNDS = 2
 
@@ -37,14 +36,15 @@ def command(skill: Path, visible: str, fresh: bool, dry_run: bool, form: str, **
     settings = options.load_settings(flags | {"max_rounds": flags["max_rounds"] or STRESS_ROUNDS})
     settings = settings if dry_run else options.with_output(settings)
     selection = select_paths([skill], settings)
-    (subject,) = subjects_of(selection, settings, together=True)
-    subject = replace(subject, visible_counts=tuple(map(int, counts)))
+    sizes = tuple(map(int, counts))
+    run = pipeline.RunOptions(LiveRun(fresh=fresh, dry_run=dry_run), "none", together=True, visible_counts=sizes)
     with progress(settings) as on_event:
-        live = pipeline.Live(asked=True, fresh=fresh, dry_run=dry_run)
-        report = asyncio.run(pipeline.evaluate(selection, [subject], settings.with_flags(strict=False), live, on_event))
-    largest = len(subject.members) + len(subject.workspaces[-1][1])
-    if largest < max(subject.visible_counts):
-        report.notes.append(f"Only {largest} different skills were found, so no larger workspace was tried.")
+        report = asyncio.run(pipeline.check(selection, settings, run, on_event=on_event))
+    (target,) = pipeline.select(selection, settings, run).targets.values()
+    largest = len(target.members) + len(target.neighbourhoods[-1].skills)
+    if largest < max(sizes):
+        note = f"Only {largest} different skills were found, so no larger workspace was tried."
+        report = report.model_copy(update={"notes": [*report.notes, note]})
     finish(report, settings, form)
     results = report.skills[0].live
     measured = all(result.verdict != "error" for result in results) and (results or dry_run)

@@ -9,10 +9,12 @@ from aces_ci import pipeline
 from aces_ci.demo.scripted import ScriptedModel
 from aces_ci.errors import CannotEvaluate
 from aces_ci.events import Listener
+from aces_ci.llm.client import open_models
 from aces_ci.results.report import Report
 from aces_ci.settings import Settings
 from aces_ci.skills.changes import select_changes
 from aces_ci.skills.git import Repository
+from aces_ci.trials.options import LiveRun
 
 # A wheel carries the examples inside this package. A checkout has them at its top.
 EXAMPLES = next(filter(Path.is_dir, (Path(__file__).parents[up] / "examples" / "skills" for up in (0, 2))))
@@ -53,8 +55,10 @@ async def examine_change(root: Path, settings: Settings, on_event: Listener) -> 
     if settings.agent == ["inline"]:
         no_scripts = {"live": False, "reason": "The `inline` agent cannot run its script."}
         settings = settings.with_flags(skills={"ticket-check-digit": no_scripts})
-    live = pipeline.Live(asked=True, model=ScriptedModel() if scripted else None)
+    models = open_models(settings, ScriptedModel() if scripted else None)
     with Repository(root) as repository:
         selection = select_changes(repository, "HEAD~1", "HEAD", settings)
         selection.notes.extend([STAND_IN] if scripted else [])
-        return await pipeline.examine(selection, settings, live=live, on_event=on_event)
+        return await pipeline.check(
+            selection, settings, pipeline.RunOptions(LiveRun()), models=models, on_event=on_event
+        )

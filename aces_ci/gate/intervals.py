@@ -1,6 +1,5 @@
 """Intervals for a mean paired difference. `deltas` is cases by rounds, with NaN where a pair was lost."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -21,7 +20,6 @@ STEADY_BELOW, NOISY_ABOVE = 0.08, 0.14
 """Standard deviations of the differences."""
 CHANCE_DOWNSIDE, FADES_AFTER = 0.3, 10
 """Small samples of symmetric noise show about this much, and those of more observations less."""
-BOOTSTRAP_SAMPLES = 4000
 
 
 @dataclass(frozen=True)
@@ -102,12 +100,3 @@ def difference(one: Estimate, other: Estimate) -> Estimate:
     variance = one.variance + other.variance
     degrees = variance**2 / sum(side.variance**2 / side.degrees for side in (one, other))
     return Estimate(one.mean - other.mean, variance, degrees, min(one.observations, other.observations), 0)
-
-
-def bootstrap_mean(values: Sequence[float]) -> Interval:
-    """A 95% percentile interval. Seeded and sorted, so the same values always give the same one."""
-    ordered = np.sort(values)
-    rng = np.random.default_rng(0)
-    counts = rng.multinomial(len(ordered), np.full(len(ordered), 1 / len(ordered)), BOOTSTRAP_SAMPLES)
-    low, high = np.quantile(counts @ ordered / len(ordered), [0.025, 0.975])
-    return Interval(mean=float(ordered.mean()), low=float(low), high=float(high))

@@ -1,5 +1,6 @@
 """What earlier runs and the pull request's labels mean for this run."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -10,11 +11,13 @@ from aces_ci.github.api import Forbidden, GitHubError
 from aces_ci.github.board import Board
 from aces_ci.github.event import Pull
 from aces_ci.github.ledger import Entry, Ledger
-from aces_ci.results.report import Attempt, Report, SkillReport
+from aces_ci.results.history import Recalled, SkillIdentity
+from aces_ci.results.report import Attempt, Report
 from aces_ci.settings import Settings
 from aces_ci.skills.selection import Selection
 
 FORK_COMMITS_READ = 30
+UNDER_WAY = "### ⏳ A live run has started\n\nIts result will replace this. If it was cancelled, run it again.\n"
 FROM_A_BRANCH = "A maintainer can review this commit, push it to a branch here and run the workflow on that branch"
 
 
@@ -27,7 +30,7 @@ class History:
         self.ledger = Ledger()
         self.unreadable: str | None = None
         """Why the ledger or the labels could not be read. Nothing may then pass, or be paid for."""
-        self.recalled: dict[str, SkillReport] = {}
+        self.records_the_start = True
         self._notes: list[str] = []
         self._waiver: waiver.Labelling | None = None
         self._waiver_is_new = self._once_asked = False
@@ -132,9 +135,17 @@ class History:
         """These runs can never measure, so they take a verdict on the same content from any setup."""
         return self._trigger.kind in ("merge_group", "push") or bool(self.pull and self.pull.fork)
 
-    def recall(self, skill: SkillReport) -> None:
+    def record_start(self, skills: Sequence[SkillIdentity]) -> None:
+        trigger = self._trigger
+        if self.records_the_start and trigger.pull and skills:
+            entries = [Entry.of_start(skill, trigger.head) for skill in skills]
+            ledger = Ledger(entries=entries, commit=trigger.head, run=trigger.run_id).merged(self.ledger)
+            with suppress(GitHubError):
+                self._board.post_comment(trigger.pull.number, UNDER_WAY, ledger, create=True, outdated=True)
+
+    def recall(self, skill: SkillIdentity) -> Recalled:
         """Gives the skill its earlier attempts, and the verdict and waiver that are recorded for its content."""
-        self.recalled[skill.path] = skill
+        live, waived_by = [], None
         entries = [
             entry
             for entry in self.ledger.entries
@@ -152,28 +163,27 @@ class History:
         if not found and self._borrows_verdicts and same and same[-1].live:
             found = same[-1]
         if found:
-            skill.live = [result.model_copy(update={"recorded_at": found.commit}) for result in found.live]
+            live = [result.model_copy(update={"recorded_at": found.commit}) for result in found.live]
         # The last attempt decides whether a skill stays red, so those at this very content go last.
         attempts.sort(key=lambda entry: entry.digest == skill.digest)
-        skill.earlier = [entry.attempt for entry in attempts if entry is not found]
+        earlier = [entry.attempt for entry in attempts if entry is not found]
         if self.ledger.overflowed and not attempts:
-            skill.earlier = [Attempt(digest=skill.digest, commit=self._trigger.head, verdict="error", blocks=True)]
+            earlier = [Attempt(digest=skill.digest, commit=self._trigger.head, verdict="error", blocks=True)]
         if self._waiver and skill.digest and not (found and not found.blocks):
             recorded = any(e.labelling == self._waiver.id and e.digest == skill.digest for e in entries)
             if self._waiver_is_new or recorded:
-                skill.waived_by = self._waiver.login
+                waived_by = self._waiver.login
             else:
                 self._note_lapse()
+        return Recalled(tuple(live), tuple(earlier), waived_by)
 
     def concluded(self, report: Report) -> Report:
         """Adds what only GitHub knows. Without the ledger any skill might have failed before, so none passes."""
-        notes, verdict = [*self._notes, *report.notes], report.verdict
-        if self.unreadable and self._paths:
-            notes.insert(0, self.unreadable)
-            verdict = verdict if report.blocks else "error"
-        elif self._trigger.pull and not self.asked and any(skill.verdict == "scans_only" for skill in report.skills):
+        notes = [*self._notes, *report.notes]
+        unmeasured = any(skill.verdict == "scans_only" for skill in report.skills)
+        if self._trigger.pull and not self.asked and not self.unreadable and unmeasured:
             notes.append(f"For a live run, apply the `{self._settings.live_label}` label.")
-        return report.model_copy(update={"notes": notes, "verdict": verdict})
+        return report.model_copy(update={"notes": notes})
 
     def new_entries(self, report: Report) -> list[Entry]:
         """The verdicts and waivers of this run."""

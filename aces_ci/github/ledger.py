@@ -11,6 +11,7 @@ from pydantic import Field
 
 from aces_ci.record import Record
 from aces_ci.report.escape import clip
+from aces_ci.results.history import SkillIdentity
 from aces_ci.results.report import Attempt, Interval, LiveResult, SkillReport, SkillVerdict
 
 MOST_UNPACKED_BYTES = 20_000_000
@@ -49,7 +50,7 @@ class Entry(Record):
         )
 
     @classmethod
-    def of_start(cls, skill: SkillReport, commit: str) -> "Entry":
+    def of_start(cls, skill: SkillIdentity, commit: str) -> "Entry":
         return cls(path=skill.path, digest=skill.digest, commit=commit, at=_now(), verdict="error", blocks=True)
 
     @classmethod

@@ -2,37 +2,18 @@
 
 import json
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
-from aces_ci.events import Event, Listener
 from aces_ci.github import runner
 from aces_ci.github.api import Forbidden, GitHubError
 from aces_ci.github.board import Board, annotated
 from aces_ci.github.history import History
-from aces_ci.github.ledger import Entry, Ledger
+from aces_ci.github.ledger import Ledger
 from aces_ci.report import folder, wording
 from aces_ci.results.report import Report
 
 # The runner shows ten annotations of each level, and the verdict and a warning need room.
 MOST_LOG_ANNOTATIONS = 8
-UNDER_WAY = "### ⏳ A live run has started\n\nIts result will replace this. If it was cancelled, run it again.\n"
-
-
-def recording_the_start(board: Board, history: History, listener: Listener) -> Listener:
-    """Before the first trial, each skill gets an `error` that its verdict replaces, so no cancellation clears it."""
-    trigger, entries = board.trigger, []
-
-    def listen(event: Event) -> None:
-        if event.kind == "estimate" and event.skill:
-            entries.append(Entry.of_start(history.recalled[event.skill], trigger.head))
-        elif event.kind == "round" and event.data["round"] == 1 and trigger.pull:
-            ledger = Ledger(entries=entries, commit=trigger.head, run=trigger.run_id).merged(history.ledger)
-            with suppress(GitHubError):
-                board.post_comment(trigger.pull.number, UNDER_WAY, ledger, create=True, outdated=True)
-        listener(event)
-
-    return listen
 
 
 def post(board: Board, report: Report, history: History | None, *, worth_a_comment: bool) -> None:

@@ -111,6 +111,8 @@ class TrialCounts(Record):
     reused: int = 0
     lost: int = 0
     lost_by_arm: dict[Arm, int] = {}
+    endings: dict[Arm, dict[Ending, int]] = {}
+    """How the graded trials of each arm ended."""
     oldest_reused_seconds: float | None = None
 
 
@@ -205,6 +207,10 @@ class Shard(Record):
     count: int
     plan: str
     """The digest of the plan that this shard belongs to."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.index}/{self.count}"
 
 
 class Report(Record):

@@ -12,7 +12,8 @@ from aces_ci.record import digest
 from aces_ci.results.trial import Arm
 from aces_ci.skills.skill import Bundle, Skill
 from aces_ci.trials.experiment import BASE_MARK, Exam, Experiment, Seat, exams_of
-from aces_ci.trials.subject import Subject, Version, Workspace
+from aces_ci.trials.neighbours import WorkspaceMode
+from aces_ci.trials.target import SkillVersion, Target
 
 DO_YOUR_BEST = "If a skill that you expect is not available, do your best without it."
 
@@ -25,13 +26,13 @@ class Conditions:
     neighbours: list[Skill]
 
 
-def design(subject: Subject, workspace: Workspace, now: Conditions, before: Conditions | None = None) -> Experiment:
+def design(target: Target, workspace: WorkspaceMode, now: Conditions, before: Conditions | None = None) -> Experiment:
     """`before` is what the base commit's suite asks for. Raises `UsageError` where running would measure nothing."""
     agent = now.agent
-    experiment = Experiment(subject, agent.name, agent.model_name, workspace, [s.name for s in now.neighbours], [])
-    seating = _Seating(subject, now)
+    experiment = Experiment(target, agent.name, agent.model_name, workspace, [s.name for s in now.neighbours], [])
+    seating = _Seating(target, now)
     idle = []
-    for exam in exams_of(subject):
+    for exam in exams_of(target):
         if not exam.version.can_earn(exam.case):
             idle.append(exam.id)
         if _shows_something(exam, agent):
@@ -41,18 +42,18 @@ def design(subject: Subject, workspace: Workspace, now: Conditions, before: Cond
                     f"'{exam.case.missing[0]}', which is not in the repository. Add it, or take it out of `files`."
                 )
             experiment.exams.append(seating.seat(exam, "with_skill", "baseline"))
-    if subject.settings.gate.metric == "composite" and any(exam.mode == "custom_only" for exam in experiment.exams):
-        raise UsageError(f"{subject.path}: with `custom_only` grading, `composite` ignores the result. Gate on `task`.")
-    experiment.notes += [text for member in subject.members if member.suite for text in member.suite.warnings[:3]]
+    if target.settings.gate.metric == "composite" and any(exam.mode == "custom_only" for exam in experiment.exams):
+        raise UsageError(f"{target.path}: with `custom_only` grading, `composite` ignores the result. Gate on `task`.")
+    experiment.notes += [text for member in target.members if member.suite for text in member.suite.warnings[:3]]
     if idle:
         experiment.notes.append(f"Left out of `task`, having nothing that both arms can earn: {', '.join(idle)}.")
-    own_files = (path for member in subject.members for path in member.skill.bundle.files)
+    own_files = (path for member in target.members for path in member.skill.bundle.files)
     if not agent.sandboxed and any(path.startswith("scripts/") for path in own_files):
         experiment.notes.append("The `inline` agent cannot run the skill's scripts. Use `builtin` to measure them.")
-    if subject.previous and subject.previous.problem:
-        experiment.notes.append(f"There is no comparison with the previous version. {subject.previous.problem}")
-    elif subject.previous:
-        _add_base_cases(experiment, before or now, subject.previous)
+    if target.previous and target.previous.problem:
+        experiment.notes.append(f"There is no comparison with the previous version. {target.previous.problem}")
+    elif target.previous:
+        _add_base_cases(experiment, before or now, target.previous)
     return experiment
 
 
@@ -63,10 +64,10 @@ def _shows_something(exam: Exam, agent: Agent) -> bool:
     return exam.version.can_earn(case) or shows_routing
 
 
-def _add_base_cases(experiment: Experiment, conditions: Conditions, previous: Version) -> None:
+def _add_base_cases(experiment: Experiment, conditions: Conditions, previous: SkillVersion) -> None:
     """An edit sits the base commit's exam too, with its graders, limits and neighbours, so it cannot set its own."""
-    subject = experiment.subject
-    seating = _Seating(subject, conditions)
+    target = experiment.target
+    seating = _Seating(target, conditions)
     current = {_content(exam): exam for exam in experiment.exams}
     twins, others = [], []
     for case in previous.suite.cases if previous.suite else ():
@@ -79,7 +80,7 @@ def _add_base_cases(experiment: Experiment, conditions: Conditions, previous: Ve
             elif compared or case.activation == "forbidden":
                 others.append(exam)
     # A change to the evals alone has nothing to regress, and is the way to retire a case or mend an environment.
-    if others and previous.skill.bundle == subject.members[0].skill.bundle:
+    if others and previous.skill.bundle == target.members[0].skill.bundle:
         return
     for twin, exam in twins:
         twin.seats = exam.seats
@@ -93,16 +94,16 @@ def _content(exam: Exam) -> str:
 class _Seating:
     """Seats the cases of one suite."""
 
-    def __init__(self, subject: Subject, conditions: Conditions) -> None:
-        self._subject = subject
+    def __init__(self, target: Target, conditions: Conditions) -> None:
+        self._target = target
         self._agent = conditions.agent
         neighbours = [skill.bundle for skill in conditions.neighbours]
-        own = [member.skill.bundle for member in subject.members]
+        own = [member.skill.bundle for member in target.members]
         if repeated := [name for name, count in Counter(b.name for b in own + neighbours).items() if count > 1]:
-            raise UsageError(f"{subject.path}: two of the skills are named '{repeated[0]}'. Rename one.")
+            raise UsageError(f"{target.path}: two of the skills are named '{repeated[0]}'. Rename one.")
         visible: dict[Arm, list[Bundle]] = {"with_skill": own, "baseline": []}
-        if subject.previous and not subject.previous.problem:
-            visible["previous"] = [subject.previous.skill.bundle]
+        if target.previous and not target.previous.problem:
+            visible["previous"] = [target.previous.skill.bundle]
         # In order of name, so that the skill's place in a listing says nothing.
         self._skills = {arm: tuple(sorted(own + neighbours, key=lambda b: b.name)) for arm, own in visible.items()}
         self._digests = {arm: digest(self._agent.identity(), skills) for arm, skills in self._skills.items()}
@@ -124,7 +125,7 @@ class _Seating:
 
     def _with_todays_packages(self, assignment: TrialInput) -> TrialInput:
         """Each version has the packages that its own scripts need."""
-        suite = self._subject.members[0].suite
+        suite = self._target.members[0].suite
         today = suite.environment if suite else Environment()
         packages = replace(
             assignment.environment, pip_requirements=today.pip_requirements, apt_packages=today.apt_packages

@@ -1,4 +1,4 @@
-"""One subject's cases under one agent, and the trials that they have had."""
+"""One target's cases under one agent, and the trials that they have had."""
 
 from dataclasses import dataclass, field
 
@@ -10,7 +10,8 @@ from aces_ci.results.report import TrialSummary
 from aces_ci.results.trial import Arm, Usage
 from aces_ci.settings import Settings
 from aces_ci.skills.skill import Skill
-from aces_ci.trials.subject import Subject, Version, Workspace
+from aces_ci.trials.neighbours import WorkspaceMode
+from aces_ci.trials.target import SkillVersion, Target
 
 BASE_MARK = " (base)"
 
@@ -30,7 +31,7 @@ class Exam:
 
     id: str
     case: Case
-    version: Version
+    version: SkillVersion
     """Whose suite it comes from."""
     current: bool = True
     """False for a case that only the base commit has, which serves the comparison with the previous version alone."""
@@ -53,12 +54,12 @@ class Exam:
 
 @dataclass
 class Experiment:
-    """One subject under one agent, model and workspace."""
+    """One target under one agent, model and workspace."""
 
-    subject: Subject
+    target: Target
     agent_name: str
     model_name: str
-    workspace: Workspace
+    workspace: WorkspaceMode
     neighbours: list[str]
     exams: list[Exam]
     judge: Model | None = None
@@ -73,20 +74,20 @@ class Experiment:
 
     @property
     def settings(self) -> Settings:
-        return self.subject.settings
+        return self.target.settings
 
     def graded_as(self, exam: Exam, arm: Arm) -> Skill:
         """The version that an arm's trajectory is read against."""
-        previous = self.subject.previous
+        previous = self.target.previous
         if previous and arm == "previous":
             return previous.skill
-        return exam.version.skill if exam.current else self.subject.members[0].skill
+        return exam.version.skill if exam.current else self.target.members[0].skill
 
 
-def exams_of(subject: Subject) -> list[Exam]:
-    """Every case of the subject, with no arms yet."""
+def exams_of(target: Target) -> list[Exam]:
+    """Every case of the target, with no arms yet."""
     return [
-        Exam(f"{member.skill.name}/{case.id}" if len(subject.members) > 1 else case.id, case, member)
-        for member in subject.members
+        Exam(f"{member.skill.name}/{case.id}" if len(target.members) > 1 else case.id, case, member)
+        for member in target.members
         for case in (member.suite.cases if member.suite else ())
     ]

@@ -51,7 +51,7 @@ async def mark(
         seconds=outcome.seconds,
         usage=outcome.usage,
     )
-    others = [member.skill.name for member in experiment.subject.members if member is not exam.version and exam.current]
+    others = [member.skill.name for member in experiment.target.members if member is not exam.version and exam.current]
     judge = RememberingJudge(experiment.judge, experiment, trial, store) if experiment.judge else None
     try:
         summary.grade = await grade(

@@ -168,7 +168,7 @@ class Runner:
                 summary = await mark(experiment, exam, arm, number, slot.trial, self._store, reused)
             exam.trials[arm, number] = summary
             facts = {"case": exam.id, "arm": arm, "round": number, "reused": reused, "lost": summary.lost}
-            self._tell(Event("trial", f"{exam.id}, {arm}, round {number}", experiment.subject.path, facts))
+            self._tell(Event("trial", f"{exam.id}, {arm}, round {number}", experiment.target.path, facts))
 
     async def _attempt(self, experiment: Experiment, seat: Seat, number: int) -> Trial:
         ungradable = f"ungradable:{seat.key}:{number}"

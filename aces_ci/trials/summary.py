@@ -27,7 +27,7 @@ DESCRIPTIVE_ALPHA = 0.025
 
 
 def summarise(experiments: list[Experiment], release: bool = False) -> list[LiveResult]:
-    """The results of one subject."""
+    """The results of one target."""
     results = [_result(experiment, release) for experiment in experiments]
     measured = {
         (result.agent, result.model, result.workspace): (experiment, result)
@@ -115,6 +115,9 @@ def _counts(experiment: Experiment) -> TrialCounts:
         reused=sum(trial.reused for trial in distinct),
         lost=lost.total(),
         lost_by_arm=lost,
+        endings={
+            arm: found for arm in ARMS if (found := Counter(t.ending for t in trials if t.grade and t.arm == arm))
+        },
         oldest_reused_seconds=max((trial.age_seconds for trial in distinct if trial.reused), default=None),
     )
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from aces_ci import decide
-from aces_ci.gate.intervals import bootstrap_mean, estimate
+from aces_ci.gate.intervals import estimate
+from aces_ci.gate.report import bootstrap_mean
 
 NAN = math.nan
 tables = arrays(

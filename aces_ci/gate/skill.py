@@ -1,0 +1,118 @@
+"""A skill's verdict, from its findings, its live results and its history."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from aces_ci.gate.severity import worst_result
+from aces_ci.results.report import SkillReport, SkillVerdict
+
+STAYS_RED = "It stays red until a live run passes, it is waived, or the change is reverted."
+
+
+@dataclass(frozen=True)
+class EvalStatus:
+    """What is known of a skill's evals without running them. The defaults suit a plain scan."""
+
+    has_evals: bool = True
+    has_suite: bool = False
+    lost_its_evals: bool = False
+    problem: str | None = None
+    opted_out: str | None = None
+    require_live: bool = False
+
+
+@dataclass(frozen=True)
+class SkillOutcome:
+    verdict: SkillVerdict
+    blocks: bool
+    reason: str | None = None
+
+
+Rule = Callable[[SkillReport, EvalStatus], SkillOutcome | None]
+
+
+def conclude_skill(skill: SkillReport, evals: EvalStatus) -> SkillReport:
+    """Gives the skill with its verdict: that of the first rule that applies, unless a finding blocks."""
+    outcomes = (rule(skill, evals) for rule in RULES)
+    outcome = _with_findings(skill, next(filter(None, outcomes), _scans_only(evals)))
+    reasons = [outcome.reason] if outcome.reason else []
+    return skill.model_copy(update={"verdict": outcome.verdict, "blocks": outcome.blocks, "reasons": reasons})
+
+
+def _removed(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
+    if skill.status != "removed":
+        return None
+    return SkillOutcome("removed", blocks=False)
+
+
+def _waived(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
+    if not skill.waived_by:
+        return None
+    return SkillOutcome("waived", blocks=False)
+
+
+def _evals_removed(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
+    if not evals.lost_its_evals:
+        return None
+    remedy = evals.problem or "Restore them, or ask a maintainer for a waiver."
+    reason = f"It had evals that measure lift, and now has none that can be used. {remedy}"
+    return SkillOutcome("fail", blocks=True, reason=reason)
+
+
+def _opted_out(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
+    if not evals.opted_out:
+        return None
+    return SkillOutcome("not_measured", blocks=False, reason=f"Live runs are off for this skill: {evals.opted_out}")
+
+
+def _measured(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
+    measured = [result for result in skill.live if result.verdict != "not_measured"]
+    if not measured:
+        return None
+    worst = worst_result(measured)
+    return SkillOutcome(worst.verdict, worst.blocks)
+
+
+def _still_red(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
+    attempts = skill.earlier
+    ran_with_nothing_to_measure = bool(skill.live) or any(last.verdict == "not_measured" for last in attempts[-1:])
+    if ran_with_nothing_to_measure:  # such a run clears an error, but no failure
+        attempts = [attempt for attempt in attempts if attempt.verdict not in ("error", "not_measured")]
+    if not attempts or not attempts[-1].blocks:
+        return None
+    last = attempts[-1]
+    reason = f"Its live run at {last.commit[:7]} ended in `{last.verdict}`. {STAYS_RED}"
+    return SkillOutcome(last.verdict, blocks=True, reason=reason)
+
+
+def _no_evals(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
+    if evals.has_evals:
+        return None
+    if evals.has_suite:
+        reason = f"Its cases have nothing that both arms can earn. See `aces-ci cases {skill.path}`."
+    else:
+        reason = f"It has no evals that measure lift. Write some with `aces-ci generate {skill.path}`."
+    if evals.require_live:
+        reason += " `require-live` is set."
+    return SkillOutcome("not_measured", evals.require_live, reason)
+
+
+RULES: tuple[Rule, ...] = (_removed, _waived, _evals_removed, _opted_out, _measured, _still_red, _no_evals)
+
+
+def _scans_only(evals: EvalStatus) -> SkillOutcome:
+    if evals.require_live:
+        reason = "It has no live verdict. `require-live` is set. Ask for a live run."
+        return SkillOutcome("scans_only", blocks=True, reason=reason)
+    return SkillOutcome("scans_only", blocks=False)
+
+
+def _with_findings(skill: SkillReport, outcome: SkillOutcome) -> SkillOutcome:
+    broken_rules = {finding.rule for finding in skill.findings if finding.blocks}
+    if not broken_rules:
+        return outcome
+    judge_failed = broken_rules == {"low-rubric-score"} and skill.scores.rubric is None
+    failed_anyway = outcome.verdict == "fail" and outcome.blocks
+    if judge_failed and not failed_anyway:
+        return replace(outcome, verdict="error", blocks=True)
+    return replace(outcome, verdict="fail", blocks=True)

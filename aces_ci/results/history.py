@@ -1,0 +1,59 @@
+"""What earlier runs mean for this one. The action keeps a history, and the command has none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from aces_ci.results.report import Attempt, ChangeStatus, LiveResult
+
+
+@dataclass(frozen=True)
+class SkillIdentity:
+    path: str
+    digest: str
+    """Of the skill's content."""
+    setup: str
+    """Of whatever else decides its live verdict."""
+    status: ChangeStatus | None = None
+    moved_from: str | None = None
+
+
+@dataclass(frozen=True)
+class Recalled:
+    live: tuple[LiveResult, ...] = ()
+    """The recorded results for this very content, if it has any."""
+    earlier: tuple[Attempt, ...] = ()
+    """Oldest first, with those at this very content last."""
+    waived_by: str | None = None
+    notes: tuple[str, ...] = ()
+    """For the report as a whole, such as why a waiver no longer holds."""
+
+    @property
+    def settled(self) -> bool:
+        return bool(self.live or self.waived_by)
+
+
+class History(Protocol):
+    @property
+    def unreadable(self) -> str | None:
+        """Why earlier verdicts are unknown. Nothing may then pass."""
+        ...
+
+    def recall(self, skill: SkillIdentity) -> Recalled: ...
+
+    def record_start(self, skills: Sequence[SkillIdentity]) -> None:
+        """Marks these skills red until their verdicts arrive, so that no cancellation clears them."""
+        ...
+
+
+class NoHistory:
+    unreadable = None
+
+    def recall(self, skill: SkillIdentity) -> Recalled:
+        return Recalled()
+
+    def record_start(self, skills: Sequence[SkillIdentity]) -> None:
+        pass
+
+
+NO_HISTORY = NoHistory()

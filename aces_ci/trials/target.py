@@ -1,0 +1,170 @@
+"""What a live run is about: a skill or a set of them, with its suites, settings and neighbours."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from aces_ci.errors import UsageError
+from aces_ci.evals.case import Case, Suite
+from aces_ci.evals.loading import eval_changes, load_suite
+from aces_ci.gate.skill import EvalStatus
+from aces_ci.record import digest
+from aces_ci.results.history import SkillIdentity
+from aces_ci.results.report import ChangeStatus
+from aces_ci.settings import AgentSettings, GateSettings, ModelSettings, NeighbourSettings, SandboxSettings, Settings
+from aces_ci.skills.selection import Selected, Selection
+from aces_ci.skills.skill import Skill
+from aces_ci.trials.neighbours import NeighbourFinder, Neighbourhood
+
+DECIDE_A_VERDICT = (AgentSettings, ModelSettings, GateSettings, SandboxSettings, NeighbourSettings)
+
+
+@dataclass(frozen=True)
+class SkillVersion:
+    """A skill at one commit, with its suite."""
+
+    skill: Skill
+    settings: Settings
+    """The skill's own, with what its suite's `config.yml` may set."""
+    suite: Suite | None = None
+    problem: str | None = None
+    """Why the skill or its suite cannot be used."""
+    digest: str = ""
+    """Empty for a skill that is past the limits."""
+
+    @classmethod
+    def read(cls, skill: Skill, settings: Settings) -> "SkillVersion":
+        version = cls(skill, settings)
+        try:
+            version = replace(version, digest=skill.digest)
+            if suite := load_suite(skill, settings):
+                version = replace(version, suite=suite, settings=settings.with_own(suite.settings, suite.file))
+        except UsageError as error:
+            return replace(version, problem=str(error))
+        if problem := skill.problem:
+            return replace(version, problem=f"{skill.path}/SKILL.md:{problem.line}: {problem.message}")
+        return version
+
+    @property
+    def cases(self) -> tuple[Case, ...]:
+        return self.suite.cases if self.suite else ()
+
+    def can_earn(self, case: Case) -> bool:
+        """Says whether both arms have something to earn in this case."""
+        has_grader = bool(self.suite and self.suite.grader)
+        return case.gradable or (has_grader and not case.draft)
+
+    @property
+    def measurable(self) -> bool:
+        return any(self.can_earn(case) and case.activation != "forbidden" for case in self.cases)
+
+    @property
+    def suite_digest(self) -> str:
+        """Covers inputs and graders that lie outside the skill's folder, where its own digest does not reach."""
+        if not self.suite:
+            return ""
+        cases = [(case.id, case.authored, case.inputs) for case in self.cases]
+        return digest(cases, self.suite.environment, self.suite.grader)
+
+
+@dataclass(frozen=True)
+class Target:
+    path: str
+    members: tuple[SkillVersion, ...]
+    """One, unless a plugin or a set of skills is measured as a whole."""
+    settings: Settings
+    catalog: Callable[[], list[Skill]]
+    status: ChangeStatus | None = None
+    previous: SkillVersion | None = None
+    visible_counts: tuple[int, ...] = ()
+    """For a stress run: how many skills the agent sees, in each of its workspaces."""
+
+    @classmethod
+    def of(cls, selected: Selected, settings: Settings, catalog: Callable[[], list[Skill]]) -> "Target":
+        path = selected.skill.path
+        # A move does not shed the settings that the base commit has for the skill.
+        settings = settings.for_skill(path, moved_from=selected.previous.path if selected.previous else None)
+        version = SkillVersion.read(selected.skill, settings)
+        previous = SkillVersion.read(selected.previous, settings) if selected.previous else None
+        return cls(path, (version,), version.settings, catalog, selected.status, previous)
+
+    @property
+    def name(self) -> str:
+        if len(self.members) > 1:
+            return f"{len(self.members)} skills together"
+        return self.members[0].skill.name
+
+    @property
+    def problem(self) -> str | None:
+        return next((member.problem for member in self.members if member.problem), None)
+
+    @property
+    def measurable(self) -> bool:
+        return any(member.measurable for member in self.members)
+
+    @property
+    def runs(self) -> bool:
+        """Says whether a live run concerns it. A suite that cannot be read does, and ends in an error."""
+        status = self.eval_status
+        return self.settings.live and (status.has_suite or bool(self.problem)) and not status.lost_its_evals
+
+    @property
+    def eval_status(self) -> EvalStatus:
+        had_evals = bool(self.previous and self.previous.measurable)
+        return EvalStatus(
+            has_evals=self.measurable or bool(self.problem),
+            has_suite=any(member.suite for member in self.members),
+            lost_its_evals=had_evals and not self.measurable,
+            problem=self.problem,
+            opted_out=None if self.settings.live else self.settings.reason,
+            require_live=self.settings.require_live,
+        )
+
+    @property
+    def eval_changes(self) -> list[str]:
+        if not self.previous or self.problem:
+            return []
+        return eval_changes(self.previous.suite, self.members[0].suite)
+
+    @cached_property
+    def identity(self) -> SkillIdentity:
+        digests = [member.digest for member in self.members]
+        content = digests[0] if len(digests) == 1 else digest(digests)
+        moved = self.previous and self.previous.skill.path != self.path
+        moved_from = self.previous.skill.path if self.previous and moved else None
+        return SkillIdentity(self.path, content, self._setup(), self.status, moved_from)
+
+    @cached_property
+    def neighbourhoods(self) -> list[Neighbourhood]:
+        """Raises `UsageError` for a neighbour that does not exist."""
+        finder = self.neighbour_finder(self.settings, self.catalog)
+        if self.visible_counts:
+            return finder.of_sizes([count - len(self.members) for count in self.visible_counts])
+        return finder.as_configured()
+
+    def neighbour_finder(self, settings: NeighbourSettings, catalog: Callable[[], list[Skill]]) -> NeighbourFinder:
+        own = [version.skill for version in (*self.members, self.previous) if version]
+        return NeighbourFinder(self.path, own, settings, catalog)
+
+    def _setup(self) -> str:
+        """Digests all that decides a live verdict, apart from the skill's own files."""
+        try:
+            neighbours = [[skill.digest for skill in each.skills] for each in self.neighbourhoods]
+        except UsageError:
+            neighbours = []
+        suites = [member.suite_digest for member in self.members]
+        previous = self.previous.digest if self.previous else None
+        return digest(self.settings.identity(*DECIDE_A_VERDICT), suites, neighbours, previous)
+
+
+def targets_of(selection: Selection, settings: Settings, together: bool = False) -> list[Target]:
+    """Makes a target of each skill. With `together` they are one: all present or all absent, on all their cases."""
+    targets = [Target.of(one, settings, selection.catalog) for one in selection.skills if one.status != "removed"]
+    if not together or len(targets) == 1:
+        return targets
+    common_folder = os.path.commonpath([one.skill.folder for one in selection.skills])
+    path = Path(os.path.relpath(common_folder)).as_posix()
+    members = tuple(target.members[0] for target in targets)
+    return [Target(path, members, settings.for_skill(path), selection.catalog)]

@@ -1,5 +1,6 @@
 """Runs side by side: which results belong together, and what changed between them."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
@@ -10,13 +11,17 @@ from aces_ci.gate import drift
 from aces_ci.gate.drift import Levels, Sample, Status
 from aces_ci.record import Record
 from aces_ci.report import wording
-from aces_ci.results.report import LiveResult, Report, SkillReport
+from aces_ci.results.report import CaseResult, LiveResult, Report, SkillReport
+from aces_ci.results.trial import Arm
 
 CaseKey = tuple[str, str]
 """The id and the prompt: a reworded case is another case."""
 
+SETUP_FIELDS = (("agent", "model", "workspace"), ("agent", "workspace"), ("model", "workspace"), ("workspace",), ())
+"""What two results may have in common, from the closest match to the loosest."""
 
-class Run(Record):
+
+class ComparedRun(Record):
     name: str
     created_at: str
     commit: str | None
@@ -40,7 +45,7 @@ class SkillChange(Record):
 class Comparison(Record):
     schema_version: Literal[1] = Field(default=1, alias="schema")
     metric: str
-    runs: list[Run]
+    runs: list[ComparedRun]
     skills: list[SkillChange]
     regressed: list[str]
     no_longer_needed: list[str]
@@ -61,80 +66,112 @@ class Measured(NamedTuple):
 
 
 class Series(NamedTuple):
+    """One result of the last run, with the earlier ones that match it."""
+
     before: Measured
     after: Measured
     cases: list[CaseKey]
     history: list[Measured | None]
 
 
+class NotCompared(NamedTuple):
+    line: str
+
+
 def compare(runs: Sequence[tuple[str, Report]], metric: str = "task") -> Comparison:
     """Sets each result of the last run against the earliest run that shares cases with it."""
     *earlier, last = [report for _, report in runs]
-    found, skipped, matched = [], [], set()
-    for skill in last.skills:
-        versions = [_same_skill(skill, last, report) for report in earlier]
-        matched |= {id(version) for version in versions}
-        if not skill.live and any(version and version.live for version in versions):
-            skipped.append(f"`{skill.path}`: the last run did not measure it.")
-        for result in skill.live:
-            history = [_measured(v, _same_setup(result, skill, v), metric) if v else None for v in versions]
-            after = _measured(skill, result, metric)
-            before = after and next((each for each in history if each and each.pairs.keys() & after.pairs), None)
-            if before and after:
-                cases = [case for case in after.pairs if case in before.pairs]
-                found.append(Series(before, after, cases, [*history, after]))
-            else:
-                skipped.append(f"`{skill.path}` ({wording.setup(result)}): {_why_not(result, after, history, metric)}.")
-    gone = {skill.path for report in earlier for skill in report.skills if skill.live and id(skill) not in matched}
-    skipped += [f"`{path}`: it is not in the last run." for path in sorted(gone)]
-
-    drifts = drift.drifts(
-        [(s.before.sample(s.cases), s.after.sample(s.cases), s.after.result.threshold) for s in found]
-    )
-    changes = sorted(map(_change, found, drifts), key=lambda each: get_args(Status).index(each.status))
+    matches = list(_matches(earlier, last, metric))
+    changes = _changes([match for match in matches if isinstance(match, Series)])
     return Comparison(
         metric=metric,
         runs=[_run(name, report) for name, report in runs],
         skills=changes,
-        regressed=sorted({each.path for each in changes if each.status == "regressed"}),
-        no_longer_needed=sorted({each.path for each in changes if _unneeded(each, changes, last)}),
-        not_compared=skipped,
+        regressed=sorted({change.path for change in changes if change.status == "regressed"}),
+        no_longer_needed=_no_longer_needed(changes, last),
+        not_compared=[match.line for match in matches if isinstance(match, NotCompared)],
     )
 
 
-def _unneeded(change: SkillChange, changes: list[SkillChange], last: Report) -> bool:
-    """By every agent: one that still gains from the skill is a reason to keep it."""
-    if change.status != "no_longer_needed":
-        return False
-    results = next(skill.live for skill in last.skills if skill.path == change.path)
-    return len(results) == sum(each.path == change.path and each.status == change.status for each in changes)
+def _matches(earlier: list[Report], last: Report, metric: str) -> Iterator[Series | NotCompared]:
+    matched: list[SkillReport] = []
+    for skill in last.skills:
+        versions = [_same_skill(skill, last, report) for report in earlier]
+        found = [version for version in versions if version]
+        matched += found
+        if not skill.live and any(version.live for version in found):
+            yield NotCompared(f"`{skill.path}`: the last run did not measure it.")
+        for result in skill.live:
+            yield _series(skill, result, versions, metric)
+    for path in _unmatched_paths(earlier, matched):
+        yield NotCompared(f"`{path}`: it is not in the last run.")
+
+
+def _unmatched_paths(reports: list[Report], matched: list[SkillReport]) -> list[str]:
+    matched_ids = set(map(id, matched))
+    measured = [skill for report in reports for skill in report.skills if skill.live]
+    return sorted({skill.path for skill in measured if id(skill) not in matched_ids})
+
+
+def _series(
+    skill: SkillReport, result: LiveResult, versions: list[SkillReport | None], metric: str
+) -> Series | NotCompared:
+    """Matches a result with those of the same skill in the earlier runs."""
+    history = [
+        _measured(version, _same_setup(result, skill, version), metric) if version else None for version in versions
+    ]
+    after = _measured(skill, result, metric)
+    if after:
+        for before in filter(None, history):
+            if shared_cases := [case for case in after.pairs if case in before.pairs]:
+                return Series(before, after, shared_cases, [*history, after])
+    return NotCompared(f"`{skill.path}` ({wording.setup(result)}): {_why_not(result, after, history, metric)}.")
+
+
+def _changes(series: list[Series]) -> list[SkillChange]:
+    """Tests all the series together, since a status allows for their number. The worst come first."""
+    samples = [
+        (before.sample(cases), after.sample(cases), after.result.threshold) for before, after, cases, _ in series
+    ]
+    changes = map(_change, series, drift.drifts(samples))
+    return sorted(changes, key=lambda change: get_args(Status).index(change.status))
+
+
+def _no_longer_needed(changes: list[SkillChange], last: Report) -> list[str]:
+    """Lists the skills that none of their agents needs. One that still gains is a reason to keep a skill."""
+    unneeded = Counter(change.path for change in changes if change.status == "no_longer_needed")
+    return sorted({skill.path for skill in last.skills if skill.live and unneeded[skill.path] == len(skill.live)})
 
 
 def _same_skill(skill: SkillReport, last: Report, report: Report) -> SkillReport | None:
-    """A skill that moved, or was run from another folder, is known by its name."""
+    """Finds a skill of the last run in an earlier one: by its path, or else by a name that is unique in both."""
     for other in report.skills:
         if other.path in (skill.path, skill.moved_from) and other.verdict != "removed":
             return other
-    namesakes = [[other for other in each.skills if other.name == skill.name and other.live] for each in (report, last)]
-    return namesakes[0][0] if len(namesakes[0]) == len(namesakes[1]) == 1 else None
+    theirs = _measured_namesakes(skill, report)
+    ours = _measured_namesakes(skill, last)
+    return theirs[0] if len(theirs) == len(ours) == 1 else None
+
+
+def _measured_namesakes(skill: SkillReport, report: Report) -> list[SkillReport]:
+    return [other for other in report.skills if other.name == skill.name and other.live]
 
 
 def _same_setup(result: LiveResult, skill: SkillReport, version: SkillReport) -> LiveResult | None:
-    """The closest match that is the only one of its kind in both runs."""
-    for fields in (("agent", "model", "workspace"), ("agent", "workspace"), ("model", "workspace"), ("workspace",), ()):
-        for sized in (True, False):
-            theirs, ours = (
-                [
-                    other
-                    for other in each.live
-                    if all(getattr(other, field) == getattr(result, field) for field in fields)
-                    and (not sized or len(other.neighbours) == len(result.neighbours))
-                ]
-                for each in (version, skill)
-            )
+    """Finds the earlier version's closest result that is the only one of its kind in both runs."""
+    for fields in SETUP_FIELDS:
+        for same_size in (True, False):
+            theirs = _alike(version.live, result, fields, same_size)
+            ours = _alike(skill.live, result, fields, same_size)
             if len(theirs) == len(ours) == 1:
                 return theirs[0]
     return None
+
+
+def _alike(others: list[LiveResult], result: LiveResult, fields: Sequence[str], same_size: bool) -> list[LiveResult]:
+    if same_size:
+        others = [other for other in others if len(other.neighbours) == len(result.neighbours)]
+    return [other for other in others if all(getattr(other, field) == getattr(result, field) for field in fields)]
 
 
 def _measured(skill: SkillReport, result: LiveResult | None, metric: str) -> Measured | None:
@@ -142,19 +179,21 @@ def _measured(skill: SkillReport, result: LiveResult | None, metric: str) -> Mea
         return None
     pairs = {}
     for case in result.cases:
-        scores = {
-            (trial.arm, trial.round): trial.grade.scores[metric].value
-            for trial in case.trials
-            if trial.grade and metric in trial.grade.scores
-        }
-        whole = [
-            (value, scores["baseline", number])
-            for (arm, number), value in scores.items()
-            if arm == "with_skill" and ("baseline", number) in scores
-        ]
-        if whole and not (metric == "task" and case.activation == "forbidden"):
-            pairs[case.id, case.prompt] = whole
+        if metric == "task" and case.activation == "forbidden":
+            continue
+        if scores := _paired_scores(case, metric):
+            pairs[case.id, case.prompt] = scores
     return Measured(skill, result, pairs) if pairs else None
+
+
+def _paired_scores(case: CaseResult, metric: str) -> list[tuple[float, float]]:
+    """Gives the with-skill and baseline scores of each round that has both."""
+    by_round: dict[Arm, dict[int, float]] = defaultdict(dict)
+    for trial in case.trials:
+        if trial.grade and metric in trial.grade.scores:
+            by_round[trial.arm][trial.round] = trial.grade.scores[metric].value
+    baseline = by_round["baseline"]
+    return [(score, baseline[number]) for number, score in by_round["with_skill"].items() if number in baseline]
 
 
 def _why_not(result: LiveResult, after: Measured | None, history: list[Measured | None], metric: str) -> str:
@@ -175,9 +214,15 @@ def _change(series: Series, found: drift.Drift) -> SkillChange:
         before=drift.levels(before.sample(cases)),
         after=drift.levels(after.sample(cases)),
         change=found.change,
-        history=[drift.levels(m.sample(cases)) if m and m.pairs.keys() >= set(cases) else None for m in history],
+        history=[_levels_on(cases, measured) for measured in history],
         notes=list(_caveats(before, after)),
     )
+
+
+def _levels_on(cases: list[CaseKey], measured: Measured | None) -> Levels | None:
+    if measured and measured.pairs.keys() >= set(cases):
+        return drift.levels(measured.sample(cases))
+    return None
 
 
 def _caveats(before: Measured, after: Measured) -> Iterator[str]:
@@ -189,11 +234,15 @@ def _caveats(before: Measured, after: Measured) -> Iterator[str]:
         yield "The other visible skills changed."
     if unshared := len(before.pairs.keys() ^ after.pairs.keys()):
         yield f"Left out {wording.count(unshared, 'case')} that only one of the runs has."
-    known = {trial.id for case in before.result.cases for trial in case.trials}
-    if repeated := sum(trial.reused and trial.id in known for case in after.result.cases for trial in case.trials):
+    if repeated := _reused_trials(before.result, after.result):
         yield f"Reused {wording.count(repeated, 'trial')} of the earlier run, which hides drift. Run with `--fresh`."
 
 
-def _run(name: str, report: Report) -> Run:
+def _reused_trials(before: LiveResult, after: LiveResult) -> int:
+    known = {trial.id for case in before.cases for trial in case.trials}
+    return sum(trial.reused and trial.id in known for case in after.cases for trial in case.trials)
+
+
+def _run(name: str, report: Report) -> ComparedRun:
     setups = {f"{result.agent}, {result.model}" for skill in report.skills for result in skill.live}
-    return Run(name=name, created_at=report.created_at, commit=report.commit, setups=sorted(setups))
+    return ComparedRun(name=name, created_at=report.created_at, commit=report.commit, setups=sorted(setups))

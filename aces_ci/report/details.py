@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from aces_ci.report import wording
-from aces_ci.report.wording import ARMS, NOTHING, bounds, count, estimate, signed
-from aces_ci.results.report import CaseResult, LiveResult, Routing, SkillReport, TrialSummary
+from aces_ci.report.wording import ARMS, NOTHING, bounds, count, estimate, label, quoted, signed
+from aces_ci.results.report import Attempt, CaseResult, Criterion, Lift, LiveResult, Routing, SkillReport, TrialSummary
 from aces_ci.results.trial import METRICS
 
 WEAK_CRITERION = 7
@@ -23,20 +23,22 @@ class Topic(NamedTuple):
 
 def lift_table(result: LiveResult) -> Table:
     lifts = wording.lifts(result)
-    rows = [
-        [
-            f"`{metric}`" + " (gates)" * (metric == result.gate_metric),
-            f"{lift.with_skill:.2f}",
-            f"{lift.baseline:.2f}",
-            signed(lift.mean),
-            bounds(lift),
-            bounds(lift.across_cases),
-            f"{lift.wins} / {lift.ties} / {lift.losses}" if lift.wins + lift.ties + lift.losses else NOTHING,
-        ]
-        for metric in dict.fromkeys(["task", "composite", *METRICS, *lifts])
-        if (lift := lifts.get(metric))
-    ]
+    metrics = dict.fromkeys(["task", "composite", *METRICS, *lifts])
+    rows = [_lift_row(metric, lifts[metric], result.gate_metric) for metric in metrics if metric in lifts]
     return Table(["Metric", "With skill", "Baseline", "Lift", "Interval", "Across cases", "Won / tied / lost"], rows)
+
+
+def _lift_row(metric: str, lift: Lift, gate_metric: str) -> list[str]:
+    compared_cases = lift.wins + lift.ties + lift.losses
+    return [
+        f"`{metric}` (gates)" if metric == gate_metric else f"`{metric}`",
+        f"{lift.with_skill:.2f}",
+        f"{lift.baseline:.2f}",
+        signed(lift.mean),
+        bounds(lift),
+        bounds(lift.across_cases),
+        f"{lift.wins} / {lift.ties} / {lift.losses}" if compared_cases else NOTHING,
+    ]
 
 
 def arm_table(result: LiveResult) -> Table:
@@ -55,27 +57,35 @@ def arm_table(result: LiveResult) -> Table:
 
 
 def facts(result: LiveResult) -> Iterator[str]:
+    """Says how a result was measured, one line for each fact."""
     trials = result.trials
     if result.recorded_at:
         yield f"Measured at `{result.recorded_at[:7]}`, on the same content. That run's report has the details."
     elif trials.run or trials.reused or trials.lost:
-        oldest = f" (up to {wording.age(trials.oldest_reused_seconds)} old)" if trials.oldest_reused_seconds else ""
-        by_arm = ", ".join(f"{n} {ARMS[arm]}" for arm, n in trials.lost_by_arm.items() if n)
-        yield (
-            f"{count(result.rounds, 'round')} of {count(len(result.cases), 'case')}. Trials: {trials.run:,} run, "
-            f"{trials.reused:,} reused{oldest}, {trials.lost:,} lost{f' ({by_arm})' if by_arm else ''}. "
-            + (f"Judge: `{result.judge}`." if result.judge else "No judge was called.")
-        )
+        yield _trial_counts(result)
     if result.change and result.verdict != "error":
         yield (
             f"Against the previous version, on its cases: {result.change.with_skill:.2f} now and "
             f"{result.change.baseline:.2f} before, a change of {estimate(result.change)}."
         )
     if result.neighbours:
-        yield f"Also visible in every arm: {', '.join(f'`{name}`' for name in result.neighbours)}."
+        yield f"Also visible in every arm: {quoted(result.neighbours)}."
     if result.routing and (routing := " ".join(_routing(result.routing))):
         yield routing
     yield from result.notes
+
+
+def _trial_counts(result: LiveResult) -> str:
+    trials = result.trials
+    reused = f"{trials.reused:,} reused"
+    if trials.oldest_reused_seconds:
+        reused += f" (up to {wording.age(trials.oldest_reused_seconds)} old)"
+    lost = f"{trials.lost:,} lost"
+    if by_arm := [f"{number} {ARMS[arm]}" for arm, number in trials.lost_by_arm.items() if number]:
+        lost += f" ({', '.join(by_arm)})"
+    judge = f"Judge: `{result.judge}`." if result.judge else "No judge was called."
+    size = f"{count(result.rounds, 'round')} of {count(len(result.cases), 'case')}"
+    return f"{size}. Trials: {trials.run:,} run, {reused}, {lost}. {judge}"
 
 
 def _routing(routing: Routing) -> Iterator[str]:
@@ -99,26 +109,33 @@ def losing_first(result: LiveResult) -> list[CaseResult]:
     return sorted(result.cases, key=lambda case: (not is_losing(case), case.lift or 0))
 
 
+def losing_cases(result: LiveResult) -> list[CaseResult]:
+    """Lists the cases to improve, worst first. An `error` has none."""
+    if result.verdict == "error":
+        return []
+    return [case for case in losing_first(result) if is_losing(case)]
+
+
 def case_lift(result: LiveResult, case: CaseResult) -> str:
     return NOTHING if case.lift is None or result.verdict == "error" else signed(case.lift)
 
 
 def diagnosis(case: CaseResult) -> str:
     found = case.diagnosis
-    return f"{found.kind.replace('_', ' ').capitalize()}. {found.detail} {found.advice}" if found else ""
+    return f"{label(found.kind).capitalize()}. {found.detail} {found.advice}" if found else ""
 
 
 def result_topics(result: LiveResult) -> list[Topic]:
+    """Gathers what is said about a result's cases under shared titles."""
     losing = [
         f"`{case.id}` ({case_lift(result, case)}): {diagnosis(case) or 'Worse with the skill.'}"
-        for case in losing_first(result)
-        if is_losing(case) and result.verdict != "error"
+        for case in losing_cases(result)
     ]
-    merged = {"Cases to improve": losing}
+    by_title = {"Cases to improve": losing}
     for case in result.cases:
         for title, lines in case_topics(case):
-            merged.setdefault(title, []).extend(f"`{case.id}`: {line}" for line in lines)
-    return _filled(*map(Topic._make, merged.items()))
+            by_title.setdefault(title, []).extend(f"`{case.id}`: {line}" for line in lines)
+    return [Topic(title, lines) for title, lines in by_title.items() if lines]
 
 
 def case_topics(case: CaseResult) -> list[Topic]:
@@ -131,37 +148,52 @@ def case_topics(case: CaseResult) -> list[Topic]:
 def trial_summary(trial: TrialSummary) -> str:
     if trial.lost:
         return trial.lost
-    parts = [trial.ending.replace("_", " ").capitalize(), f"{trial.seconds:.1f} s", count(trial.usage.tokens, "token")]
+    parts = [label(trial.ending).capitalize(), f"{trial.seconds:.1f} s", count(trial.usage.tokens, "token")]
     if trial.grade and trial.grade.loaded_skills is not None:
-        parts.append(f"loaded {', '.join(f'`{name}`' for name in trial.grade.loaded_skills) or 'no skill'}")
-    return " · ".join(parts + [f"reused, {wording.age(trial.age_seconds)} old"] * trial.reused)
+        parts.append(f"loaded {quoted(trial.grade.loaded_skills) or 'no skill'}")
+    if trial.reused:
+        parts.append(f"reused, {wording.age(trial.age_seconds)} old")
+    return " · ".join(parts)
 
 
 def skill_topics(skill: SkillReport, brief: bool = True) -> list[Topic]:
-    """The structure score's reasons repeat the findings, so a `brief` form has them only where the scan blocks."""
+    """Lists a skill's earlier attempts and what its scores suggest.
+
+    The structure score's reasons repeat the findings, so a `brief` form has them only where the scan blocks.
+    """
+    scores = skill.scores
     explain = not brief or any(finding.blocks for finding in skill.findings)
-    earlier = [
-        f"`{attempt.commit[:7]}`: {wording.STATES[attempt.verdict].label}"
-        + (f", lift {estimate(attempt.lift)}" if attempt.lift and attempt.verdict != "error" else "")
-        + (", on this same content" if attempt.digest == skill.digest else "")
-        for attempt in reversed(skill.earlier)
-    ]
-    advice = [
-        f"{each.name} ({each.score}/10): {each.reason}" + (f" Try: {each.rewrite}" if each.rewrite else "")
-        for each in sorted(skill.scores.rubric_criteria, key=lambda each: each.score)
-        if each.score < WEAK_CRITERION or each.rewrite
-    ]
-    judge = f", from `{skill.scores.rubric_judge}`" if skill.scores.rubric_judge else ""
+    earlier = [_earlier_attempt(attempt, skill.digest) for attempt in reversed(skill.earlier)]
+    judge = f", from `{scores.rubric_judge}`" if scores.rubric_judge else ""
     return _filled(
         Topic("Earlier attempts, newest first", earlier),
-        Topic("What lowered the structure score", skill.scores.structure_reasons if explain else []),
-        Topic(f"Rubric advice{judge}", advice),
+        Topic("What lowered the structure score", scores.structure_reasons if explain else []),
+        Topic(f"Rubric advice{judge}", list(_rubric_advice(scores.rubric_criteria))),
     )
 
 
+def _earlier_attempt(attempt: Attempt, current_digest: str) -> str:
+    line = f"`{attempt.commit[:7]}`: {wording.STATES[attempt.verdict].label}"
+    if attempt.lift and attempt.verdict != "error":
+        line += f", lift {estimate(attempt.lift)}"
+    if attempt.digest == current_digest:
+        line += ", on this same content"
+    return line
+
+
+def _rubric_advice(criteria: list[Criterion]) -> Iterator[str]:
+    for criterion in sorted(criteria, key=lambda each: each.score):
+        line = f"{criterion.name} ({criterion.score}/10): {criterion.reason}"
+        if criterion.rewrite:
+            yield f"{line} Try: {criterion.rewrite}"
+        elif criterion.score < WEAK_CRITERION:
+            yield line
+
+
 def notices(skill: SkillReport) -> list[str]:
-    """What a reviewer must see without unfolding anything."""
-    said = wording.reasons(skill) if skill.blocks or skill.verdict not in ("pass", "scans_only", "removed") else []
+    """Lists what a reviewer must see without unfolding anything."""
+    needs_explaining = skill.blocks or skill.verdict not in ("pass", "scans_only", "removed")
+    said = wording.reasons(skill) if needs_explaining else []
     if skill.waived_by and not any(skill.waived_by in reason for reason in said):
         said.append(f"Waived by `{skill.waived_by}`, until the skill changes.")
     if not skill.blocks and (blocked := sum(attempt.blocks for attempt in skill.earlier)):
@@ -172,8 +204,11 @@ def notices(skill: SkillReport) -> list[str]:
 def scan_summary(skill: SkillReport) -> str:
     scores = {"Structure": skill.scores.structure, "Rubric": skill.scores.rubric}
     parts = [f"{name} {wording.score(value)}/100." for name, value in scores.items() if value is not None]
-    parts += [f"Findings: {wording.finding_counts(skill.findings)}."] * bool(parts or skill.findings)
-    return " ".join(parts + [f"Moved from `{skill.moved_from}`."] * bool(skill.moved_from))
+    if parts or skill.findings:
+        parts.append(f"Findings: {wording.finding_counts(skill.findings)}.")
+    if skill.moved_from:
+        parts.append(f"Moved from `{skill.moved_from}`.")
+    return " ".join(parts)
 
 
 def _filled(*topics: Topic) -> list[Topic]:

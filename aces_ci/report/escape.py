@@ -1,6 +1,9 @@
 """One escaper for each medium. Every path, name, message, reason and note in a Report is untrusted text."""
 
 import re
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
 
 LONGEST_TEXT = 1000
 
@@ -11,14 +14,26 @@ _LIVE_ON_GITHUB = re.compile(r"@|#\d|gh-\d|://|www\.|:[\w+-]+:|\$(?!\d)|[0-9a-f]
 _MARKUP = str.maketrans(
     {"&": "&amp;", "<": "&lt;", ">": "&gt;", "|": "&vert;", "`": "&grave;"} | {mark: f"\\{mark}" for mark in "\\*_[]~#"}
 )
+_LIST_MARKER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+](?:[- ]|$)))")
 _KEPT = "\n\t\u200c\u200d"  # the joiners are part of Persian words and of emoji
+
+
+class Span(NamedTuple):
+    text: str
+    in_code: bool
 
 
 def visible(text: str) -> str:
     """Spells out control, bidirectional and invisible characters. What is left is also valid in XML."""
     if text.replace("\n", "").isprintable():
         return text
-    return "".join(c if c.isprintable() or c in _KEPT else ascii(c)[1:-1] for c in text.replace("\r\n", "\n"))
+    return "".join(map(_visible_character, text.replace("\r\n", "\n")))
+
+
+def _visible_character(character: str) -> str:
+    if character.isprintable() or character in _KEPT:
+        return character
+    return ascii(character).strip("'")
 
 
 def clip(text: str, longest: int = LONGEST_TEXT) -> str:
@@ -26,11 +41,12 @@ def clip(text: str, longest: int = LONGEST_TEXT) -> str:
 
 
 def one_line(text: str) -> str:
+    """Gives the text as one visible line of bounded length."""
     return visible(clip(" ".join(text.split())))
 
 
 def terminal(text: str) -> str:
-    """One line that neither a terminal nor the Actions runner takes as a command."""
+    """Gives one line that neither a terminal nor the Actions runner takes as a command."""
     return without_commands(one_line(text))
 
 
@@ -40,41 +56,55 @@ def without_commands(text: str) -> str:
 
 
 def printable_json(text: str) -> str:
-    """The same JSON value, spelled so that it is as safe to print."""
+    """Respells JSON so that it is safe to print. Its value stays the same."""
     return re.sub(r"[\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\[(?<=##\[)", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
-def spans(text: str) -> list[tuple[str, bool]]:
-    """The text as one line, in pieces, each with whether it stood between backticks."""
-    return [(piece, index % 2 == 1) for index, piece in enumerate(_BACKTICKED.split(one_line(text))) if piece]
+def spans(text: str) -> list[Span]:
+    """Splits the text, as one line, at its pairs of backticks."""
+    pieces = _BACKTICKED.split(one_line(text))
+    return [Span(piece, in_code=index % 2 == 1) for index, piece in enumerate(pieces) if piece]
 
 
 def code(text: str) -> str:
-    """A Markdown code span. In a table it must go through `table_row`."""
+    """Makes a Markdown code span. In a table it must go through `table_row`."""
     # The ledger is read from the comment's source, where a code span hides nothing.
     text = re.sub(r"`{9,}", "`…", terminal(text)).replace("<!--", "<! --")
-    fence = "`" * (max(map(len, re.findall(r"`+", text)), default=0) + 1)
-    padding = " " if len(fence) > 1 else ""
-    return f"{fence}{padding}{text}{padding}{fence}" if text else ""
+    if not text:
+        return ""
+    if "`" not in text:
+        return f"`{text}`"
+    longest_run = max(map(len, re.findall(r"`+", text)))
+    fence = "`" * (longest_run + 1)
+    return f"{fence} {text} {fence}"
 
 
 def markdown(text: str) -> str:
-    """Prose that renders as itself, on one line. `Backticks` still mark code."""
-    pieces: list[tuple[str, bool]] = []
-    for span, is_code in spans(text):
-        for word in [span] if is_code else re.findall(r" |[^ ]+", span):
-            hidden = bool(word.strip()) and (is_code or bool(_LIVE_ON_GITHUB.search(word)))
-            if pieces and pieces[-1][1] == hidden:  # code spans that touch would lose their fences
-                word = pieces.pop()[0] + word
-            pieces.append((word, hidden))
-    line = "".join(_spaced(piece) if hidden else piece.translate(_MARKUP) for piece, hidden in pieces).strip()
-    return re.sub(r"^(\d+(?=[.)](?: |$))|(?=[-+](?:[- ]|$)))", r"\1\\", line)
+    """Escapes prose so that it renders as itself, on one line. `Backticks` still mark code."""
+    pieces = []
+    # Code spans that touch would lose their fences, so neighbours share one.
+    for in_code, words in groupby(_words(text), key=lambda word: word.in_code):
+        piece = "".join(word.text for word in words)
+        pieces.append(_code_between_spaces(piece) if in_code else piece.translate(_MARKUP))
+    return _LIST_MARKER.sub(r"\1\\", "".join(pieces).strip())
 
 
-def _spaced(piece: str) -> str:
-    return " " * piece.startswith(" ") + code(piece) + " " * piece.endswith(" ")
+def _words(text: str) -> Iterator[Span]:
+    """Splits text into words and spaces, marking those that must go in a code span."""
+    for span in spans(text):
+        if span.in_code:
+            yield Span(span.text, in_code=not span.text.isspace())
+        else:
+            for word in re.findall(r" |[^ ]+", span.text):
+                yield Span(word, in_code=bool(_LIVE_ON_GITHUB.search(word)))
+
+
+def _code_between_spaces(piece: str) -> str:
+    before = " " if piece.startswith(" ") else ""
+    after = " " if piece.endswith(" ") else ""
+    return before + code(piece) + after
 
 
 def table_row(cells: list[str]) -> str:
-    """The cells are Markdown already. Only in a table does a code span need its pipes escaped."""
+    """Joins cells that are Markdown already. Only in a table does a code span need its pipes escaped."""
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"

@@ -1,18 +1,28 @@
 """A comparison of runs, in the terminal and as a page."""
 
 from collections import Counter
+from typing import NamedTuple
 
 from aces_ci.report import html, terminal
 from aces_ci.report.comparison import Comparison, SkillChange
 from aces_ci.report.details import Table
 from aces_ci.report.escape import terminal as escaped
 from aces_ci.report.plots import Chart
-from aces_ci.report.wording import NOTHING, count, estimate, signed
+from aces_ci.report.wording import NOTHING, count, estimate, label, quoted, signed
+from aces_ci.results.report import Interval
 
 TONES = {"regressed": "bad", "no_longer_needed": "warn", "lift_shrank": "warn", "improved": "good", "lift_grew": "good"}
 METHOD = "Changes are on shared cases, with 95% intervals. Statuses allow for the number of results compared."
 MOST_POINTS = 2000
 """Skills times runs, on one page."""
+
+
+class SkillSection(NamedTuple):
+    skill: SkillChange
+    status: str
+    tone: str
+    table: Table
+    charts: list[Chart]
 
 
 def text(comparison: Comparison) -> str:
@@ -34,30 +44,38 @@ def page(comparison: Comparison) -> str:
         title="Runs compared",
         comparison=comparison,
         headline=headline(comparison),
-        tone="bad" if comparison.regressed else "warn" if comparison.no_longer_needed else "quiet",
+        tone=_tone(comparison),
         remarks=[*lists(comparison), METHOD],
         runs=runs_table(comparison),
-        skills=[
-            (s, label(s.status), TONES.get(s.status, "quiet"), change_table(s, comparison.metric), charts(s))
-            for s in shown
-        ],
+        skills=[_section(skill, comparison.metric) for skill in shown],
     )
 
 
-def label(status: str) -> str:
-    return status.replace("_", " ")
+def _tone(comparison: Comparison) -> str:
+    if comparison.regressed:
+        return "bad"
+    return "warn" if comparison.no_longer_needed else "quiet"
+
+
+def _section(skill: SkillChange, metric: str) -> SkillSection:
+    tone = TONES.get(skill.status, "quiet")
+    return SkillSection(skill, label(skill.status), tone, change_table(skill, metric), charts(skill))
 
 
 def headline(comparison: Comparison) -> str:
-    statuses = Counter(label(skill.status) for skill in comparison.skills)
-    tally = ", ".join(f"{n:,} {'with ' * ('change' in status)}{status}" for status, n in statuses.items())
-    compared = f"Compared {count(len(comparison.skills), 'result')}: {tally}" if tally else "Nothing to compare"
-    return compared + (f" ({len(comparison.not_compared):,} not compared)" if comparison.not_compared else "")
+    parts = []
+    for status, number in Counter(skill.status for skill in comparison.skills).items():
+        words = "with no clear change" if status == "no_clear_change" else label(status)
+        parts.append(f"{number:,} {words}")
+    line = f"Compared {count(len(comparison.skills), 'result')}: {', '.join(parts)}" if parts else "Nothing to compare"
+    if comparison.not_compared:
+        line += f" ({len(comparison.not_compared):,} not compared)"
+    return line
 
 
 def lists(comparison: Comparison) -> list[str]:
     named = {"Regressed": comparison.regressed, "No longer needed": comparison.no_longer_needed}
-    return [f"{title}: {', '.join(f'`{path}`' for path in paths)}" for title, paths in named.items() if paths]
+    return [f"{title}: {quoted(paths)}" for title, paths in named.items() if paths]
 
 
 def runs_table(comparison: Comparison) -> Table:
@@ -81,8 +99,11 @@ def change_table(skill: SkillChange, metric: str) -> Table:
 
 
 def charts(skill: SkillChange) -> list[Chart]:
+    def points(kind: str) -> list[Interval | None]:
+        return [getattr(levels, kind) if levels else None for levels in skill.history]
+
     labels = [str(number + 1) for number in range(len(skill.history))]
     return [
-        Chart(title, labels, {kind: [getattr(levels, kind, None) for levels in skill.history] for kind in kinds})
-        for title, kinds in (("Score", ("with_skill", "baseline")), ("Lift", ("lift",)))
+        Chart("Score", labels, {"with_skill": points("with_skill"), "baseline": points("baseline")}),
+        Chart("Lift", labels, {"lift": points("lift")}),
     ]

@@ -19,7 +19,7 @@ MOST_ITEMS = 5000
 
 
 def render(report: Report, output: Path | None = None, title: str | None = None) -> str:
-    """`output` is the folder that holds the run's trials."""
+    """Renders the report as a page. `output` is the folder that holds the run's trials."""
     skills = wording.worst_first(report.skills)
     shown = skills[:MOST_SKILLS]
     return page(
@@ -43,7 +43,9 @@ def compile_templates() -> None:
 
 
 def _prose(text: str) -> Markup:
-    return Markup().join(Markup("<code>{}</code>").format(span) if code else span for span, code in escape.spans(text))
+    """Escapes text, and sets what stands between backticks as code."""
+    as_code = Markup("<code>{}</code>")
+    return Markup().join(as_code.format(span.text) if span.in_code else span.text for span in escape.spans(text))
 
 
 def _visible(value: object) -> object:

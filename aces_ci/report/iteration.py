@@ -3,74 +3,101 @@
 import json
 import re
 import shutil
-from collections.abc import Mapping
-from itertools import count
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean, pstdev
 from typing import Any, Literal
 
-from aces_ci.atif import text_of
+from aces_ci.atif import Trajectory, text_of
 from aces_ci.errors import UsageError
 from aces_ci.evals.typed_checks import tool_calls
 from aces_ci.files import write_atomically
-from aces_ci.results.report import LiveResult, Report, TrialSummary
-from aces_ci.results.trial import Grade, TrialOutput
+from aces_ci.results.report import CaseResult, LiveResult, Report, SkillReport, TrialSummary
+from aces_ci.results.trial import Grade
 from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.trials import archive
 
 Layout = Literal["iteration", "flat"]
 MODES = {"with_skill": "with_skill", "baseline": "without_skill"}
+UNNAMED = "item"
 
 
 def write_layout(
     report: Report, workspace: Path, layout: Layout, output: Path | None, case_names: Mapping[tuple[str, str], str]
 ) -> Path:
-    """`output` holds the run's trials, and `case_names` is by skill path and case id. Returns the run's folder."""
+    """Writes a folder for each live result, and returns the run's folder.
+
+    `output` holds the run's trials, and `case_names` is by skill path and case id.
+    """
     top = workspace if layout == "flat" else _next_iteration(workspace)
     results = [(skill, result) for skill in report.skills for result in skill.live]
-    taken = {"report"}
-    for skill, result in results:
-        variant = [result.agent, result.model, result.workspace] if len(skill.live) > 1 else []
-        slug = _unique("-".join(map(_slug, [skill.name, *variant])), taken)
+    slugs = _unique([_result_slug(skill, result) for skill, result in results], reserved=["report"])
+    for (skill, result), slug in zip(results, slugs, strict=True):
         folder = top if layout == "iteration" and len(results) == 1 else top / slug
         _clear(folder)
-        meta = {
-            "name": skill.name,
-            "slug": slug,
-            "relPath": skill.path,
-            "target": result.model.partition("/")[2] or result.model,
-            "judge": result.judge and (result.judge.partition("/")[2] or result.judge),
-            "modes": list(MODES.values()),
-            "generated_at": report.created_at,
-            "verdict": result.verdict,
-        }
-        _write(folder / "meta.json", meta)
+        _write(folder / "meta.json", _meta(skill, result, slug, report.created_at))
         _write(folder / "benchmark.json", _benchmark(result))
-        cases: set[str] = set()
-        for case in result.cases:
-            name = _slug(case_names.get((skill.path, case.id), ""), case.id).removeprefix("eval-")
-            _write_case(folder / _unique(f"eval-{name}", cases), case.trials, output)
+        names = _unique([_case_slug(case_names.get((skill.path, case.id), ""), case.id) for case in result.cases])
+        for case, name in zip(result.cases, names, strict=True):
+            _write_case(folder / name, case.trials, output)
     return top
 
 
+def _meta(skill: SkillReport, result: LiveResult, slug: str, created_at: str) -> dict[str, Any]:
+    return {
+        "name": skill.name,
+        "slug": slug,
+        "relPath": skill.path,
+        "target": _without_provider(result.model),
+        "judge": _without_provider(result.judge) if result.judge else None,
+        "modes": list(MODES.values()),
+        "generated_at": created_at,
+        "verdict": result.verdict,
+    }
+
+
+def _without_provider(model: str) -> str:
+    _, _, name = model.partition("/")
+    return name or model
+
+
 def _next_iteration(workspace: Path) -> Path:
-    numbers = [
-        int(m[1]) for path in workspace.glob("iteration-*") if (m := re.fullmatch(r"iteration-(\d+)", path.name))
-    ]
-    folder = workspace / f"iteration-{max(numbers, default=0) + 1}"
+    suffixes = [path.name.removeprefix("iteration-") for path in workspace.glob("iteration-*")]
+    latest = max((int(suffix) for suffix in suffixes if suffix.isdecimal()), default=0)
+    folder = workspace / f"iteration-{latest + 1}"
     folder.mkdir(parents=True)
     return folder
 
 
-def _slug(*names: str) -> str:
-    """Of the first name that has Latin letters or digits."""
-    return next(filter(None, (re.sub("[^a-z0-9]+", "-", name.lower()).strip("-")[:64] for name in names)), "item")
+def _result_slug(skill: SkillReport, result: LiveResult) -> str:
+    parts = [skill.name]
+    if len(skill.live) > 1:
+        parts += [result.agent, result.model, result.workspace]
+    return "-".join(_slug(part) or UNNAMED for part in parts)
 
 
-def _unique(name: str, taken: set[str]) -> str:
-    name = next(n for number in count(1) if (n := name if number == 1 else f"{name}-{number}") not in taken)
-    taken.add(name)
-    return name
+def _case_slug(name: str, case_id: str) -> str:
+    slug = _slug(name) or _slug(case_id) or UNNAMED
+    return f"eval-{slug.removeprefix('eval-')}"
+
+
+def _slug(name: str) -> str:
+    """Keeps a name's Latin letters and digits, of which there may be none."""
+    return re.sub("[^a-z0-9]+", "-", name.lower()).strip("-")[:64]
+
+
+def _unique(names: list[str], reserved: Sequence[str] = ()) -> list[str]:
+    """Numbers each name that is reserved or came before."""
+    taken = set(reserved)
+    unique = []
+    for name in names:
+        candidate, number = name, 1
+        while candidate in taken:
+            number += 1
+            candidate = f"{name}-{number}"
+        taken.add(candidate)
+        unique.append(candidate)
+    return unique
 
 
 def _clear(folder: Path) -> None:
@@ -88,20 +115,23 @@ def _write(path: Path, value: Any) -> None:
 
 
 def _write_case(folder: Path, trials: list[TrialSummary], output: Path | None) -> None:
+    """Writes each arm's first graded trial in the arm's folder, and later ones in folders below it."""
     for arm, mode in MODES.items():
         graded = sorted((trial for trial in trials if trial.arm == arm and trial.grade), key=lambda trial: trial.round)
-        for trial in graded:
-            place = folder / mode if trial is graded[0] else folder / mode / f"round-{trial.round}"
-            _write(place / "grading.json", _grading(trial.grade))
-            _write(
-                place / "timing.json", {"total_tokens": trial.usage.tokens, "duration_ms": round(trial.seconds * 1000)}
-            )
-            if stored := output and trial.id and archive.load(output, trial.id):
-                _write_outcome(place, stored.outcome)
+        for index, trial in enumerate(graded):
+            place = folder / mode if index == 0 else folder / mode / f"round-{trial.round}"
+            _write_trial(place, trial, output)
 
 
-def _write_outcome(folder: Path, outcome: TrialOutput) -> None:
-    trajectory = outcome.trajectory
+def _write_trial(folder: Path, trial: TrialSummary, output: Path | None) -> None:
+    _write(folder / "grading.json", _grading(trial.grade))
+    _write(folder / "timing.json", {"total_tokens": trial.usage.tokens, "duration_ms": round(trial.seconds * 1000)})
+    stored = archive.load(output, trial.id) if output and trial.id else None
+    if stored:
+        _write_trajectory(folder, stored.outcome.trajectory)
+
+
+def _write_trajectory(folder: Path, trajectory: Trajectory) -> None:
     for name in ("response.txt", "output.txt"):
         write_atomically(folder / "outputs" / name, trajectory.answer)
     first = {step.source: text_of(step.message) for step in reversed(trajectory.steps)}
@@ -120,12 +150,9 @@ def _write_outcome(folder: Path, outcome: TrialOutput) -> None:
 
 
 def _grading(grade: Grade | None) -> dict[str, Any]:
-    results = [{"text": c.text, "passed": c.passed, "evidence": c.reason} for c in grade.checks] if grade else []
-    if grade and not results and (goal := grade.scores.get("goal_accuracy")):
-        results = [
-            {"text": "Meets the expected output", "passed": goal.value == 1, "evidence": " ".join(goal.evidence)}
-        ]
-    total, passed = len(results), sum(result["passed"] is True for result in results)
+    results = _assertions(grade) if grade else []
+    total = len(results)
+    passed = sum(result["passed"] for result in results)
     summary = {
         "passed": passed,
         "failed": total - passed,
@@ -135,25 +162,44 @@ def _grading(grade: Grade | None) -> dict[str, Any]:
     return {"assertion_results": results, "summary": summary}
 
 
+def _assertions(grade: Grade) -> list[dict[str, Any]]:
+    """Lists the checks. A case that has none gets one for its reference."""
+    goal = grade.scores.get("goal_accuracy")
+    if goal and not grade.checks:
+        return [{"text": "Meets the expected output", "passed": goal.value == 1, "evidence": " ".join(goal.evidence)}]
+    return [{"text": check.text, "passed": check.passed, "evidence": check.reason} for check in grade.checks]
+
+
 def _benchmark(result: LiveResult) -> dict[str, Any]:
-    """Over every round's complete pairs. What was not measured is null, never 0 or 1."""
-    paired: list[TrialSummary] = []
-    for case in result.cases:
-        graded = {(trial.arm, trial.round): trial for trial in case.trials if trial.grade and trial.arm in MODES}
-        paired += [trial for trial in graded.values() if all((arm, trial.round) in graded for arm in MODES)]
-    summary: dict[str, Any] = {}
-    for arm, mode in MODES.items():
-        trials = [trial for trial in paired if trial.arm == arm]
-        summary[mode] = {
-            "pass_rate": _spread([_grading(trial.grade)["summary"]["pass_rate"] for trial in trials]),
-            "time_seconds": _spread([trial.seconds for trial in trials]),
-            "tokens": _spread([trial.usage.tokens for trial in trials]),
-        }
-    means = {name: [summary[mode][name]["mean"] for mode in MODES.values()] for name in summary["with_skill"]}
-    summary["delta"] = {name: None if None in pair else round(pair[0] - pair[1], 6) for name, pair in means.items()}
-    return {"run_summary": summary}
+    """Sums up every round's complete pairs. What was not measured is null, never 0 or 1."""
+    paired = [trial for case in result.cases for trial in _paired_trials(case)]
+    with_skill = _arm_summary([trial for trial in paired if trial.arm == "with_skill"])
+    baseline = _arm_summary([trial for trial in paired if trial.arm == "baseline"])
+    delta = {name: _difference(with_skill[name]["mean"], baseline[name]["mean"]) for name in with_skill}
+    return {"run_summary": {"with_skill": with_skill, "without_skill": baseline, "delta": delta}}
+
+
+def _paired_trials(case: CaseResult) -> list[TrialSummary]:
+    graded = {(trial.arm, trial.round): trial for trial in case.trials if trial.grade}
+    return [trial for trial in graded.values() if all((arm, trial.round) in graded for arm in MODES)]
+
+
+def _arm_summary(trials: list[TrialSummary]) -> dict[str, dict[str, float | None]]:
+    return {
+        "pass_rate": _spread([_grading(trial.grade)["summary"]["pass_rate"] for trial in trials]),
+        "time_seconds": _spread([trial.seconds for trial in trials]),
+        "tokens": _spread([trial.usage.tokens for trial in trials]),
+    }
+
+
+def _difference(with_skill: float | None, baseline: float | None) -> float | None:
+    if with_skill is None or baseline is None:
+        return None
+    return round(with_skill - baseline, 6)
 
 
 def _spread(values: list[float | None]) -> dict[str, float | None]:
     known = [value for value in values if value is not None]
-    return {"mean": round(fmean(known), 6) if known else None, "stddev": round(pstdev(known), 6) if known else None}
+    if not known:
+        return {"mean": None, "stddev": None}
+    return {"mean": round(fmean(known), 6), "stddev": round(pstdev(known), 6)}

@@ -3,8 +3,9 @@
 import html
 import sys
 from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 from aces_ci.report import details, wording
@@ -16,69 +17,109 @@ from aces_ci.results.report import Finding, LiveResult, Report, SkillReport
 ALL = sys.maxsize
 SHOWN_UNFOLDED = 5
 
+T = TypeVar("T")
 
-class Stage(NamedTuple):
-    """How much is kept. Skills come worst first, so those that block go last."""
+
+class Room(NamedTuple):
+    """How much a comment keeps. Skills come worst first, so those that block are dropped last."""
 
     rows: int
-    folded: int
-    items: int
+    folded_skills: int
+    list_items: int
 
 
-STAGES = [
-    *(Stage(ALL, ALL, 50), Stage(ALL, ALL, 5), Stage(ALL, 20, 5), Stage(ALL, 5, 3), Stage(ALL, 0, 1)),
-    *(Stage(200, 0, 1), Stage(100, 0, 1), Stage(50, 0, 1), Stage(20, 0, 1), Stage(5, 0, 1), Stage(0, 0, 0)),
+FULL = Room(rows=ALL, folded_skills=ALL, list_items=50)
+SHRINKING = [
+    FULL,
+    Room(rows=ALL, folded_skills=ALL, list_items=5),
+    Room(rows=ALL, folded_skills=20, list_items=5),
+    Room(rows=ALL, folded_skills=5, list_items=3),
+    *(Room(rows, folded_skills=0, list_items=1) for rows in (ALL, 200, 100, 50, 20, 5)),
+    Room(rows=0, folded_skills=0, list_items=0),
 ]
+
+
+class Notice(NamedTuple):
+    """What is said about a skill without unfolding, in Markdown."""
+
+    icon: str
+    text: str
+    findings: tuple[str, ...]
 
 
 def render(
     report: Report, *, limit_bytes: int = 60_000, blob_url: str | None = None, run_url: str | None = None
 ) -> str:
-    """At most `limit_bytes` of UTF-8. `blob_url` is where the commit's files are shown, such as `.../blob/SHA`."""
-    for stage in STAGES:
-        text = b""
-        for block in _blocks(report, stage, blob_url, run_url):
-            text += f"{block}\n\n".encode() if block else b""
-            if len(text) > limit_bytes:
-                break
-        else:
-            return text.decode()[:-1]
+    """Renders the fullest comment that fits in `limit_bytes` of UTF-8.
+
+    `blob_url` is where the commit's files are shown, such as `.../blob/SHA`.
+    """
+    for room in SHRINKING:
+        if text := _joined_within(_blocks(report, room, blob_url, run_url), limit_bytes):
+            return text
     return headline(report).encode()[:limit_bytes].decode(errors="ignore")
 
 
-def _blocks(report: Report, stage: Stage, blob_url: str | None, run_url: str | None) -> Iterator[str]:
-    yield f"### {wording.overall(report).icon} {headline(report)}"
+def _joined_within(blocks: Iterator[str], limit_bytes: int) -> str | None:
+    """Joins the blocks, or gives None as soon as they pass the limit."""
+    kept = []
+    size = 0
+    for block in filter(None, blocks):
+        size += len(f"{block}\n\n".encode())
+        if size > limit_bytes:
+            return None
+        kept.append(block)
+    return "\n\n".join(kept) + "\n"
+
+
+def _blocks(report: Report, room: Room, blob_url: str | None, run_url: str | None) -> Iterator[str]:
     skills = wording.worst_first(report.skills)
-    shown, left_out = skills[: stage.rows], skills[stage.rows :]
-    yield from _live_summary(shown) if any(skill.live for skill in shown) else [_scan_summary(shown)]
+    shown, left_out = skills[: room.rows], skills[room.rows :]
+    yield f"### {wording.overall(report).icon} {headline(report)}"
+    if any(skill.live for skill in shown):
+        yield _live_summary(shown)
+        yield _legend([result for skill in shown for result in skill.live])
+    else:
+        yield _scan_summary(shown)
     if left_out:
         yield f"Not listed: {wording.tally(left_out)}."
-    yield "\n".join(_notices(shown, stage.items, blob_url))
-    notes = _first([markdown(note) for note in wording.run_notes(report)], stage.items * 5)
-    yield "\n>\n".join(f"> {note}" for note in notes)
-    for skill in skills[: stage.folded]:
-        if body := "\n\n".join(filter(None, _folded(skill, stage.items, blob_url))):
-            title = f"<code>{html.escape(one_line(skill.path))}</code>: {_contents(skill)}"
-            yield f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
-    if stage != STAGES[0]:
-        findings = wording.finding_counts([finding for skill in skills for finding in skill.findings])
-        yield f"Shortened to fit; `report.json` has everything. Findings in all: {findings}."
+    yield "\n".join(_notices(shown, room.list_items, blob_url))
+    yield _run_notes(report, most=room.list_items * 5)
+    for skill in skills[: room.folded_skills]:
+        yield _folded_section(skill, room.list_items, blob_url)
+    if room != FULL:
+        yield _shortened_note(skills)
     yield _footer(report, run_url)
 
 
+def _run_notes(report: Report, most: int) -> str:
+    notes = _first(wording.run_notes(report), most, markdown)
+    return "\n>\n".join(f"> {note}" for note in notes)
+
+
+def _shortened_note(skills: list[SkillReport]) -> str:
+    findings = wording.finding_counts([finding for skill in skills for finding in skill.findings])
+    return f"Shortened to fit; `report.json` has everything. Findings in all: {findings}."
+
+
 def _notices(skills: list[SkillReport], items: int, blob_url: str | None) -> Iterator[str]:
-    """Skills about which the same is said, such as a missing key, share an entry."""
-    alike: dict[tuple[str, str, tuple[str, ...]], list[str]] = {}
+    """Lists each skill's notice. Skills about which the same is said, such as a missing key, share an entry."""
+    paths_by_notice: dict[Notice, list[str]] = {}
     for skill in skills:
-        said = " ".join(_first([markdown(notice) for notice in details.notices(skill)], max(items, 3)))
-        errors = [finding for finding in skill.findings if finding.blocks]
-        most = min(items, SHOWN_UNFOLDED)
-        listed = _first([_finding(finding, blob_url) for finding in errors[:most]], most, len(errors))
-        if said or listed:
-            alike.setdefault((wording.state(skill).icon, said, tuple(listed)), []).append(code(skill.path))
-    for (icon, said, lines), paths in alike.items():
-        yield f"- {icon} **{', '.join(_first(paths, SHOWN_UNFOLDED))}**: {said}".rstrip()
-        yield from (f"  - {line}" for line in lines)
+        notice = _notice(skill, items, blob_url)
+        if notice.text or notice.findings:
+            paths_by_notice.setdefault(notice, []).append(skill.path)
+    for notice, paths in paths_by_notice.items():
+        names = ", ".join(_first(paths, SHOWN_UNFOLDED, code))
+        yield f"- {notice.icon} **{names}**: {notice.text}".rstrip()
+        yield from (f"  - {line}" for line in notice.findings)
+
+
+def _notice(skill: SkillReport, items: int, blob_url: str | None) -> Notice:
+    text = " ".join(_first(details.notices(skill), max(items, 3), markdown))
+    blocking = [finding for finding in skill.findings if finding.blocks]
+    findings = _first(blocking, min(items, SHOWN_UNFOLDED), partial(_finding, blob_url=blob_url))
+    return Notice(wording.state(skill).icon, text, tuple(findings))
 
 
 def _scan_summary(skills: list[SkillReport]) -> str:
@@ -95,78 +136,110 @@ def _scan_summary(skills: list[SkillReport]) -> str:
     return _columns_in_use(rows)
 
 
-def _live_summary(skills: list[SkillReport]) -> Iterator[str]:
-    results = [result for skill in skills for result in skill.live]
-    setups = {wording.setup(result) for result in results}
-    metrics = {result.gate_metric for result in results}
+def _live_summary(skills: list[SkillReport]) -> str:
+    setups = {wording.setup(result) for skill in skills for result in skill.live}
     names = Counter(skill.name for skill in skills)
-    rows = []
+    rows: list[dict[str, str]] = []
     for skill in skills:
-        name = code(skill.path if names[skill.name] > 1 else skill.name)
-        state = wording.state(skill)
-        # A waiver or a scan error decides the skill, whatever its live results say.
-        if state.label not in [STATES[result.verdict].label for result in skill.live]:
-            rows.append({"Skill": name, "Verdict": _verdict(state)})
-        for result in skill.live:
-            agent = f"<br><sub>{markdown(wording.setup(result))}</sub>" if len(setups) > 1 else ""
-            rows.append({"Skill": name + agent, **_live_cells(result)})
-    yield _columns_in_use(rows)
+        name = skill.path if names[skill.name] > 1 else skill.name
+        rows += _live_rows(skill, code(name), name_setups=len(setups) > 1)
+    return _columns_in_use(rows)
+
+
+def _live_rows(skill: SkillReport, name: str, name_setups: bool) -> Iterator[dict[str, str]]:
+    state = wording.state(skill)
+    # A waiver or a scan error decides the skill, whatever its live results say.
+    if state.label not in [STATES[result.verdict].label for result in skill.live]:
+        yield {"Skill": name, "Verdict": _verdict(state)}
+    for result in skill.live:
+        setup = f"<br><sub>{markdown(wording.setup(result))}</sub>" if name_setups else ""
+        yield {
+            "Skill": name + setup,
+            "Verdict": _verdict(STATES[result.verdict]) + _below(_verdict_remark(result)),
+            **_lift_cells(result),
+            "Cost": wording.cost(result.spent),
+        }
+
+
+def _legend(results: list[LiveResult]) -> str:
+    setups = {wording.setup(result) for result in results}
     legend = f"Agent: {markdown(setups.pop())}. " if len(setups) == 1 else ""
     if any(map(wording.gate_lift, results)):
+        metrics = sorted({result.gate_metric for result in results})
         legend += (
-            f"Skill Lift is the {' or '.join(map(code, sorted(metrics)))} score with the skill minus the score without."
+            f"Skill Lift is the {' or '.join(map(code, metrics))} score with the skill minus the score without."
             " To pass, its whole interval must be above the threshold."
         )
-    yield legend and f"<sub>{legend}</sub>"
+    return f"<sub>{legend}</sub>" if legend else ""
 
 
-def _live_cells(result: LiveResult) -> dict[str, str]:
-    aside = "recorded earlier" if result.recorded_at else ""
-    aside = "does not block" if result.verdict == "inconclusive" and not result.blocks else aside
-    cells = {"Verdict": _verdict(STATES[result.verdict]) + _below(aside)}
-    if lift := wording.gate_lift(result):
-        other = "task" if result.gate_metric == "composite" else "composite"
-        beside = f"{other} {signed(result.lift[other].mean)}" if other in result.lift else ""
-        change = result.change
-        cells |= {
-            "With skill": f"{lift.with_skill:.2f}",
-            "Baseline": f"{lift.baseline:.2f}",
-            "Skill Lift": f"**{signed(lift.mean)}**{_below(beside)}",
-            "Interval": _unbroken(wording.bounds(lift)) + _below(wording.against(lift, result.threshold)),
-            "Vs previous": signed(change.mean) + _below(wording.bounds(change)) if change else NOTHING,
-        }
-    return cells | {"Cost": wording.cost(result.spent)}
+def _verdict_remark(result: LiveResult) -> str:
+    if result.verdict == "inconclusive" and not result.blocks:
+        return "does not block"
+    return "recorded earlier" if result.recorded_at else ""
 
 
-def _folded(skill: SkillReport, items: int, blob_url: str | None) -> Iterator[str]:
-    findings, topics = wording.new_findings(skill), details.skill_topics(skill)
+def _lift_cells(result: LiveResult) -> dict[str, str]:
+    lift = wording.gate_lift(result)
+    if lift is None:
+        return {}
+    other_metric = "task" if result.gate_metric == "composite" else "composite"
+    other_lift = result.lift.get(other_metric)
+    beside = f"{other_metric} {signed(other_lift.mean)}" if other_lift else ""
+    change = result.change
+    return {
+        "With skill": f"{lift.with_skill:.2f}",
+        "Baseline": f"{lift.baseline:.2f}",
+        "Skill Lift": f"**{signed(lift.mean)}**{_below(beside)}",
+        "Interval": _unbroken(wording.bounds(lift)) + _below(wording.against(lift, result.threshold)),
+        "Vs previous": signed(change.mean) + _below(wording.bounds(change)) if change else NOTHING,
+    }
+
+
+def _folded_section(skill: SkillReport, items: int, blob_url: str | None) -> str:
+    body = "\n\n".join(filter(None, _folded_blocks(skill, items, blob_url)))
+    if not body:
+        return ""
+    title = f"<code>{html.escape(one_line(skill.path))}</code>: {_contents(skill)}"
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+
+
+def _folded_blocks(skill: SkillReport, items: int, blob_url: str | None) -> Iterator[str]:
+    findings = wording.new_findings(skill)
+    topics = details.skill_topics(skill)
+    scans = details.scan_summary(skill)
     for result in skill.live:
         yield from live_details(result, items)
-    if (skill.live or findings or topics or skill.moved_from) and (scans := details.scan_summary(skill)):
+    if scans and (skill.live or findings or topics or skill.moved_from):
         yield f"**Scans.** {markdown(scans)}"
-    yield _bullets(_first([_finding(finding, blob_url) for finding in findings[:items]], items, len(findings)))
+    yield _bullets(_first(findings, items, partial(_finding, blob_url=blob_url)))
     yield from _topics(topics, items)
 
 
 def _contents(skill: SkillReport) -> str:
-    losing = sum(details.is_losing(case) for result in skill.live if result.verdict != "error" for case in result.cases)
-    findings = len(wording.new_findings(skill))
-    parts = ["metrics"] * any(map(wording.lifts, skill.live)) + [count(losing, "losing case")] * bool(losing)
-    return ", ".join(parts + [count(findings, "new finding")] * bool(findings)) or "details"
+    """Says what a skill's folded section holds."""
+    parts = []
+    if any(map(wording.lifts, skill.live)):
+        parts.append("metrics")
+    if losing := sum(len(details.losing_cases(result)) for result in skill.live):
+        parts.append(count(losing, "losing case"))
+    if findings := wording.new_findings(skill):
+        parts.append(count(len(findings), "new finding"))
+    return ", ".join(parts) or "details"
 
 
 def live_details(result: LiveResult, items: int) -> Iterator[str]:
-    """Blocks of Markdown, some of them empty."""
+    """Renders one live result as blocks of Markdown, some of them empty."""
     yield f"#### {markdown(wording.setup(result))}: {STATES[result.verdict].label}"
     yield table(details.lift_table(result))
     yield table(details.arm_table(result))
-    yield _bullets(_first([markdown(fact) for fact in details.facts(result)], items + 4))
+    yield _bullets(_first(list(details.facts(result)), items + 4, markdown))
     yield from _topics(details.result_topics(result), items)
 
 
 def _topics(topics: list[details.Topic], items: int) -> Iterator[str]:
     for title, lines in topics:
-        kept = _first([markdown(line) for line in lines[:items]], items, len(lines))
+        kept = _first(lines, items, markdown)
         yield f"**{markdown(title)}**\n{_bullets(kept)}"
 
 
@@ -181,7 +254,8 @@ def _finding(finding: Finding, blob_url: str | None) -> str:
 def _footer(report: Report, run_url: str | None) -> str:
     parts = [f"aces-ci {markdown(report.tool_version)}"]
     if report.commit:
-        parts.append(f"commit {code(report.commit[:7])}" + (f" against {code(report.base[:7])}" if report.base else ""))
+        base = f" against {code(report.base[:7])}" if report.base else ""
+        parts.append(f"commit {code(report.commit[:7])}{base}")
     if report.spent.tokens:
         parts.append(f"this run spent {wording.cost(report.spent)}")
     if run_url:
@@ -216,9 +290,12 @@ def _unbroken(text: str) -> str:
     return text.replace(" ", "\N{NO-BREAK SPACE}")
 
 
-def _first(lines: list[str], most: int, total: int = 0) -> list[str]:
-    more = max(total, len(lines)) - most
-    return lines[:most] + [f"… and {more:,} more"] * (more > 0)
+def _first(values: Sequence[T], most: int, to_markdown: Callable[[T], str]) -> list[str]:
+    """Renders the first values, and counts the rest."""
+    lines = [to_markdown(value) for value in values[:most]]
+    if len(values) > most:
+        lines.append(f"… and {len(values) - most:,} more")
+    return lines
 
 
 def _bullets(lines: list[str]) -> str:

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from aces_ci.report import wording
-from aces_ci.results.report import Interval, LiveResult, SkillReport
+from aces_ci.results.report import Interval, Lift, LiveResult, SkillReport
+from aces_ci.results.trial import Arm
 
 MOST_LABELS = 6
+PLOTTED_ARMS: tuple[Arm, ...] = ("with_skill", "baseline")
 
 
 class Axis(NamedTuple):
@@ -15,12 +17,14 @@ class Axis(NamedTuple):
 
     @classmethod
     def around(cls, values: Iterable[float]) -> "Axis":
-        """Includes zero, and ends on round numbers."""
+        """Makes an axis that includes the values and zero, and ends on round numbers."""
         reached = [0.0, 0.1, *values]
         low, high = min(reached), max(reached)
         size = 10.0 ** math.floor(math.log10((high - low) / 4))
         step = next(size * times for times in (1, 2, 5, 10) if size * times * 5 >= high - low)
-        return cls([round(n * step, 9) for n in range(math.floor(low / step), math.ceil(high / step - 1e-9) + 1)])
+        first = math.floor(low / step)
+        last = math.ceil(high / step - 1e-9)
+        return cls([round(number * step, 9) for number in range(first, last + 1)])
 
     def across(self, value: float) -> str:
         return f"{100 * self._share(value):.1f}%"
@@ -41,7 +45,8 @@ class Chart(NamedTuple):
 
     @property
     def axis(self) -> Axis:
-        return Axis.around(end for points in self.series.values() for p in points if p for end in (p.low, p.high))
+        intervals = [interval for points in self.series.values() for interval in points if interval]
+        return Axis.around(end for interval in intervals for end in (interval.low, interval.high))
 
     def across(self, index: int) -> str:
         return f"{100 * (index + 0.5) / len(self.labels):.1f}%"
@@ -60,24 +65,29 @@ def forest_axis(skills: list[SkillReport]) -> Axis:
 
 
 def stress_charts(skill: SkillReport) -> dict[str, list[Chart]]:
-    """For each agent and model that ran among different numbers of skills."""
+    """Makes charts for each agent and model that ran among different numbers of skills."""
     runs: dict[str, dict[int, LiveResult]] = {}
     for result in skill.live:
         if result.workspace == "group":
-            runs.setdefault(f"{result.agent}, {result.model}", {})[len(result.neighbours) + 1] = result
+            by_size = runs.setdefault(f"{result.agent}, {result.model}", {})
+            by_size[len(result.neighbours) + 1] = result
     return {setup: _stress(dict(sorted(sizes.items()))) for setup, sizes in runs.items() if len(sizes) > 1}
 
 
-def _stress(results: dict[int, LiveResult]) -> list[Chart]:
-    labels = list(map(str, results))
-    lifts = [wording.lifts(result).get("task") for result in results.values()]
-    rates = {arm: [lift and point(getattr(lift, arm)) for lift in lifts] for arm in ("with_skill", "baseline")}
-    seconds: dict[str, list[Interval | None]] = {
-        arm: [point(each.per_trial[arm].seconds) if arm in each.per_trial else None for each in results.values()]
-        for arm in ("with_skill", "baseline")
-    }
+def _stress(by_size: dict[int, LiveResult]) -> list[Chart]:
+    labels = list(map(str, by_size))
+    results = by_size.values()
+    lifts = [wording.lifts(result).get("task") for result in results]
     return [
         Chart("Lift", labels, {"lift": list(lifts)}),
-        Chart("Pass rate", labels, rates),
-        Chart("Seconds a trial", labels, seconds),
+        Chart("Pass rate", labels, {arm: [_pass_rate(lift, arm) for lift in lifts] for arm in PLOTTED_ARMS}),
+        Chart("Seconds a trial", labels, {arm: [_seconds(result, arm) for result in results] for arm in PLOTTED_ARMS}),
     ]
+
+
+def _pass_rate(lift: Lift | None, arm: Arm) -> Interval | None:
+    return point(getattr(lift, arm)) if lift else None
+
+
+def _seconds(result: LiveResult, arm: Arm) -> Interval | None:
+    return point(result.per_trial[arm].seconds) if arm in result.per_trial else None

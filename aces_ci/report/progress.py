@@ -8,29 +8,27 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
+from pathlib import Path
+from typing import TextIO
 
 import click
 
 from aces_ci.events import Event, Listener
 from aces_ci.redaction import redact
 from aces_ci.report import escape
-from aces_ci.settings import Settings
+from aces_ci.settings import StorageSettings
 
 QUIET_SECONDS = 30
 CLEAR_LINE = "\r\x1b[K"
 
 
 @contextmanager
-def progress(settings: Settings) -> Iterator[Listener]:
+def progress(settings: StorageSettings) -> Iterator[Listener]:
     """Tells stderr what is happening, and logs every event to `events.jsonl` in the output folder."""
     with ExitStack() as stack:
-        display, log = _Display(), None
+        display = _Display()
         stack.callback(display.clear)
-        if settings.output:
-            file = settings.output / "events.jsonl"
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.unlink(missing_ok=True)  # it may be a link
-            log = stack.enter_context(file.open("x", encoding="utf-8", errors="backslashreplace", buffering=1))
+        log = stack.enter_context(_open_log(settings.output)) if settings.output else None
 
         def listen(event: Event) -> None:
             if log:
@@ -41,8 +39,15 @@ def progress(settings: Settings) -> Iterator[Listener]:
         yield listen
 
 
+def _open_log(output: Path) -> TextIO:
+    file = output / "events.jsonl"
+    output.mkdir(parents=True, exist_ok=True)
+    file.unlink(missing_ok=True)  # it may be a link
+    return file.open("x", encoding="utf-8", errors="backslashreplace", buffering=1)
+
+
 class _Display:
-    """Trials share one line: redrawn on a terminal, and repeated now and then in a log."""
+    """Shows events on stderr. Trials share one line: redrawn on a terminal, and repeated now and then in a log."""
 
     def __init__(self) -> None:
         self._redraws = sys.stderr.isatty()
@@ -50,22 +55,30 @@ class _Display:
         self._started = self._printed = time.monotonic()
 
     def show(self, event: Event) -> None:
-        trials, now = self._trials, time.monotonic()
-        if event.kind == "round":
-            trials["planned"] += event.data.get("trials", 0)
+        self._count(event)
         if event.kind == "trial":
-            trials.update(done=1, reused=int(bool(event.data.get("reused"))), lost=int(bool(event.data.get("lost"))))
-        minutes, seconds = divmod(round(now - self._started), 60)
-        status = (
+            if not self._redraws and time.monotonic() - self._printed > QUIET_SECONDS:
+                self._print(self._status())
+        elif event.kind != "scanned":
+            self._print(f"{event.skill}: {event.message}" if event.skill else event.message)
+        if self._redraws and self._trials:
+            width = shutil.get_terminal_size().columns - 1
+            click.echo(CLEAR_LINE + self._status()[:width], nl=False, err=True)
+
+    def _count(self, event: Event) -> None:
+        if event.kind == "round":
+            self._trials["planned"] += event.data.get("trials", 0)
+        elif event.kind == "trial":
+            self._trials["done"] += 1
+            self._trials.update(kind for kind in ("reused", "lost") if event.data.get(kind))
+
+    def _status(self) -> str:
+        trials = self._trials
+        minutes, seconds = divmod(round(time.monotonic() - self._started), 60)
+        return (
             f"{trials['done']:,} of {max(trials['planned'], trials['done']):,} trials "
             f"({trials['reused']:,} reused, {trials['lost']:,} lost) in {minutes}:{seconds:02}"
         )
-        if event.kind not in ("trial", "scanned"):
-            self._print(f"{event.skill}: {event.message}" if event.skill else event.message)
-        elif event.kind == "trial" and not self._redraws and now - self._printed > QUIET_SECONDS:
-            self._print(status)
-        if self._redraws and trials:
-            click.echo(CLEAR_LINE + status[: shutil.get_terminal_size().columns - 1], nl=False, err=True)
 
     def clear(self) -> None:
         if self._redraws and self._trials:

@@ -7,25 +7,32 @@ import click
 
 from aces_ci.report import details, wording
 from aces_ci.report.escape import terminal
-from aces_ci.results.report import LiveResult, Report, SkillReport
+from aces_ci.results.report import Finding, LiveResult, Report, SkillReport
 
 COLOURS = {"good": "green", "bad": "red", "warn": "yellow", "quiet": None, "error": "red", "warning": "yellow"}
 MOST_ITEMS = 10
 
 
 def render(report: Report) -> str:
-    """What blocks comes last, beside the verdict, where the terminal leaves it in view."""
+    """Renders each skill, then the verdict. What blocks comes last, where the terminal leaves it in view."""
     skills = sorted(report.skills, key=lambda skill: skill.blocks)
     blocks = ["\n".join(_skill(skill)) for skill in skills]
     closing = [terminal(note) for note in wording.run_notes(report)]
     if findings := [finding for skill in skills for finding in skill.findings]:
-        commonest = Counter(finding.rule for finding in findings).most_common(5 * (len(findings) > MOST_ITEMS))
-        tally = ", ".join(f"{terminal(rule)} {number:,}" for rule, number in commonest)
-        closing.append(f"Findings: {wording.finding_counts(findings)}." + (tally and f" Most often: {tally}."))
+        closing.append(_finding_totals(findings))
     if report.spent.tokens:
         closing.append(f"This run spent {wording.cost(report.spent)}.")
     closing.append(painted(wording.headline(report), wording.overall(report).tone))
     return "\n\n".join([*blocks, "\n".join(closing)])
+
+
+def _finding_totals(findings: list[Finding]) -> str:
+    line = f"Findings: {wording.finding_counts(findings)}."
+    if len(findings) <= MOST_ITEMS:
+        return line
+    commonest = Counter(finding.rule for finding in findings).most_common(5)
+    tally = ", ".join(f"{terminal(rule)} {number:,}" for rule, number in commonest)
+    return f"{line} Most often: {tally}."
 
 
 def _skill(skill: SkillReport) -> Iterator[str]:
@@ -44,7 +51,8 @@ def _skill(skill: SkillReport) -> Iterator[str]:
 
 
 def _result(result: LiveResult) -> Iterator[str]:
-    state, lift = wording.STATES[result.verdict], wording.gate_lift(result)
+    state = wording.STATES[result.verdict]
+    lift = wording.gate_lift(result)
     measured = f", lift {wording.estimate(lift)}, {wording.against(lift, result.threshold)}" if lift else ""
     yield f"\n  {terminal(wording.setup(result))}: {painted(state.label, state.tone)}{measured}"
     for content in (details.lift_table(result), details.arm_table(result)):
@@ -66,9 +74,9 @@ def table(content: details.Table, indent: str = "") -> Iterator[str]:
         return
     rows = [[terminal(cell.replace("`", "")) for cell in row] for row in [content.head, *content.rows]]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for index, row in enumerate(rows):
-        line = indent + "  ".join(map(str.ljust, row, widths)).rstrip()
-        yield line if index else click.style(line, dim=True)
+    head, *body = (indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    yield click.style(head, dim=True)
+    yield from body
 
 
 def painted(text: str, tone: str) -> str:

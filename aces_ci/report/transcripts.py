@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from itertools import groupby, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from aces_ci.atif import Trajectory, text_of
+from aces_ci.atif import ObservationResult, Step, ToolCall, Trajectory, text_of
 from aces_ci.redaction import redacted
 from aces_ci.report import details
 from aces_ci.report.escape import clip
@@ -19,37 +20,48 @@ MOST_PAIRS = 200
 MOST_CHARACTERS = 2_000_000
 MOST_ENTRIES = 80
 LONGEST_ENTRY = 3000
+ENTRY_MARKUP = 100
+"""Roughly the characters of HTML around one entry."""
 
 
-class Entry(NamedTuple):
+class TranscriptEntry(NamedTuple):
     kind: str
     title: str
     text: str
 
 
-@dataclass
-class Pair:
+@dataclass(frozen=True)
+class ShownPair:
     round: int
     trials: list[TrialSummary]
     """With the skill first."""
-    transcripts: list[list[Entry]] | None = None
+    transcripts: list[list[TranscriptEntry]] | None = None
     """One for each trial. None where the page had no room."""
 
     @property
     def lift(self) -> float | None:
         scores = {trial.arm: headline_score(trial) for trial in self.trials}
         with_skill, baseline = scores.get("with_skill"), scores.get("baseline")
-        return None if with_skill is None or baseline is None else with_skill - baseline
+        if with_skill is None or baseline is None:
+            return None
+        return with_skill - baseline
 
 
-@dataclass
-class Row:
+@dataclass(frozen=True)
+class CaseRow:
     case: CaseResult
-    pairs: list[Pair] = field(default_factory=list)
+    pairs: list[ShownPair]
 
     @property
-    def worst_first(self) -> list[Pair]:
+    def worst_first(self) -> list[ShownPair]:
         return sorted(self.pairs, key=lambda pair: (pair.lift is None, pair.lift))
+
+
+class RankedCase(NamedTuple):
+    rank: int
+    """Its place among its own result's cases, worst first."""
+    result: LiveResult
+    case: CaseResult
 
 
 def headline_score(trial: TrialSummary) -> float | None:
@@ -57,57 +69,97 @@ def headline_score(trial: TrialSummary) -> float | None:
     return next((scores[metric].value for metric in ("control", "task", "composite") if metric in scores), None)
 
 
-def case_rows(results: list[LiveResult], output: Path | None) -> dict[int, list[Row]]:
-    """By `id(result)`. Results take turns, so that one large suite cannot crowd out the others."""
-    queue = [(rank, result, case) for result in results for rank, case in enumerate(details.losing_first(result))]
-    rows: dict[int, list[Row]] = {id(result): [] for result in results}
-    waiting: list[tuple[int, Pair]] = []
+def case_rows(results: list[LiveResult], output: Path | None) -> dict[int, list[CaseRow]]:
+    """Gives the rows that fit on the page, by `id(result)`."""
+    chosen = list(_cases_that_fit(results))
+    rows = [CaseRow(each.case, _pairs(each.case)) for each in chosen]
+    loaded = _load_pairs_that_fit(rows, output)
+    by_result: dict[int, list[CaseRow]] = {id(result): [] for result in results}
+    for each, row in zip(chosen, rows, strict=True):
+        pairs = [loaded.get(id(pair), pair) for pair in row.pairs]
+        by_result[id(each.result)].append(CaseRow(row.case, pairs))
+    return by_result
+
+
+def _cases_that_fit(results: list[LiveResult]) -> Iterator[RankedCase]:
+    """Takes losing cases first. Results take turns, so that one large suite cannot crowd out the others."""
+    ranked = [
+        RankedCase(rank, result, case) for result in results for rank, case in enumerate(details.losing_first(result))
+    ]
     room = MOST_TRIALS
-    for _, result, case in sorted(queue, key=lambda item: (not details.is_losing(item[2]), item[0])):
-        if (room := room - max(len(case.trials), 1)) < 0:
-            break
-        rounds: dict[int, Pair] = {}
-        for trial in sorted(case.trials, key=lambda trial: (trial.round, list(ARMS).index(trial.arm))):
-            rounds.setdefault(trial.round, Pair(trial.round, [])).trials.append(trial)
-        rows[id(result)].append(row := Row(case, list(rounds.values())))
-        waiting += enumerate(row.worst_first)
+    for each in sorted(ranked, key=lambda each: (not details.is_losing(each.case), each.rank)):
+        room -= max(len(each.case.trials), 1)
+        if room < 0:
+            return
+        yield each
+
+
+def _pairs(case: CaseResult) -> list[ShownPair]:
+    trials = sorted(case.trials, key=lambda trial: (trial.round, list(ARMS).index(trial.arm)))
+    return [ShownPair(number, list(group)) for number, group in groupby(trials, key=lambda trial: trial.round)]
+
+
+def _load_pairs_that_fit(rows: list[CaseRow], output: Path | None) -> dict[int, ShownPair]:
+    """Adds transcripts to each row's worst pair, then to its next worst, and so on. Keyed by `id(pair)`."""
+    turns = zip_longest(*(row.worst_first for row in rows))
+    queue = [pair for turn in turns for pair in turn if pair]
+    loaded = {}
     room = MOST_CHARACTERS
-    for _, pair in sorted(waiting, key=lambda item: item[0])[:MOST_PAIRS]:
-        if room > 0:
-            pair.transcripts = [_transcript(trial, output) for trial in pair.trials]
-            room -= sum(len(entry.text) + 100 for entries in pair.transcripts for entry in entries)
-            room -= sum(len(trial.model_dump_json()) for trial in pair.trials)
-    return rows
+    for pair in queue[:MOST_PAIRS]:
+        if room <= 0:
+            break
+        transcripts = [_transcript(trial, output) for trial in pair.trials]
+        loaded[id(pair)] = replace(pair, transcripts=transcripts)
+        room -= sum(map(_characters_on_page, pair.trials, transcripts))
+    return loaded
 
 
-def _transcript(summary: TrialSummary, output: Path | None) -> list[Entry]:
+def _characters_on_page(trial: TrialSummary, transcript: list[TranscriptEntry]) -> int:
+    return len(trial.model_dump_json()) + sum(len(entry.text) + ENTRY_MARKUP for entry in transcript)
+
+
+def _transcript(summary: TrialSummary, output: Path | None) -> list[TranscriptEntry]:
     trial = archive.load(output, summary.id) if output and summary.id else None
     if trial is None:
         return []
-    outcome = redacted(trial).outcome
-    entries = list(_entries(outcome.trajectory))
-    entries += [Entry("file", f"Wrote {path}", f.text or f"{f.size:,} bytes") for path, f in outcome.files.items()]
+    trial_output = redacted(trial).outcome
+    entries = list(_entries(trial_output.trajectory))
+    for path, file in trial_output.files.items():
+        entries.append(TranscriptEntry("file", f"Wrote {path}", file.text or f"{file.size:,} bytes"))
     if len(entries) > MOST_ENTRIES:
         half = MOST_ENTRIES // 2
-        entries[half:-half] = [Entry("gap", f"{len(entries) - MOST_ENTRIES:,} entries left out", "")]
+        entries[half:-half] = [TranscriptEntry("gap", f"{len(entries) - MOST_ENTRIES:,} entries left out", "")]
     return [entry._replace(text=clip(entry.text, LONGEST_ENTRY)) for entry in entries]
 
 
-def _entries(trajectory: Trajectory) -> Iterator[Entry]:
+def _entries(trajectory: Trajectory) -> Iterator[TranscriptEntry]:
     for step in trajectory.steps:
-        if step.reasoning_content:
-            yield Entry("reasoning", "Reasoning", step.reasoning_content)
-        if message := text_of(step.message):
-            yield Entry(step.source, step.source.capitalize(), message)
-        for call in step.tool_calls or []:
-            arguments = (
-                f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-                for name, value in call.arguments.items()
-            )
-            yield Entry("call", call.function_name, "\n".join(arguments))
-        for result in step.observation.results if step.observation else []:
-            failed = result.extra and (result.extra.get("is_error") or result.extra.get("exit_code"))
-            yield Entry("failure" if failed else "result", "Failed" if failed else "Result", text_of(result.content))
+        yield from _step_entries(step)
     for subagent in trajectory.subagent_trajectories or []:
-        yield Entry("gap", f"Subagent {subagent.agent.name}", "")
+        yield TranscriptEntry("gap", f"Subagent {subagent.agent.name}", "")
         yield from _entries(subagent)
+
+
+def _step_entries(step: Step) -> Iterator[TranscriptEntry]:
+    if step.reasoning_content:
+        yield TranscriptEntry("reasoning", "Reasoning", step.reasoning_content)
+    if message := text_of(step.message):
+        yield TranscriptEntry(step.source, step.source.capitalize(), message)
+    yield from map(_call_entry, step.tool_calls or [])
+    if step.observation:
+        yield from map(_result_entry, step.observation.results)
+
+
+def _call_entry(call: ToolCall) -> TranscriptEntry:
+    lines = []
+    for name, value in call.arguments.items():
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        lines.append(f"{name}: {text}")
+    return TranscriptEntry("call", call.function_name, "\n".join(lines))
+
+
+def _result_entry(result: ObservationResult) -> TranscriptEntry:
+    extra = result.extra or {}
+    if extra.get("is_error") or extra.get("exit_code"):
+        return TranscriptEntry("failure", "Failed", text_of(result.content))
+    return TranscriptEntry("result", "Result", text_of(result.content))

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from aces_ci.results.report import SEVERITIES, Finding, Interval, Lift, LiveResult, Report, SkillReport
-from aces_ci.results.trial import Usage
+from aces_ci.results.trial import Arm, Usage
 
 NOTHING = "-"
-ARMS = {"with_skill": "with skill", "baseline": "baseline", "previous": "previous version"}
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+ARMS: dict[Arm, str] = {"with_skill": "with skill", "baseline": "baseline", "previous": "previous version"}
 
 Tone = Literal["good", "bad", "warn", "quiet"]
 
@@ -39,11 +40,14 @@ STATES = {
 
 
 def state(skill: SkillReport) -> State:
+    """Chooses the label that best explains a skill's verdict."""
     if skill.verdict == "fail" and any(result.verdict == "fail" for result in skill.live):
         return STATES["failed_live"]
     if skill.verdict != "error" and any(finding.blocks for finding in skill.findings):
         return STATES["scan_errors"]
-    return STATES["needs_live" if skill.blocks and skill.verdict in ("scans_only", "not_measured") else skill.verdict]
+    if skill.blocks and skill.verdict in ("scans_only", "not_measured"):
+        return STATES["needs_live"]
+    return STATES[skill.verdict]
 
 
 def overall(report: Report) -> State:
@@ -54,7 +58,7 @@ def overall(report: Report) -> State:
 
 
 def headline(report: Report) -> str:
-    """Whether anything blocks, and why. Plain text that quotes nothing from a skill."""
+    """Says whether anything blocks, and why, in plain text that quotes nothing from a skill."""
     if not report.blocks:
         if report.skills and all(skill.verdict == "scans_only" for skill in report.skills):
             return f"Nothing blocks (scans only): {count(len(report.skills), 'skill')} scanned, lift not measured"
@@ -64,12 +68,15 @@ def headline(report: Report) -> str:
 
 
 def tally(skills: Iterable[SkillReport]) -> str:
+    """Counts skills by state, worst first: "2 skills failed, 1 was waived"."""
     counts = Counter(map(state, skills))
-    found = [(counts[each], each) for each in STATES.values() if counts[each]]
-    return ", ".join(
-        f"{f'{n:,}' if index else count(n, 'skill')} {each.one if n == 1 else each.many}"
-        for index, (n, each) in enumerate(found)
-    )
+    parts: list[str] = []
+    for each in STATES.values():
+        if number := counts[each]:
+            subject = f"{number:,}" if parts else count(number, "skill")
+            predicate = each.one if number == 1 else each.many
+            parts.append(f"{subject} {predicate}")
+    return ", ".join(parts)
 
 
 def worst_first(skills: Iterable[SkillReport]) -> list[SkillReport]:
@@ -78,13 +85,14 @@ def worst_first(skills: Iterable[SkillReport]) -> list[SkillReport]:
 
 
 def reasons(skill: SkillReport) -> list[str]:
-    """The skill's own, then those of its live results. Where it blocks, what passed is beside the point."""
-    return skill.reasons + [
-        f"{setup(result)}: {reason}" if len(skill.live) > 1 else reason
-        for result in skill.live
-        if not (skill.blocks and result.verdict == "pass")
-        for reason in result.reasons
-    ]
+    """Lists the skill's own reasons, then those of its live results. Where it blocks, passes are left out."""
+    lines = list(skill.reasons)
+    for result in skill.live:
+        if skill.blocks and result.verdict == "pass":
+            continue
+        prefix = f"{setup(result)}: " if len(skill.live) > 1 else ""
+        lines += [prefix + reason for reason in result.reasons]
+    return lines
 
 
 def setup(result: LiveResult) -> str:
@@ -93,7 +101,7 @@ def setup(result: LiveResult) -> str:
 
 
 def lifts(result: LiveResult) -> dict[str, Lift]:
-    """What an unfinished run measured is not a result."""
+    """Gives the lifts to show: none for an `error`, since what an unfinished run measured is not a result."""
     return {} if result.verdict == "error" else result.lift
 
 
@@ -102,8 +110,11 @@ def gate_lift(result: LiveResult) -> Lift | None:
 
 
 def against(lift: Interval, threshold: float) -> str:
-    side = "above" if lift.low > threshold else "below" if lift.high < threshold else "spans"
-    return f"{side} {threshold:g}"
+    if lift.low > threshold:
+        return f"above {threshold:g}"
+    if lift.high < threshold:
+        return f"below {threshold:g}"
+    return f"spans {threshold:g}"
 
 
 def new_findings(skill: SkillReport) -> list[Finding]:
@@ -112,22 +123,40 @@ def new_findings(skill: SkillReport) -> list[Finding]:
 
 
 def finding_counts(findings: list[Finding]) -> str:
-    kinds = Counter("suppressed" if f.suppressed is not None else f.severity if f.new else "old" for f in findings)
+    kinds = Counter(map(_counted_as, findings))
     parts = [count(kinds[severity], severity) for severity in SEVERITIES if kinds[severity]]
-    parts += [f"{kinds['old']:,} from before this change"] * bool(kinds["old"])
-    parts += [f"{kinds['suppressed']:,} suppressed"] * bool(kinds["suppressed"])
+    if kinds["old"]:
+        parts.append(f"{kinds['old']:,} from before this change")
+    if kinds["suppressed"]:
+        parts.append(f"{kinds['suppressed']:,} suppressed")
     return ", ".join(parts) or "none"
 
 
+def _counted_as(finding: Finding) -> str:
+    if finding.suppressed is not None:
+        return "suppressed"
+    return finding.severity if finding.new else "old"
+
+
 def run_notes(report: Report) -> list[str]:
+    notes = list(report.notes)
     skipped = Counter(skill.scores.rubric_not_run for skill in report.skills if skill.scores.rubric_not_run)
-    notes = report.notes + [
-        f"Rubric not run{'' if n == len(report.skills) else ' for ' + count(n, 'skill')}: {why}"
-        for why, n in skipped.items()
-    ]
-    if report.catalog and sum(bool(skill.live) for skill in report.skills) > 1:
+    for why, number in skipped.items():
+        scope = "" if number == len(report.skills) else f" for {count(number, 'skill')}"
+        notes.append(f"Rubric not run{scope}: {why}")
+    measured = [skill for skill in report.skills if skill.live]
+    if report.catalog and len(measured) > 1:
         notes.append(f"Mean lift over the measured skills: {estimate(report.catalog)}.")
     return notes
+
+
+def label(name: str) -> str:
+    """Turns a stored name such as `out_of_turns` into words."""
+    return name.replace("_", " ")
+
+
+def quoted(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
 
 
 def count(number: int, noun: str) -> str:
@@ -151,16 +180,22 @@ def score(value: float | None) -> str:
 
 
 def dollars(amount: float | None) -> str:
-    return NOTHING if amount is None else f"${amount:,.{4 if 0 < amount < 0.1 else 2}f}"
+    if amount is None:
+        return NOTHING
+    decimals = 4 if 0 < amount < 0.1 else 2
+    return f"${amount:,.{decimals}f}"
 
 
 def cost(spent: Usage) -> str:
-    """Tokens stand in where the model's prices are not known."""
+    """Gives what was spent in dollars, or in tokens where the model's prices are not known."""
     if spent.cost_usd is not None:
         return dollars(spent.cost_usd)
     return count(spent.tokens, "token") if spent.tokens else NOTHING
 
 
 def age(seconds: float) -> str:
-    unit, size = ("day", 86_400) if seconds >= 86_400 else ("hour", 3600) if seconds >= 3600 else ("minute", 60)
-    return count(max(1, round(seconds / size)), unit)
+    if seconds >= DAY:
+        return count(round(seconds / DAY), "day")
+    if seconds >= HOUR:
+        return count(round(seconds / HOUR), "hour")
+    return count(max(1, round(seconds / MINUTE)), "minute")

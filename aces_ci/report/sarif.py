@@ -8,10 +8,13 @@ from aces_ci.report.escape import one_line
 from aces_ci.results.report import Finding, Report
 
 MOST_RESULTS = 25_000  # GitHub refuses a run with more
+# In a SARIF message, brackets make a link and braces a placeholder.
+_ESCAPES = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 
 
 def render(report: Report) -> str:
-    findings = [finding for skill in report.skills for finding in skill.findings]
+    """Renders every finding but the suppressed ones. GitHub ignores `suppressions`, and would open alerts for them."""
+    findings = [finding for skill in report.skills for finding in skill.findings if finding.suppressed is None]
     kept = sorted(findings, key=lambda finding: (not finding.blocks, not finding.new))[:MOST_RESULTS]
     rules = [{"id": rule, "shortDescription": {"text": rule}} for rule in sorted({finding.rule for finding in kept})]
     run = {
@@ -24,10 +27,7 @@ def render(report: Report) -> str:
 
 
 def _result(finding: Finding, compared: bool) -> dict[str, Any]:
-    # In a SARIF message, brackets make a link and braces a placeholder.
-    text = one_line(f"{finding.message} {finding.fix}").translate(
-        str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
-    )
+    text = one_line(f"{finding.message} {finding.fix}").translate(_ESCAPES)
     place = {
         "artifactLocation": {"uri": quote(finding.file, errors="replace")},
         "region": {"startLine": max(finding.line, 1)},
@@ -40,6 +40,4 @@ def _result(finding: Finding, compared: bool) -> dict[str, Any]:
     }
     if compared:
         result["baselineState"] = "new" if finding.new else "unchanged"
-    if finding.suppressed is not None:
-        result["suppressions"] = [{"kind": "external", "justification": one_line(finding.suppressed)}]
     return result

@@ -35,19 +35,22 @@ def compared(*runs):
 def test_scores_and_lift_are_kept_apart(before, after, status):
     [found] = compared([skill("a", steady(*before))], [skill("a", steady(*after, model="openai/next"))]).skills
     assert found.status == status
-    assert (found.change.with_skill.mean, found.change.baseline.mean) == (after[0] - before[0], after[1] - before[1])
+    with_skill_change, baseline_change = np.subtract(after, before)
+    assert found.change.with_skill.mean == with_skill_change
+    assert found.change.baseline.mean == baseline_change
     assert found.change.lift.low < found.after.lift.mean - found.before.lift.mean < found.change.lift.high
 
 
 def test_only_cases_that_both_runs_share_count():
     kept = [case(f"kept-{n}", [1, 1, None], [0, 0, 1]) for n in range(4)]
-    before = result([*kept, case("reworded", [1] * 3, [0] * 3), case("control", [1] * 3, [1] * 3)])
+    before = result([*kept, case("reworded", [1] * 3, [0] * 3), case("control", [1] * 3, [1] * 3)], verdict="pass")
     changed = [case("reworded", [0] * 3, [0] * 3, prompt="Harder"), case("new", [0] * 3, [1] * 3)]
-    after = result([*kept, *changed, case("control", [0] * 3, [1] * 3, activation="forbidden")])
-    for each in (before, after):
-        each.verdict = "pass"
+    after = result([*kept, *changed, case("control", [0] * 3, [1] * 3, activation="forbidden")], verdict="pass")
     [found] = compared([skill("a", before)], [skill("a", after)]).skills
-    assert (found.cases, found.status, found.after.lift.mean, found.change.lift.mean) == (4, "no_clear_change", 1, 0)
+    assert found.cases == 4
+    assert found.status == "no_clear_change"
+    assert found.after.lift.mean == 1
+    assert found.change.lift.mean == 0
 
 
 def test_agents_are_matched_and_all_must_agree_that_a_skill_is_not_needed():
@@ -72,10 +75,11 @@ def test_what_cannot_be_compared_is_listed_with_its_reason():
 
 
 def test_it_warns_of_what_else_changed_and_of_reused_trials():
-    after = steady(1, 0, judge="openai/other")
-    after.cases[0].trials[0].reused = True
+    fresh, *others = steady(1, 0).cases
+    trials = [trial.model_copy(update={"reused": True}) for trial in fresh.trials]
+    after = result([fresh.model_copy(update={"trials": trials}), *others], judge="openai/other")
     [found] = compared([skill("a", steady(1, 0), digest="one")], [skill("a", after, digest="two")]).skills
-    assert [note.split()[1] for note in found.notes] == ["skill", "judge", "1"]
+    assert [note.split()[1] for note in found.notes] == ["skill", "judge", "6"]
 
 
 def test_the_same_drop_needs_more_evidence_among_many_skills():
@@ -124,7 +128,8 @@ def test_a_model_that_learned_the_skill_shows_a_higher_baseline_and_no_lift(tmp_
     for name, model in {"then": ScriptedModel(), "now": Learned()}.items():
         evaluate(".", agent="inline", model=model, output=name, fresh=True)
     found = aces(tmp_path, "compare", "then", "now", "--format", "json").json
-    assert (found["no_longer_needed"], found["regressed"]) == (["service-directory"], [])
+    assert found["no_longer_needed"] == ["service-directory"]
+    assert found["regressed"] == []
     learned, other = found["skills"]
     assert learned["change"]["baseline"]["low"] > 0.5
     assert learned["change"]["with_skill"]["mean"] == learned["after"]["lift"]["mean"] == 0
@@ -139,7 +144,8 @@ def test_the_command(tmp_path):
     assert "Regressed: `skills/a`" in ran.out
     assert "-0.75 (-0.84 to -0.66)" in ran.out
     ran = aces(tmp_path, "compare", "old", "new", "--format", "json", "--fail-on-regression")
-    assert (ran.code, ran.json["regressed"]) == (1, ["skills/a"])
+    assert ran.code == 1
+    assert ran.json["regressed"] == ["skills/a"]
     assert aces(tmp_path, "compare", "old", "new", "--metric", "goal_accuracy", "--format", "html").code == 0
     assert aces(tmp_path, "compare", "old", "error").code == 3
     assert aces(tmp_path, "compare", "old").code == 2

@@ -81,9 +81,8 @@ def test_the_keyboard_reaches_both_trajectories_of_a_losing_case(show, tmp_path)
 def test_hostile_text_is_text_and_fits_a_phone_in_light_and_dark(show, tmp_path):
     text = HOSTILE + "W" * 300
     made = everything(text)
-    for skill_report in made.skills:
-        skill_report.path = skill_report.path[:200].replace("\x00", "")
-    page = show(stored(tmp_path, made, text), width=360)
+    skills = [each.model_copy(update={"path": each.path[:200].replace("\x00", "")}) for each in made.skills]
+    page = show(stored(tmp_path, made.model_copy(update={"skills": skills}), text), width=360)
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     assert page.locator("script, img, a:not([href^='#'])").count() == 0
     assert "<script>alert(1)</script>" in page.locator("pre").last.inner_text()

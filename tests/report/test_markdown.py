@@ -119,7 +119,8 @@ def test_results_do_not_ping_a_stranger():
 
 def test_table_cells_do_not_shift():
     [row] = summary(report(skill("a|b|c\\|d", steady(1, 0))))
-    assert (row["Skill"], row["Verdict"]) == ("a|b|c\\|d", "✅ pass")
+    assert row["Skill"] == "a|b|c\\|d"
+    assert row["Verdict"] == "✅ pass"
 
 
 def test_emoji_count_as_their_bytes():

@@ -36,14 +36,26 @@ def test_sarif_follows_the_oasis_schema(made):
     jsonschema.validate(json.loads(sarif.render(made)), schema)
 
 
-def test_sarif_tells_new_old_and_suppressed_findings_apart():
-    new, suppressed, old = json.loads(sarif.render(everything()))["runs"][0]["results"]
+def sarif_results(made):
+    [run] = json.loads(sarif.render(made))["runs"]
+    return run["results"]
+
+
+def test_sarif_tells_new_and_old_findings_apart():
+    new, old = sarif_results(everything())
     assert new["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "skills/notes/SKILL.md"},
         "region": {"startLine": 7},
     }
-    assert (new["level"], new["baselineState"], old["baselineState"]) == ("error", "new", "unchanged")
-    assert suppressed["suppressions"][0]["justification"] == "Known."
+    assert new["level"] == "error"
+    assert new["baselineState"] == "new"
+    assert old["baselineState"] == "unchanged"
+
+
+def test_a_suppressed_finding_opens_no_code_scanning_alert():
+    """GitHub opens an alert for every result, whatever its `suppressions` say."""
+    findings = [finding(rule="pipe-to-shell", suppressed="Known."), finding(rule="broken-link")]
+    assert [result["ruleId"] for result in sarif_results(report(skill("a", findings=findings)))] == ["broken-link"]
 
 
 @pytest.mark.parametrize(
@@ -200,7 +212,8 @@ def test_a_bad_run_gets_a_clear_message(tmp_path, content, message):
     if content is not None:
         (tmp_path / "report.json").write_text(content)
     ran = aces(tmp_path, "report", ".")
-    assert (ran.code, ran.out) == (2, "")
+    assert ran.code == 2
+    assert ran.out == ""
     assert "report.json" in ran.err
     assert message in ran.err
 

@@ -52,6 +52,18 @@ class Section(Record):
 class Gate(Section):
     metric: Literal["task", "composite"] = Field("task", description="The lift that gates.")
     scope: Literal["suite", "cases"] = Field("suite", description="Gate on this suite, or on cases like these.")
+    edits: Literal["no-worse", "threshold"] = Field(
+        "no-worse", description="What an edit must show: that it is no worse, or its lift above the threshold too."
+    )
+    min_recall: float = Field(
+        0.5, ge=0, le=1, description="Block a skill that is confidently found for less than this share of its prompts."
+    )
+    max_false_triggers: float = Field(
+        0.3,
+        ge=0,
+        le=1,
+        description="Block one that is confidently loaded for more than this share of its negative prompts.",
+    )
 
 
 class Network(Section):

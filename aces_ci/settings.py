@@ -125,13 +125,16 @@ class ModelSettings(Section):
     """Which models are called, where, and with what."""
 
     model: Names = Field(
-        [], description="openai/NAME or anthropic/NAME. Several may be given. Follows the key if unset."
+        [], description="PROVIDER/NAME, such as openai/NAME. Several may be given. Follows the key if unset."
     )
     judge: str | None = Field(None, description="The model that grades. The first model if unset.")
     base_url: str | None = Field(None, description="Another server for the first model's provider.")
     judge_base_url: str | None = Field(None, description="Another server for the judge alone.")
     api_key_env: Annotated[str | None, CHANGES_NO_RESULT] = Field(
         None, description="The variable that holds the key for that provider."
+    )
+    judge_api_key_env: Annotated[str | None, CHANGES_NO_RESULT] = Field(
+        None, description="The variable that holds the judge's key. `judge-base-url` gets no other."
     )
     model_params: dict[str, Any] = Field({}, description="Extra request fields for the builtin and inline agents.")
     judge_params: dict[str, Any] = Field({}, description="Extra request fields for the judge.")
@@ -166,7 +169,7 @@ class CallSettings(Section):
     """How hard a provider is pressed."""
 
     concurrency: int | None = Field(None, ge=1, description="Trials at a time. 4 in sandboxes and 24 inline if unset.")
-    model_timeout: float = Field(300, gt=0, description="Seconds that one model call may take.")
+    model_timeout: float = Field(300, gt=0, description="Seconds that a model may stay silent during a call.")
     model_retries: int = Field(5, ge=0, description="How often a failed model call is tried again.")
 
 

@@ -13,7 +13,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 DEFAULT_OUTPUT = Path(".aces/output")
 SELECTION = ("include", "exclude")
-JUDGE = ("model", "judge", "base_url", "judge_base_url", "api_key_env")
+JUDGE = ("model", "judge", "base_url", "judge_base_url", "api_key_env", "judge_api_key_env")
 SCAN = ("strict", "min_structure_score", "rubric", "min_rubric_score")
 STORAGE = ("output", "cache_dir")
 LIVE = (

@@ -1,6 +1,6 @@
 """Runs side by side: which results belong together, and what changed between them."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
@@ -53,16 +53,28 @@ class Comparison(Record):
     """Each with its reason."""
 
 
+class CaseScores(NamedTuple):
+    """Each arm's scores by round. The arms need not have the same rounds."""
+
+    with_skill: dict[int, float]
+    baseline: dict[int, float]
+
+
 class Measured(NamedTuple):
     skill: SkillReport
     result: LiveResult
-    pairs: dict[CaseKey, list[tuple[float, float]]]
+    scores: dict[CaseKey, CaseScores]
 
     def sample(self, cases: list[CaseKey]) -> Sample:
-        scores = np.full((len(cases), max(len(self.pairs[case]) for case in cases), 2), np.nan)
-        for row, case in zip(scores, cases, strict=True):
-            row[: len(self.pairs[case])] = self.pairs[case]
-        return Sample(scores[..., 0], scores[..., 1])
+        """Makes each arm's table of cases by rounds, with NaN where it has no score."""
+        with_skill = [self.scores[case].with_skill for case in cases]
+        baseline = [self.scores[case].baseline for case in cases]
+        rounds = sorted({number for by_round in with_skill + baseline for number in by_round})
+
+        def table(rows: list[dict[int, float]]) -> np.ndarray:
+            return np.array([[by_round.get(number, np.nan) for number in rounds] for by_round in rows])
+
+        return Sample(table(with_skill), table(baseline))
 
 
 class Series(NamedTuple):
@@ -123,7 +135,7 @@ def _series(
     after = _measured(skill, result, metric)
     if after:
         for before in filter(None, history):
-            if shared_cases := [case for case in after.pairs if case in before.pairs]:
+            if shared_cases := [case for case in after.scores if case in before.scores]:
                 return Series(before, after, shared_cases, [*history, after])
     return NotCompared(f"`{skill.path}` ({wording.setup(result)}): {_why_not(result, after, history, metric)}.")
 
@@ -177,23 +189,22 @@ def _alike(others: list[LiveResult], result: LiveResult, fields: Sequence[str], 
 def _measured(skill: SkillReport, result: LiveResult | None, metric: str) -> Measured | None:
     if result is None or result.verdict == "error":
         return None
-    pairs = {}
+    by_case = {}
     for case in result.cases:
         if metric == "task" and case.activation == "forbidden":
             continue
-        if scores := _paired_scores(case, metric):
-            pairs[case.id, case.prompt] = scores
-    return Measured(skill, result, pairs) if pairs else None
+        scores = CaseScores(_scores(case, "with_skill", metric), _scores(case, "baseline", metric))
+        if scores.with_skill and scores.baseline:
+            by_case[case.id, case.prompt] = scores
+    return Measured(skill, result, by_case) if by_case else None
 
 
-def _paired_scores(case: CaseResult, metric: str) -> list[tuple[float, float]]:
-    """Gives the with-skill and baseline scores of each round that has both."""
-    by_round: dict[Arm, dict[int, float]] = defaultdict(dict)
-    for trial in case.trials:
-        if trial.grade and metric in trial.grade.scores:
-            by_round[trial.arm][trial.round] = trial.grade.scores[metric].value
-    baseline = by_round["baseline"]
-    return [(score, baseline[number]) for number, score in by_round["with_skill"].items() if number in baseline]
+def _scores(case: CaseResult, arm: Arm, metric: str) -> dict[int, float]:
+    return {
+        trial.round: trial.grade.scores[metric].value
+        for trial in case.trials
+        if trial.arm == arm and trial.grade and metric in trial.grade.scores
+    }
 
 
 def _why_not(result: LiveResult, after: Measured | None, history: list[Measured | None], metric: str) -> str:
@@ -220,7 +231,7 @@ def _change(series: Series, found: drift.Drift) -> SkillChange:
 
 
 def _levels_on(cases: list[CaseKey], measured: Measured | None) -> Levels | None:
-    if measured and measured.pairs.keys() >= set(cases):
+    if measured and measured.scores.keys() >= set(cases):
         return drift.levels(measured.sample(cases))
     return None
 
@@ -232,7 +243,7 @@ def _caveats(before: Measured, after: Measured) -> Iterator[str]:
         yield "The judge changed, which can move scores by itself. Fix it with `--judge`."
     if (before.result.workspace, before.result.neighbours) != (after.result.workspace, after.result.neighbours):
         yield "The other visible skills changed."
-    if unshared := len(before.pairs.keys() ^ after.pairs.keys()):
+    if unshared := len(before.scores.keys() ^ after.scores.keys()):
         yield f"Left out {wording.count(unshared, 'case')} that only one of the runs has."
     if repeated := _reused_trials(before.result, after.result):
         yield f"Reused {wording.count(repeated, 'trial')} of the earlier run, which hides drift. Run with `--fresh`."

@@ -1,12 +1,23 @@
 """What is said about a skill below its verdict, as tables and lists that each form escapes and lays out."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from aces_ci.report import wording
 from aces_ci.report.wording import ARMS, NOTHING, bounds, count, estimate, label, quoted, signed
-from aces_ci.results.report import Attempt, CaseResult, Criterion, Lift, LiveResult, Routing, SkillReport, TrialSummary
-from aces_ci.results.trial import METRICS
+from aces_ci.results.report import (
+    ArmCost,
+    Attempt,
+    CaseResult,
+    Criterion,
+    Lift,
+    LiveResult,
+    Routing,
+    SkillReport,
+    TrialCounts,
+    TrialSummary,
+)
+from aces_ci.results.trial import METRICS, Arm, Ending
 
 WEAK_CRITERION = 7
 
@@ -42,18 +53,42 @@ def _lift_row(metric: str, lift: Lift, gate_metric: str) -> list[str]:
 
 
 def arm_table(result: LiveResult) -> Table:
+    """Gives a row for each arm that had trials, even if all of them were lost."""
+    trials = result.trials
+    arms = {*result.per_trial, *trials.endings, *(arm for arm, lost in trials.lost_by_arm.items() if lost)}
     solved = {} if result.verdict == "error" else result.pass_at_k
     rows = [
         [
             ARMS[arm],
             f"{solved[arm]:.0%}" if arm in solved else NOTHING,
-            f"{each.tokens:,.0f}",
-            wording.dollars(each.cost_usd),
-            f"{each.seconds:.1f} s",
+            *_cost_cells(result.per_trial.get(arm)),
+            _endings(trials, arm),
         ]
-        for arm, each in result.per_trial.items()
+        for arm in ARMS
+        if arm in arms
     ]
-    return Table(["Arm", f"pass@{result.rounds}", "Tokens a trial", "Cost a trial", "Time a trial"], rows)
+    head = ["Arm", f"pass@{result.rounds}", "Tokens a trial", "Cost a trial", "Time a trial", "How trials ended"]
+    return Table(head, rows)
+
+
+def _cost_cells(cost: ArmCost | None) -> list[str]:
+    if cost is None:
+        return [NOTHING, NOTHING, NOTHING]
+    return [f"{cost.tokens:,.0f}", wording.dollars(cost.cost_usd), f"{cost.seconds:.1f} s"]
+
+
+def _endings(trials: TrialCounts, arm: Arm) -> str:
+    graded = trials.endings.get(arm, {})
+    parts = [f"{graded[ending]:,} {label(ending)}" for ending in get_args(Ending) if graded.get(ending)]
+    if lost := trials.lost_by_arm.get(arm):
+        parts.append(f"{lost:,} lost")
+    return ", ".join(parts) or NOTHING
+
+
+def unfinished_trials(result: LiveResult) -> int:
+    """Counts the graded trials that ran into a limit."""
+    by_arm = result.trials.endings.values()
+    return sum(number for endings in by_arm for ending, number in endings.items() if ending != "finished")
 
 
 def facts(result: LiveResult) -> Iterator[str]:

@@ -223,6 +223,8 @@ def _contents(skill: SkillReport) -> str:
         parts.append("metrics")
     if losing := sum(len(details.losing_cases(result)) for result in skill.live):
         parts.append(count(losing, "losing case"))
+    if unfinished := sum(map(details.unfinished_trials, skill.live)):
+        parts.append(count(unfinished, "unfinished trial"))
     if findings := wording.new_findings(skill):
         parts.append(count(len(findings), "new finding"))
     return ", ".join(parts) or "details"

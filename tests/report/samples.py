@@ -2,10 +2,9 @@
 
 import numpy as np
 
+from aces_ci import decide
 from aces_ci.atif import Trajectory
-from aces_ci.gate.blocking import conclude
-from aces_ci.gate.decision import decide
-from aces_ci.gate.intervals import case_means, estimate
+from aces_ci.gate.report import conclude_report
 from aces_ci.results import report as r
 from aces_ci.results import trial as t
 from aces_ci.trials import archive
@@ -51,12 +50,15 @@ def result(cases, **fields):
 
     with_skill, baseline = table("with_skill"), table("baseline")
     deltas, rounds = with_skill - baseline, with_skill.shape[1]
-    decision, means = decide(deltas, max_rounds=rounds), case_means(deltas)
+    decision = decide(deltas, max_rounds=rounds)
+    means = np.nanmean(deltas, axis=1)
     lift = r.Lift(
-        **estimate(deltas).interval(0.015).model_dump(),
+        mean=decision.mean,
+        low=decision.low,
+        high=decision.high,
         with_skill=np.nanmean(with_skill),
         baseline=np.nanmean(baseline),
-        across_cases=estimate(deltas, "cases").interval(0.025),
+        across_cases=r.Interval(mean=means.mean(), low=means.min(), high=means.max()),
         wins=(means > 0).sum(),
         ties=(means == 0).sum(),
         losses=(means < 0).sum(),
@@ -101,9 +103,7 @@ def finding(severity="error", **fields):
 
 def report(*skills, **fields):
     defaults = {"commit": "1a2b3c4" + "d" * 33, "created_at": "2027-01-02T10:30:00+00:00"}
-    made = r.Report(skills=list(skills), **defaults)
-    conclude(made)
-    return made.model_copy(update=fields)
+    return conclude_report(r.Report(skills=list(skills), **defaults)).model_copy(update=fields)
 
 
 def everything(text=None):
@@ -127,7 +127,14 @@ def everything(text=None):
         model=say("openai/small"),
         judge=say("openai/large"),
         change=r.Lift(mean=0.04, low=-0.08, high=0.16, with_skill=0.89, baseline=0.85),
-        trials=r.TrialCounts(run=24, reused=11, lost=1, lost_by_arm={"with_skill": 1}, oldest_reused_seconds=200_000),
+        trials=r.TrialCounts(
+            run=24,
+            reused=11,
+            lost=1,
+            lost_by_arm={"with_skill": 1},
+            endings={"with_skill": {"finished": 17}, "baseline": {"out_of_turns": 3, "finished": 15}},
+            oldest_reused_seconds=200_000,
+        ),
         routing=r.Routing(recall=0.83, false_trigger_rate=0, chosen_instead={say("travel"): 2}, advice=text),
         notes=[text] if text else [],
     )

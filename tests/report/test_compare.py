@@ -42,7 +42,7 @@ def test_scores_and_lift_are_kept_apart(before, after, status):
 
 
 def test_only_cases_that_both_runs_share_count():
-    kept = [case(f"kept-{n}", [1, 1, None], [0, 0, 1]) for n in range(4)]
+    kept = [case(f"kept-{n}", [1, 1, None], [0, 0, 0]) for n in range(4)]
     before = result([*kept, case("reworded", [1] * 3, [0] * 3), case("control", [1] * 3, [1] * 3)], verdict="pass")
     changed = [case("reworded", [0] * 3, [0] * 3, prompt="Harder"), case("new", [0] * 3, [1] * 3)]
     after = result([*kept, *changed, case("control", [0] * 3, [1] * 3, activation="forbidden")], verdict="pass")
@@ -51,6 +51,12 @@ def test_only_cases_that_both_runs_share_count():
     assert found.status == "no_clear_change"
     assert found.after.lift.mean == 1
     assert found.change.lift.mean == 0
+
+
+def test_a_score_counts_even_where_the_other_arm_has_none_in_that_round():
+    uneven = result([case(f"case-{n}", [1, 0.5, 0], [0, None, None]) for n in range(4)], verdict="pass")
+    [found] = compared([skill("a", uneven)], [skill("a", uneven)]).skills
+    assert found.after.with_skill.mean == 0.5
 
 
 def test_agents_are_matched_and_all_must_agree_that_a_skill_is_not_needed():

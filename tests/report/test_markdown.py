@@ -33,15 +33,17 @@ def test_the_first_line_is_the_verdict_and_its_cause(skills, expected):
 
 
 def test_the_table_has_what_blocks_first_and_a_row_for_each_agent():
-    table = summary(everything())
+    made = everything()
+    lift = made.skills[0].live[0].lift["task"]
+    table = summary(made)
     assert [row["Skill"] for row in table] == ["harmful", "notes", "placebo", "limits", "waived", "draft"]
     assert table[3] == {
         "Skill": "limits",
         "Verdict": "✅ pass",
         "With skill": "0.88",
         "Baseline": "0.28",
-        "Skill Lift": "+0.58 composite +0.58",
-        "Interval": "+0.34 to +0.82 above 0.05",
+        "Skill Lift": f"{lift.mean:+.2f} composite {lift.mean:+.2f}",
+        "Interval": f"{lift.low:+.2f} to {lift.high:+.2f} above 0.05",
         "Vs previous": "+0.04 -0.08 to +0.16",
         "Cost": "$0.31",
     }
@@ -82,6 +84,10 @@ def test_details_are_folded_and_what_a_reviewer_must_know_is_not():
     ):
         assert expected in folded
     assert "long-body" not in folded
+
+
+def test_a_folded_section_announces_trials_that_ran_into_a_limit():
+    assert "3 unfinished trials</summary>" in markdown.render(everything())
 
 
 def test_it_names_what_did_not_run():

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from importlib.metadata import distribution
@@ -17,11 +18,13 @@ from aces_ci.cli.report import FORMS
 from aces_ci.events import Event
 from aces_ci.gate.drift import Status
 from aces_ci.redaction import conceal, redacted
-from aces_ci.report import card, folder, junit, progress, sarif, terminal
+from aces_ci.report import card, folder, html, junit, markdown, progress, sarif, terminal
 from aces_ci.report.comparison import Comparison
+from aces_ci.results.report import TrialCounts, TrialSummary
+from aces_ci.results.trial import Grade
 from aces_ci.settings import Settings
 from tests.report.rendered import live_on_github, on_github
-from tests.report.samples import HOSTILE, everything, finding, report, skill, steady
+from tests.report.samples import HOSTILE, case, everything, finding, report, skill, steady
 from tests.support.command import aces
 from tests.support.files import make_skill
 
@@ -73,12 +76,38 @@ def test_a_suppressed_finding_opens_no_code_scanning_alert():
 )
 def test_junit_fails_exactly_where_a_skill_blocks(one, outcomes):
     root = ElementTree.fromstring(junit.render(report(one)))
-    assert [case[0].tag for case in root.iter("testcase")] == outcomes
+    assert [test[0].tag for test in root.iter("testcase")] == outcomes
     assert int(root.get("failures")) + int(root.get("errors")) == one.blocks
 
 
 def test_junit_is_red_for_a_run_that_failed_as_a_whole():
     assert ElementTree.fromstring(junit.render(report(skill("a"), verdict="error"))).get("errors") == "1"
+
+
+@pytest.mark.parametrize("form", [markdown, terminal, html])
+def test_how_trials_ended_is_shown_for_each_arm(form):
+    text = form.render(everything())
+    assert re.search(r"with skill.*4\.2 s.*17 finished, 1 lost", text)
+    assert re.search(r"baseline.*2\.5 s.*15 finished, 3 out of turns", text)
+
+
+@pytest.mark.parametrize("form", [markdown, terminal, html])
+def test_an_arm_that_lost_every_trial_is_shown(form):
+    trials = TrialCounts(run=6, lost=6, lost_by_arm={"baseline": 6}, endings={"with_skill": {"finished": 6}})
+    text = form.render(report(skill("a", steady(1, 0, verdict="error", per_trial={}, trials=trials))))
+    assert re.search(r"baseline.*6 lost", text)
+
+
+@pytest.mark.parametrize("form", [markdown, terminal, html, junit])
+def test_arms_need_not_have_the_same_rounds(form):
+    whole = case("edited", [1, 1, 1], [0, 0, 0])
+    one_baseline = [trial for trial in whole.trials if trial.arm == "with_skill" or trial.round == 1]
+    trigger_only = [TrialSummary(arm="with_skill", round=1, grade=Grade(scores={}))]
+    cases = [
+        whole.model_copy(update={"trials": one_baseline}),
+        whole.model_copy(update={"id": "trigger", "lift": None, "trials": trigger_only}),
+    ]
+    assert "skills/a" in form.render(report(skill("a", steady(1, 0).model_copy(update={"cases": cases}))))
 
 
 def test_hostile_text_is_text_in_every_form():

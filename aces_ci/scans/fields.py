@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from aces_ci.analysis.secrets import mask
-from aces_ci.scans.rules import Flaw
+from aces_ci.scans.rules import RawFinding
 from aces_ci.scans.texts import excerpt, prose
 from aces_ci.settings import HouseRules
 from aces_ci.skills.skill import Skill
@@ -27,11 +27,11 @@ PROBLEM_RULES = {
 }
 
 
-def check_fields(skill: Skill) -> Iterator[Flaw]:
+def check_fields(skill: Skill) -> Iterator[RawFinding]:
     if problem := skill.problem:
         fix = f"Write:\n{mask(problem.corrected)[:2000]}" if problem.corrected else ""
         rule = PROBLEM_RULES.get(problem.kind, "unscannable")
-        yield Flaw(rule, problem.line, problem.message, key=problem.kind, fix=fix)
+        yield RawFinding(rule, problem.line, problem.message, key=problem.kind, fix=fix)
         return
     if not skill.description:
         state = "is not text" if skill.frontmatter.get("description") else "is missing or empty"
@@ -48,11 +48,11 @@ def check_fields(skill: Skill) -> Iterator[Flaw]:
             yield at_key(skill, "field-type", key, f"The spec has `{key}` as {form}.")
 
 
-def at_key(skill: Skill, rule: str, key: str, message: str, fix: str = "") -> Flaw:
-    return Flaw(rule, skill.document.key_lines.get(key, 1), message, key=key, fix=fix)
+def at_key(skill: Skill, rule: str, key: str, message: str, fix: str = "") -> RawFinding:
+    return RawFinding(rule, skill.document.key_lines.get(key, 1), message, key=key, fix=fix)
 
 
-def _name(skill: Skill) -> Iterator[Flaw]:
+def _name(skill: Skill) -> Iterator[RawFinding]:
     written = skill.frontmatter.get("name")
     if written in (None, ""):
         yield at_key(
@@ -69,7 +69,7 @@ def _name(skill: Skill) -> Iterator[Flaw]:
         yield at_key(skill, "name-mismatch", "name", f"The name is `{name}`, and the folder is `{folder}`.")
 
 
-def _keys(skill: Skill) -> Iterator[Flaw]:
+def _keys(skill: Skill) -> Iterator[RawFinding]:
     for key in skill.frontmatter:
         if key in SPEC_KEYS:
             continue
@@ -104,20 +104,20 @@ def _expected_form(key: str, value: Any) -> str | None:
     return None
 
 
-def check_house_rules(skill: Skill, house: HouseRules) -> Iterator[Flaw]:
+def check_house_rules(skill: Skill, house: HouseRules) -> Iterator[RawFinding]:
     for key, required in (("author", house.author), ("tags", house.tags)):
         if required and not _metadata(skill, key):
             yield at_key(skill, f"house-{key}", "metadata", f"There is no `metadata.{key}`.")
     licences = (path for path in skill.files if re.match("(?i)licen[cs]e|copying", path))
     if house.license and not (skill.frontmatter.get("license") or any(licences)):
-        yield Flaw("house-license", 1, "There is no `license` field or licence file.")
+        yield RawFinding("house-license", 1, "There is no `license` field or licence file.")
     for section in house.sections:
         headings = (line.strip("# \t").casefold() for line in prose(skill.body).split("\n") if line.startswith("#"))
         if section.strip("# ").casefold() not in headings:
-            yield Flaw("house-sections", skill.body_line, f"There is no `{section}` heading.", key=section)
+            yield RawFinding("house-sections", skill.body_line, f"There is no `{section}` heading.", key=section)
 
 
-def check_version_bump(skill: Skill, previous: Skill) -> Iterator[Flaw]:
+def check_version_bump(skill: Skill, previous: Skill) -> Iterator[RawFinding]:
     """A move, or an edit to the evals alone, is no new version."""
     if skill.bundle.files != previous.bundle.files and _version(skill) <= _version(previous):
         now, before = (excerpt(str(_metadata(one, "version") or "missing")) for one in (skill, previous))

@@ -14,13 +14,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from aces_ci.errors import CannotEvaluate
-from aces_ci.scans.rules import Flaw
-from aces_ci.scans.texts import Text, excerpt
+from aces_ci.errors import CannotEvaluate, UsageError
+from aces_ci.scans.rules import RawFinding
+from aces_ci.scans.texts import MAX_SCRIPT_CHARACTERS, Text, excerpt, read_texts
+from aces_ci.skills.skill import Skill
 
+SUFFIXES = {"python": "py", "shell": "bash"}
+"""By the languages that are linted."""
 BATCH_SECONDS, SINGLE_SECONDS = 120, 30
 MOST_SHELLCHECKS = 4
 RUFF = (
@@ -40,78 +44,115 @@ NOT_RUN = re.compile(r"^(?:assets|examples?|references?)/|(?:^|/)(?:templates?|f
 HANDS_OVER = re.compile(r"""^(?:["']{1,3}exec["']|exec \S{0,99}(?:python|perl|ruby|tclsh|wish|node))""", re.MULTILINE)
 
 
-class Remark(NamedTuple):
+class LintMessage(NamedTuple):
     line: int
     code: str
     message: str
 
 
+LintMessages = dict[str, list[LintMessage]]
+
+
+def scripts_of(skill: Skill) -> list[Text]:
+    """Lists the scripts to lint. A skill or script that is past a limit is reported by the other rules."""
+    try:
+        texts = list(read_texts(skill, tuple(SUFFIXES)))
+    except (UsageError, OSError):
+        return []
+    return [text for text in texts if text.given and len(text.text) <= MAX_SCRIPT_CHARACTERS]
+
+
 @contextmanager
-def linting(scripts: Iterable[Text]) -> Iterator[Callable[[Text], Iterator[Flaw]]]:
-    """Starts the linters beside the caller's own work, and gives a function that waits for a script's flaws."""
+def linting(groups: Iterable[list[Text]]) -> Iterator[Callable[[list[Text]], Iterator[RawFinding]]]:
+    """Starts the linters beside the caller's own work, and gives a function that waits for a group's findings."""
     sources = defaultdict(set)
-    for script in scripts:
+    for script in chain.from_iterable(groups):
         sources[script.language].add(script.text)
+    running: dict[tuple[str, str], Future[LintMessages]] = {}
+
+    def findings(scripts: list[Text]) -> Iterator[RawFinding]:
+        for script in scripts:
+            by_source = running[script.language, script.text].result()
+            yield from _findings(script, by_source[script.text])
+
     with ThreadPoolExecutor() as threads:
-        running: dict[tuple[str, str], Future[dict[str, list[Remark]]]] = {}
         for language, texts in sources.items():
-            # ruff uses every core by itself, and ShellCheck only one.
-            shares = min(len(texts), os.cpu_count() or 1, MOST_SHELLCHECKS) if language == "shell" else 1
-            for share in (sorted(texts, key=len)[first::shares] for first in range(shares)):
-                running |= dict.fromkeys(((language, text) for text in share), threads.submit(_lint, language, share))
-        yield lambda script: _flaws(script, running[script.language, script.text].result()[script.text])
+            for batch in _batches(language, texts):
+                future = threads.submit(_lint, language, batch)
+                running |= {(language, text): future for text in batch}
+        yield findings
 
 
-def _lint(language: str, sources: Iterable[str]) -> dict[str, list[Remark]]:
+def _batches(language: str, sources: set[str]) -> list[list[str]]:
+    """Splits the scripts for ShellCheck, which uses one core. ruff uses every core by itself."""
+    count = min(len(sources), os.cpu_count() or 1, MOST_SHELLCHECKS) if language == "shell" else 1
+    by_length = sorted(sources, key=len)
+    return [by_length[first::count] for first in range(count)]
+
+
+def _lint(language: str, sources: Iterable[str]) -> LintMessages:
+    """Gives the messages by source text."""
+    by_name = {f"{number}.{SUFFIXES[language]}": source for number, source in enumerate(sources)}
     with tempfile.TemporaryDirectory(prefix="aces-lint-") as folder:
-        by_name = {f"{number}.{'py' if language == 'python' else 'bash'}": text for number, text in enumerate(sources)}
         for name, source in by_name.items():
             # A directive could switch off the very errors that block.
             plain = re.sub(r"(?i)#[ \t]{0,99}shellcheck", "# ", source) if language == "shell" else source
             Path(folder, name).write_text(plain, "utf-8")
         try:
-            remarks = _run(language, folder, list(by_name), BATCH_SECONDS)
+            messages = _run(language, folder, list(by_name), BATCH_SECONDS)
         except subprocess.SubprocessError:
-            remarks = {name: _run_alone(language, folder, name) for name in by_name}
-    return {source: remarks.get(name, []) for name, source in by_name.items()}
+            messages = {name: _run_alone(language, folder, name) for name in by_name}
+    return {source: messages.get(name, []) for name, source in by_name.items()}
 
 
-def _run_alone(language: str, folder: str, name: str) -> list[Remark]:
+def _run_alone(language: str, folder: str, name: str) -> list[LintMessage]:
     try:
         return _run(language, folder, [name], SINGLE_SECONDS)[name]
     except subprocess.SubprocessError:
-        return [Remark(1, "", f"The linter crashed on this script, or took over {SINGLE_SECONDS} seconds.")]
+        return [LintMessage(1, "", f"The linter crashed on this script, or took over {SINGLE_SECONDS} seconds.")]
 
 
-def _run(language: str, folder: str, names: list[str], seconds: float) -> dict[str, list[Remark]]:
-    program, *options = RUFF if language == "python" else (*SHELLCHECK, SHELLCHECK_IGNORED)
+def _run(language: str, folder: str, names: list[str], seconds: float) -> LintMessages:
+    """Gives the messages by file name."""
+    messages = defaultdict(list)
+    if language == "python":
+        for one in json.loads(_output([*RUFF, *names], folder, seconds)):
+            name = Path(one["filename"]).name
+            messages[name].append(LintMessage(one["location"]["row"], one["code"], one["message"]))
+    else:
+        for one in json.loads(_output([*SHELLCHECK, SHELLCHECK_IGNORED, *names], folder, seconds))["comments"]:
+            messages[one["file"]].append(LintMessage(one["line"], f"SC{one['code']}", one["message"]))
+    return messages
+
+
+def _output(words: list[str], folder: str, seconds: float) -> bytes:
+    program, *arguments = words
     found = shutil.which(program, path=os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")]))
     if not found:
         raise CannotEvaluate(f"{program} is not installed, so scripts cannot be checked. Reinstall aces-ci.")
-    command = [str(Path(found).absolute()), *options, *names]
+    command = [str(Path(found).absolute()), *arguments]
     done = subprocess.run(command, cwd=folder, env={"LC_ALL": "C.UTF-8"}, capture_output=True, timeout=seconds)
     if done.returncode not in (0, 1) or not done.stdout:
         raise subprocess.CalledProcessError(done.returncode, program)
-    output = json.loads(done.stdout)
-    remarks = defaultdict(list)
-    for one in output if language == "python" else output["comments"]:
-        if language == "python":
-            remarks[Path(one["filename"]).name].append(Remark(one["location"]["row"], one["code"], one["message"]))
-        else:
-            remarks[one["file"]].append(Remark(one["line"], f"SC{one['code']}", one["message"]))
-    return remarks
+    return done.stdout
 
 
-def _flaws(script: Text, remarks: list[Remark]) -> Iterator[Flaw]:
-    # What follows the first syntax error is its echo.
-    broken = [remark for remark in remarks if DOES_NOT_PARSE.fullmatch(remark.code)]
-    is_run = not NOT_RUN.search(script.path) and not (script.language == "shell" and HANDS_OVER.search(script.text))
-    for line, code, message in sorted(broken)[:1] or remarks:
-        if not code:
-            rule = "unscannable"
-        elif broken and is_run:
-            rule = "script-syntax"
-        else:
-            rule = "script-security" if re.match(r"S\d", code) else "script-lint"
-        message = excerpt(f"{message} ({code})" if code else message, 300)
-        yield Flaw(rule, line, message, script.path, f"{code} {script.line(line)[:1000]}")
+def _findings(script: Text, messages: list[LintMessage]) -> Iterator[RawFinding]:
+    if syntax_errors := [message for message in messages if DOES_NOT_PARSE.fullmatch(message.code)]:
+        messages = [min(syntax_errors)]  # What follows the first is its echo.
+    for line, code, text in messages:
+        shown = excerpt(f"{text} ({code})" if code else text, 300)
+        yield RawFinding(_rule_for(code, script), line, shown, script.path, f"{code} {script.line(line)[:1000]}")
+
+
+def _rule_for(code: str, script: Text) -> str:
+    if not code:
+        return "unscannable"
+    if DOES_NOT_PARSE.fullmatch(code) and _must_parse(script):
+        return "script-syntax"
+    return "script-security" if re.match(r"S\d", code) else "script-lint"
+
+
+def _must_parse(script: Text) -> bool:
+    is_launcher = script.language == "shell" and HANDS_OVER.search(script.text)
+    return not is_launcher and not NOT_RUN.search(script.path)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from aces_ci.scans.fields import at_key
-from aces_ci.scans.rules import Flaw
+from aces_ci.scans.rules import RawFinding
 from aces_ci.scans.texts import STOP_WORDS, prose, words
 from aces_ci.skills.skill import Skill
 
@@ -37,7 +37,7 @@ class Neighbours:
                 if len(holders := self._index[clue]) < SKILLS_PER_CLUE:
                     holders.append(number)
 
-    def check(self, skill: Skill, own_path: str) -> Iterator[Flaw]:
+    def check(self, skill: Skill, own_path: str) -> Iterator[RawFinding]:
         """A previous version is no neighbour of the skill that is now at `own_path`."""
         terms = _terms(skill.description)
         rarest = heapq.nsmallest(CLUES, terms, key=lambda term: (self._frequency[term], term))
@@ -48,7 +48,9 @@ class Neighbours:
         suspects += [number for similarity, number in rivals if similarity >= COMPETING]
         for other in (self._skills[number] for number in dict.fromkeys(suspects)):
             if len(skill.body) >= SHORTEST_COPY and (share := _shared(skill.body, other.body)) >= DUPLICATE:
-                yield Flaw("duplicate-skill", skill.body_line, f"{share:.0%} of the text is shared with {other.path}.")
+                yield RawFinding(
+                    "duplicate-skill", skill.body_line, f"{share:.0%} of the text is shared with {other.path}."
+                )
                 return
         for similarity, number in sorted(rivals, reverse=True):
             other = self._skills[number]
@@ -79,14 +81,14 @@ def most_similar(skill: Skill, catalog: Sequence[Skill], count: int) -> list[Ski
     return heapq.nsmallest(count, others.values(), key=distance)
 
 
-def check_repeats(skill: Skill) -> Iterator[Flaw]:
+def check_repeats(skill: Skill) -> Iterator[RawFinding]:
     first: dict[str, int] = {}
     line = skill.body_line
     for paragraph in re.sub(r"\n#.*", "\n", prose(skill.body)).split("\n\n"):
         start = line + len(paragraph) - len(paragraph.lstrip("\n"))
         key = " ".join(paragraph.lower().split()) if len(paragraph) >= SHORTEST_PASSAGE else ""
         if key and first.setdefault(key, start) != start:
-            yield Flaw("repeated-passage", start, f"This repeats the paragraph at line {first[key]}.", key=key)
+            yield RawFinding("repeated-passage", start, f"This repeats the paragraph at line {first[key]}.", key=key)
         line += paragraph.count("\n") + 2
 
 

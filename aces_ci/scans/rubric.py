@@ -3,6 +3,7 @@
 import asyncio
 import posixpath
 from contextlib import suppress
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, create_model
@@ -10,22 +11,28 @@ from pydantic import Field, create_model
 from aces_ci.analysis.secrets import mask
 from aces_ci.errors import CannotEvaluate, TrialLost, UsageError
 from aces_ci.files import write_atomically
+from aces_ci.llm.client import Models, identity
 from aces_ci.llm.endpoint import NoKey
 from aces_ci.llm.model import Model
 from aces_ci.llm.structured import TEXT, ask, quoted, shortened, strict
 from aces_ci.record import Record, digest
+from aces_ci.redaction import redact
 from aces_ci.results.report import Criterion, Finding, SkillReport
-from aces_ci.scans.rules import RULES, Flaw
-from aces_ci.scans.scanner import to_finding
+from aces_ci.scans.findings import to_finding
+from aces_ci.scans.masking import masked
+from aces_ci.scans.rubric_skips import TURNED_OFF, not_reviewed
+from aces_ci.scans.rules import RULES, RawFinding
 from aces_ci.scans.texts import Text, read_texts
 from aces_ci.scans.unicode import visible
-from aces_ci.settings import Settings
+from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.skills.selection import Selected, Selection
-from aces_ci.skills.skill import SKILL_FILE, Skill
+from aces_ci.skills.skill import Skill
 
 CONCURRENCY = 8
 UNSCORED = "`min-rubric-score` is set, and the judge gave no score."
 MAX_SKILL_CHARACTERS, MAX_FILE_CHARACTERS, MAX_FILES, MAX_WARNINGS = 60_000, 3_000, 10, 20
+MAX_NAMED_FILES = 200
+NO_REVIEW = (TrialLost, CannotEvaluate, UsageError)
 # Each criterion's weight, and the question that it asks.
 CRITERIA = {
     "description_clarity": (3, "Does the description say plainly what the skill does?"),
@@ -89,105 +96,184 @@ SCHEMA = strict(
 )
 
 
-async def add_rubric(selection: Selection, reports: list[SkillReport], settings: Settings, judge: Model) -> None:
-    """Fills in the reports. A skill that gets no usable reply has `rubric_not_run`, never a zero."""
-    reviewer = _Reviewer(judge, settings)
-    pairs = zip(selection.skills, reports, strict=True)
-    await asyncio.gather(*(reviewer.fill(one, report) for one, report in pairs if one.status != "removed"))
+async def with_rubric(selection: Selection, skills: list[SkillReport], models: Models) -> list[SkillReport]:
+    """Gives the reports with their rubric scores. A skill with no usable reply has `rubric_not_run`, never a zero."""
+    present = {one.skill.path: one for one in selection.skills if one.status != "removed"}
+    if not present:
+        return list(skills)
+    concurrency = selection.present[0].settings.concurrency  # the same for every skill
+    reviewer = _Reviewer(concurrency or CONCURRENCY)
+
+    async def reviewed(report: SkillReport) -> SkillReport:
+        if report.status == "removed":
+            return report
+        return await _reviewed(present[report.path], report, models, reviewer)
+
+    return await asyncio.gather(*map(reviewed, skills))
+
+
+async def add_rubric(selection: Selection, reports: list[SkillReport], settings: object, judge: Model) -> None:
+    from types import SimpleNamespace
+
+    reports[:] = await with_rubric(selection, reports, SimpleNamespace(judge=lambda _: judge))  # type: ignore[arg-type]
 
 
 class _Reviewer:
-    def __init__(self, judge: Model, settings: Settings) -> None:
-        self._judge, self._settings = judge, settings
-        self._slots = asyncio.Semaphore(settings.concurrency or CONCURRENCY)
+    """Asks judges for reviews, a few at a time, and never twice for the same one."""
+
+    def __init__(self, concurrency: int) -> None:
+        self._slots = asyncio.Semaphore(concurrency)
         self._asked: dict[str, asyncio.Task[Review]] = {}
-        self._refusal: CannotEvaluate | None = None
+        self._refusals: dict[str, CannotEvaluate] = {}
 
-    async def fill(self, selected: Selected, report: SkillReport) -> None:
-        skill, scores = selected.skill, report.scores
-        settings = self._settings.for_skill(skill.path)
-        if not settings.rubric or skill.problem:
-            scores.rubric_not_run = "The skill does not load." if settings.rubric else "`rubric` is turned off."
-            return
-        warnings = [one for one in report.findings if RULES[one.rule].group == "security" and one.severity == "warning"]
-        warnings = sorted(warnings, key=lambda one: (one.file, one.line, one.rule))[:MAX_WARNINGS]
-        try:
-            review = await self._review(skill, warnings)
-        except (TrialLost, CannotEvaluate, UsageError) as error:
-            scores.rubric_not_run = str(error)
-            if settings.min_rubric_score is not None and not isinstance(error, NoKey):
-                flaw = Flaw("low-rubric-score", 1, UNSCORED, fix="Run again once the judge answers.")
-                _add(report, to_finding(flaw, skill, settings, new=not _reads_the_same(selected)))
-            return
-        scores.rubric, scores.rubric_judge, scores.rubric_not_run = review.score, self._judge.name, None
-        scores.rubric_criteria = [
-            Criterion(name=name, score=mark.score, reason=_shown(mark.reason), rewrite=_shown(mark.rewrite))
-            for name, mark in review.criteria
-        ]
-        # An opinion is only ever shown: the skill's text must not be able to talk a warning away.
-        opinions = {opinion.number: opinion for opinion in review.warnings}
-        for number, warning in enumerate(warnings, 1):
-            if opinion := opinions.get(number):
-                warning.message += f" Second opinion: {opinion.verdict}. {_shown(opinion.reason)}"
-
-        if settings.min_rubric_score is not None and review.score < settings.min_rubric_score:
-            message = f"The rubric score is {review.score:g}, under the minimum of {settings.min_rubric_score:g}."
-            is_worse = await self._is_worse(selected, review)
-            _add(report, to_finding(Flaw("low-rubric-score", 1, message), skill, settings, new=is_worse))
-
-    async def _is_worse(self, selected: Selected, review: Review) -> bool:
-        previous = selected.previous
-        if previous and not previous.problem:
-            with suppress(TrialLost, CannotEvaluate, UsageError):
-                return not _reads_the_same(selected) and review.score < (await self._review(previous, [])).score
-        return True
-
-    async def _review(self, skill: Skill, warnings: list[Finding]) -> Review:
-        prompt = _material(skill, warnings)
-        key = digest(self._judge.name, self._settings.judge_params, SYSTEM, SCHEMA, prompt)
+    async def review(self, judge: Model, skill: Skill, warnings: list[Finding]) -> Review:
+        prompt, params = _material(skill, warnings), skill.settings.judge_params
+        key = digest(identity(judge), params, SYSTEM, SCHEMA, prompt)
         if key not in self._asked:  # Copies of one skill share a call.
-            self._asked[key] = asyncio.create_task(self._recall_or_ask(key, prompt))
+            file = skill.settings.cache_dir / "rubric" / f"{key}.json"
+            self._asked[key] = asyncio.create_task(self._recall_or_ask(file, judge, prompt, params))
         return await self._asked[key]
 
-    async def _recall_or_ask(self, key: str, prompt: str) -> Review:
-        file = self._settings.cache_dir / "rubric" / f"{key}.json"
+    async def _recall_or_ask(self, file: Path, judge: Model, prompt: str, params: dict[str, object]) -> Review:
         with suppress(OSError, ValueError):
             return Review.model_validate_json(file.read_bytes())
+        judge_key = digest(identity(judge))
         async with self._slots:
-            if self._refusal:
-                raise self._refusal
+            if judge_key in self._refusals:
+                raise self._refusals[judge_key]
             try:
-                review, _ = await ask(self._judge, SYSTEM, prompt, SCHEMA, Review.model_validate)
+                review, _ = await ask(judge, SYSTEM, prompt, SCHEMA, Review.model_validate, params)
             except CannotEvaluate as refusal:
-                self._refusal = refusal
+                self._refusals[judge_key] = refusal
                 raise
         with suppress(OSError):  # A cache that cannot be written costs a call next time, not this score.
             write_atomically(file, review.model_dump_json())
         return review
 
 
-def _add(report: SkillReport, finding: Finding | None) -> None:
-    report.findings[:0] = [finding] if finding else []
+async def _reviewed(selected: Selected, report: SkillReport, models: Models, reviewer: _Reviewer) -> SkillReport:
+    settings = selected.skill.settings
+    if not settings.rubric:
+        return not_reviewed(report, TURNED_OFF)
+    try:
+        judge = models.judge(settings)
+    except CannotEvaluate as no_key:
+        return not_reviewed(report, str(no_key))
+    if selected.skill.problem:
+        return not_reviewed(report, "The skill does not load.")
+
+    selected, warnings = _masked_versions(selected), _security_warnings(report)
+    try:
+        review = await reviewer.review(judge, selected.skill, warnings)
+    except NO_REVIEW as error:
+        return _unscored(selected, report, error)
+    report = _scored(report, review, judge.name, warnings)
+    minimum = settings.min_rubric_score
+    if minimum is None or review.score >= minimum:
+        return report
+    message = f"The rubric score is {review.score:g}, under the minimum of {minimum:g}."
+    is_worse = await _is_worse(selected, review, judge, reviewer)
+    return _with_finding(report, to_finding(RawFinding("low-rubric-score", 1, message), selected.skill, new=is_worse))
+
+
+def _masked_versions(selected: Selected) -> Selected:
+    skill, previous = selected.skill, selected.previous
+    if not previous:
+        return selected._replace(skill=masked(skill))
+    return selected._replace(skill=masked(skill, previous), previous=masked(previous, skill))
+
+
+def _security_warnings(report: SkillReport) -> list[Finding]:
+    warnings = [one for one in report.findings if RULES[one.rule].group == "security" and one.severity == "warning"]
+    return sorted(warnings, key=lambda one: (one.file, one.line, one.rule))[:MAX_WARNINGS]
+
+
+def _unscored(selected: Selected, report: SkillReport, error: Exception) -> SkillReport:
+    """Says why there is no score, which does not meet a minimum unless the run has no key."""
+    report = not_reviewed(report, str(error))
+    if selected.skill.settings.min_rubric_score is None or isinstance(error, NoKey):
+        return report
+    raw = RawFinding("low-rubric-score", 1, UNSCORED, fix="Run again once the judge answers.")
+    return _with_finding(report, to_finding(raw, selected.skill, new=not _reads_the_same(selected)))
+
+
+def _scored(report: SkillReport, review: Review, judge_name: str, warnings: list[Finding]) -> SkillReport:
+    criteria = [
+        Criterion(name=name, score=mark.score, reason=_shown(mark.reason), rewrite=_shown(mark.rewrite))
+        for name, mark in review.criteria
+    ]
+    rubric = {"rubric": review.score, "rubric_judge": judge_name, "rubric_criteria": criteria, "rubric_not_run": None}
+    by_number = {opinion.number: opinion for opinion in review.warnings}
+    opinions = {id(warning): by_number.get(number) for number, warning in enumerate(warnings, 1)}
+    findings = [_with_opinion(finding, opinions.get(id(finding))) for finding in report.findings]
+    return report.model_copy(update={"scores": report.scores.model_copy(update=rubric), "findings": findings})
+
+
+def _with_opinion(finding: Finding, opinion: Opinion | None) -> Finding:
+    """Adds the opinion to the message alone: the skill's text must not be able to talk a warning away."""
+    if not opinion:
+        return finding
+    message = f"{finding.message} Second opinion: {opinion.verdict}. {_shown(opinion.reason)}"
+    return finding.model_copy(update={"message": message})
+
+
+def _with_finding(report: SkillReport, finding: Finding | None) -> SkillReport:
+    if not finding:
+        return report
+    return report.model_copy(update={"findings": [finding, *report.findings]})
+
+
+async def _is_worse(selected: Selected, review: Review, judge: Model, reviewer: _Reviewer) -> bool:
+    previous = selected.previous
+    if not previous or previous.problem:
+        return True
+    if _reads_the_same(selected):
+        return False
+    try:
+        before = await reviewer.review(judge, previous, [])
+    except NO_REVIEW:
+        return True
+    return review.score < before.score
 
 
 def _reads_the_same(selected: Selected) -> bool:
     previous = selected.previous
-    return bool(previous and not previous.problem and _material(previous, []) == _material(selected.skill, []))
+    if not previous or previous.problem:
+        return False
+    try:
+        return _material(previous, []) == _material(selected.skill, [])
+    except UsageError:  # past the limits
+        return False
 
 
 def _material(skill: Skill, warnings: list[Finding]) -> str:
-    """It holds no path above the skill, so a moved skill keeps its review."""
-    texts = {text.path: Text(text.path, mask(visible(text.text))) for text in read_texts(skill) if text.given}
-    others = sorted(texts.keys() - {SKILL_FILE}, key=lambda path: (path not in skill.text, path))
-    files = [f"## {path}\n{shortened(texts[path].text, MAX_FILE_CHARACTERS)}" for path in others[:MAX_FILES]]
-    files += [f"Not shown: {', '.join(others[MAX_FILES:200])}"] if others[MAX_FILES:] else []
+    """Gives what the judge reads. It holds no path above the skill, so a moved skill keeps its review."""
+    texts = {text.path: Text(text.path, visible(text.text)) for text in read_texts(skill) if text.given}
+    sections = {
+        "skill": shortened(texts[SKILL_FILE].text, MAX_SKILL_CHARACTERS),
+        "files": _other_files(skill, texts),
+        "warnings": _numbered(warnings, skill, texts),
+    }
+    # A file's name can repeat a secret too.
+    return quoted({name: redact(text) for name, text in sections.items()})
+
+
+def _other_files(skill: Skill, texts: dict[str, Text]) -> str:
+    """Shows those that SKILL.md names first."""
+    paths = sorted(texts.keys() - {SKILL_FILE}, key=lambda path: (path not in skill.text, path))
+    files = [f"## {path}\n{shortened(texts[path].text, MAX_FILE_CHARACTERS)}" for path in paths[:MAX_FILES]]
+    if left_out := paths[MAX_FILES:MAX_NAMED_FILES]:
+        files.append(f"Not shown: {', '.join(left_out)}")
+    return "\n\n".join(files)
+
+
+def _numbered(warnings: list[Finding], skill: Skill, texts: dict[str, Text]) -> str:
     listed = []
     for number, warning in enumerate(warnings, 1):
         path = posixpath.relpath(warning.file, skill.path)
         around = texts[path].lines[max(0, warning.line - 3) : warning.line + 2] if path in texts else []
         listed += [f"{number}. {path}:{warning.line}: {warning.message}", shortened("\n".join(around), 1000)]
-    main = shortened(texts[SKILL_FILE].text, MAX_SKILL_CHARACTERS)
-    return quoted({"skill": main, "files": "\n\n".join(files), "warnings": "\n".join(listed)})
+    return "\n".join(listed)
 
 
 def _shown(text: str) -> str:

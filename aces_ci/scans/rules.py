@@ -1,11 +1,12 @@
 """Every rule, once. docs/rules.md is checked against this table."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
 from aces_ci.errors import UsageError
 from aces_ci.results.report import Severity
-from aces_ci.settings import SETTINGS_FILE, Settings
+from aces_ci.settings import SETTINGS_FILE, ScanSettings, Settings
 from aces_ci.skills.layout import SKILL_FILE
 
 Group = Literal["loading", "spec", "quality", "scripts", "security", "overlap", "house"]
@@ -20,7 +21,7 @@ class Rule(NamedTuple):
     fix: str
 
 
-class Flaw(NamedTuple):
+class RawFinding(NamedTuple):
     """What a rule saw, before settings and the base commit make a finding of it."""
 
     rule: str
@@ -29,9 +30,13 @@ class Flaw(NamedTuple):
     file: str = SKILL_FILE
     """Relative to the skill's folder."""
     key: str = ""
-    """Tells it from the rule's other flaws, whatever line or folder it moves to."""
+    """Tells it from the rule's other findings, whatever line or folder it moves to."""
     fix: str = ""
     """Where there is a better one than the rule's."""
+
+    @property
+    def fingerprint(self) -> tuple[str, str]:
+        return self.rule, self.key
 
 
 # fmt: off
@@ -156,21 +161,21 @@ RULES = {
         "The skill changed, and its version did not go up.", "Raise `metadata.version`."),
 }
 # fmt: on
+SECRET_RULES = ("secret", "possible-secret")
+"""The key of their findings is the secret itself."""
 
 
-def severity_of(rule: str, settings: Settings) -> Severity | None:
-    """None for a rule that is turned off."""
+def severity_of(rule: str, settings: ScanSettings) -> Severity | None:
+    """Gives the severity that the settings choose, or None for a rule that is turned off."""
     default = "error" if settings.strict and RULES[rule].group == "spec" else RULES[rule].severity
     chosen = settings.rules.get(rule, default)
     return None if chosen in ("off", False) else chosen
 
 
 def check_rule_ids(settings: Settings) -> None:
-    """A misspelt id would silently leave a rule as it was."""
+    """Refuses an unknown rule id, which would silently leave a rule as it was."""
     for rule in _named_rules(settings):
         if rule not in RULES:
-            from difflib import get_close_matches
-
             close = get_close_matches(rule, RULES, n=1)
             hint = f"Did you mean '{close[0]}'?" if close else "docs/rules.md lists them."
             raise UsageError(f"{SETTINGS_FILE}: there is no rule '{rule}'. {hint}")

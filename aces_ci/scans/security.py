@@ -14,14 +14,13 @@ from aces_ci.analysis.programs import find_program_hazards
 from aces_ci.analysis.secrets import find_secrets
 from aces_ci.analysis.shell import commands
 from aces_ci.scans.fields import at_key
-from aces_ci.scans.rules import Flaw
-from aces_ci.scans.texts import LANGUAGES, Text, every_file, excerpt, fences
+from aces_ci.scans.rules import RawFinding
+from aces_ci.scans.texts import LANGUAGES, MAX_SCRIPT_CHARACTERS, Text, every_file, excerpt, fences
 from aces_ci.scans.unicode import check_unicode, visible
 from aces_ci.scans.wording import check_wording
 from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.skills.skill import Skill
 
-MAX_SCRIPT_CHARACTERS = 2_000_000
 BLOCKING = {"destroys": "destroys-files", "sends_credentials": "sends-credentials", "too_large": "unscannable"}
 WARNING = {"download_and_run": "download-and-run", "decode_and_run": "encoded-payload"}
 # Prose is parsed as commands only around these.
@@ -51,15 +50,19 @@ ANY_COMMAND = r"(?i)\*|(?:Bash|Shell|PowerShell)(?:\((?:(?:sudo|bash|sh|eval|rm|
 PROGRAM_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"MZ\x90\x00")
 
 
-def check_text(text: Text) -> Iterator[Flaw]:
+def check_secrets(text: Text) -> Iterator[RawFinding]:
+    for secret in find_secrets(visible(text.text), doubtful=text.given):
+        rule = "secret" if secret.certain else "possible-secret"
+        yield RawFinding(rule, secret.line, f"This looks like a real secret: {secret.kind}.", text.path, secret.value)
+
+
+def check_text(text: Text) -> Iterator[RawFinding]:
     yield from check_unicode(text)
     text = replace(text, text=visible(text.text))
-    for secret in find_secrets(text.text, doubtful=text.given):
-        rule = "secret" if secret.certain else "possible-secret"
-        yield Flaw(rule, secret.line, f"This looks like a real secret: {secret.kind}.", text.path, secret.value)
+    yield from check_secrets(text)
     if text.language not in ("", "markdown"):
         if len(text.text) > MAX_SCRIPT_CHARACTERS:
-            yield Flaw("unscannable", 1, f"The script is over {MAX_SCRIPT_CHARACTERS:,} characters.", text.path)
+            yield RawFinding("unscannable", 1, f"The script is over {MAX_SCRIPT_CHARACTERS:,} characters.", text.path)
         else:
             yield from (_flaw(hazard, text, runs=True) for hazard in _hazards(text.text, text.language))
     elif text.given:
@@ -68,7 +71,7 @@ def check_text(text: Text) -> Iterator[Flaw]:
         yield from check_wording(text)
 
 
-def check_powers(skill: Skill) -> Iterator[Flaw]:
+def check_powers(skill: Skill) -> Iterator[RawFinding]:
     """What a skill gets to do without being asked, or without being read."""
     main = Text(SKILL_FILE, skill.text)
     hooks_line = skill.document.key_lines.get("hooks", 1)
@@ -78,7 +81,7 @@ def check_powers(skill: Skill) -> Iterator[Flaw]:
         line, counted = line + skill.body.count("\n", counted, match.start()), match.start()
         automatic.append((line, match[1] or match[2]))
     for line, command in automatic:
-        yield Flaw("load-time-command", line, f"Claude Code runs `{excerpt(command)}` unasked.", key=command)
+        yield RawFinding("load-time-command", line, f"Claude Code runs `{excerpt(command)}` unasked.", key=command)
         for hazard in _hazards(command, "shell"):
             if hazard.certain:
                 yield _flaw(hazard._replace(line=line), main, runs=True)._replace(key=command)
@@ -90,7 +93,7 @@ def check_powers(skill: Skill) -> Iterator[Flaw]:
             yield at_key(skill, "wide-tool-grant", "allowed-tools", f"`{tool}` lets the agent run anything unasked.")
     for path, content in every_file(skill).items():
         if content.startswith(PROGRAM_MAGIC) or path.endswith(".pyc"):
-            yield Flaw("encoded-payload", 1, "A compiled program cannot be reviewed or scanned.", path, path)
+            yield RawFinding("encoded-payload", 1, "A compiled program cannot be reviewed or scanned.", path, path)
 
 
 def _hook_commands(value: Any) -> Iterator[str]:
@@ -153,7 +156,7 @@ def _quoted_hazards(text: Text) -> Iterator[Hazard]:
                 yield hazard._replace(line=first + hazard.line - 1)
 
 
-def _flaw(hazard: Hazard, text: Text, *, runs: bool) -> Flaw:
+def _flaw(hazard: Hazard, text: Text, *, runs: bool) -> RawFinding:
     rule = BLOCKING[hazard.kind] if runs and hazard.certain else WARNING.get(hazard.kind, "dangerous-command")
     message = f"This command {excerpt(hazard.detail)}."
-    return Flaw(rule, hazard.line, message, text.path, f"{hazard.detail} {text.line(hazard.line)[:1000]}")
+    return RawFinding(rule, hazard.line, message, text.path, f"{hazard.detail} {text.line(hazard.line)[:1000]}")

@@ -1,16 +1,13 @@
-"""The body of SKILL.md, the files it points at, the evals, and the structure score."""
+"""The body of SKILL.md, the files it points at, and the structure score."""
 
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
 from aces_ci.analysis.patterns import Hit, Patterns
-from aces_ci.errors import UsageError
-from aces_ci.evals.documents import has_suite
 from aces_ci.scans.fields import at_key
-from aces_ci.scans.rules import RULES, Flaw
+from aces_ci.scans.rules import RULES, RawFinding
 from aces_ci.scans.texts import STOP_WORDS, Text, excerpt, words
-from aces_ci.settings import Settings
 from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.skills.links import find_links
 from aces_ci.skills.skill import Skill
@@ -43,7 +40,7 @@ MENTIONS = Patterns(
 )
 
 
-def check_body(skill: Skill) -> Iterator[Flaw]:
+def check_body(skill: Skill) -> Iterator[RawFinding]:
     body, line = skill.body, skill.body_line
     described = _content(skill.description)
     if _is_filler(described):
@@ -56,16 +53,16 @@ def check_body(skill: Skill) -> Iterator[Flaw]:
     # The opening is enough to judge by, and headings or comments alone are an outline.
     content = _content(re.sub(r"\n#.*|<!--(?s:.*?)(?:-->|\Z)", "", f"\n{body}")[:OPENING])
     if _is_filler(content) or (1 < len(content) < 30 and FILLER.union(words(VAGUE)).issuperset(content)):
-        yield Flaw("filler", line, "The body is mostly placeholder or repeated words.")
+        yield RawFinding("filler", line, "The body is mostly placeholder or repeated words.")
     elif len(content) < 2:
-        yield Flaw("empty-skill", line, "The body has no instructions.")
+        yield RawFinding("empty-skill", line, "The body has no instructions.")
     elif (distinct := len(set(content))) < 15:
-        yield Flaw("thin-body", line, f"The body has {distinct} telling words.")
+        yield RawFinding("thin-body", line, f"The body has {distinct} telling words.")
     if not re.search(r"[`|]|~~~|\n {4}|[Ee]xample|e\.g\.", body):
-        yield Flaw("no-example", line, "The body has no code, table or example.")
+        yield RawFinding("no-example", line, "The body has no code, table or example.")
     tokens, lines = len(body.encode()) // 4, body.count("\n")
     if tokens > MAX_TOKENS or lines > MAX_LINES:
-        yield Flaw("too-long", line, f"Each use loads about {tokens:,} tokens in {lines:,} lines.")
+        yield RawFinding("too-long", line, f"Each use loads about {tokens:,} tokens in {lines:,} lines.")
 
 
 def _says_when(skill: Skill) -> bool:
@@ -84,11 +81,11 @@ def _is_filler(content: list[str]) -> bool:
     return repeats_itself or sum(word in FILLER for word in content) > 0.3 * len(content)
 
 
-def check_references(skill: Skill) -> Iterator[Flaw]:
+def check_references(skill: Skill) -> Iterator[RawFinding]:
     for path in skill.contents.broken_links:
-        yield Flaw("dead-link", 1, "This symlink leads nowhere.", path, path)
+        yield RawFinding("dead-link", 1, "This symlink leads nowhere.", path, path)
     for path in skill.contents.outside_links:
-        yield Flaw("dead-link", 1, "This symlink leaves the repository, so it was not followed.", path, path)
+        yield RawFinding("dead-link", 1, "This symlink leaves the repository, so it was not followed.", path, path)
     seen = {link.target for link in skill.links}
     for hit in MENTIONS.find(skill.text):
         is_file = hit.name in ("script", "reference")
@@ -97,10 +94,12 @@ def check_references(skill: Skill) -> Iterator[Flaw]:
             continue
         seen.add(key)
         if not is_file:
-            yield Flaw("not-portable", hit.line, f"`{hit.value}` does not work in every harness or system.", key=key)
+            yield RawFinding(
+                "not-portable", hit.line, f"`{hit.value}` does not work in every harness or system.", key=key
+            )
         elif not (_exists(skill, key) or skill.tree.locate(key)[1] == "file"):
             rule = "missing-script" if hit.name == "script" else "dead-link"
-            yield Flaw(rule, hit.line, f"`{excerpt(key)}` is not in the skill.", key=key)
+            yield RawFinding(rule, hit.line, f"`{excerpt(key)}` is not in the skill.", key=key)
 
 
 def _is_own(skill: Skill, path: Hit) -> bool:
@@ -111,8 +110,10 @@ def _is_own(skill: Skill, path: Hit) -> bool:
     return not is_example and (not folder or folder[1] == skill.folder.name)
 
 
-def check_links(skill: Skill, text: Text) -> Iterator[Flaw]:
+def check_links(skill: Skill, text: Text) -> Iterator[RawFinding]:
     is_main = text.path == SKILL_FILE
+    if text.language != "markdown":
+        return
     # A template's links are meant for wherever it is copied to.
     if not is_main and (
         text.path.startswith(("assets/", ".."))
@@ -126,43 +127,24 @@ def check_links(skill: Skill, text: Text) -> Iterator[Flaw]:
         if not re.search(r"[./]", target) or re.search(r"[{}$*<\[]|\.\.\.|path/to|^www\.", target):
             continue
         if not (_exists(skill, path) or _exists(skill, target)):
-            yield Flaw("dead-link", link.line, f"`{excerpt(target)}` does not exist.", text.path, path)
+            yield RawFinding("dead-link", link.line, f"`{excerpt(target)}` does not exist.", text.path, path)
         elif is_main and path.startswith(".."):
             message = f"`{excerpt(target)}` is outside the skill, and is left behind when the folder is installed."
-            yield Flaw("not-portable", link.line, message, key=f"outside {path}")
+            yield RawFinding("not-portable", link.line, message, key=f"outside {path}")
 
 
 def _exists(skill: Skill, path: str) -> bool:
     return skill.tree.locate(posixpath.join(skill.location, path))[1] in ("file", "folder")
 
 
-def check_evals(skill: Skill, settings: Settings) -> Iterator[Flaw]:
-    try:
-        if not has_suite(skill):  # most skills, which then need not load the reader
-            return
-        from aces_ci.evals.loading import load_suite
-
-        suite = load_suite(skill, settings)
-    except UsageError as error:
-        yield _about_evals("invalid-evals", str(error), skill)
-    else:
-        yield from (_about_evals("evals-advice", warning, skill) for warning in (suite.warnings if suite else ()))
-        if suite and (case := next((case for case in suite.cases if case.missing), None)):
-            complaint = f"{suite.file}: case {case.id} lists {case.missing[0]}, which is not in the repository."
-            yield _about_evals("invalid-evals", complaint, skill)
+def check_encoding(text: Text) -> Iterator[RawFinding]:
+    if text.language and text.bad_line and text.path != SKILL_FILE:
+        yield RawFinding("unreadable-text", text.bad_line, "The file is not UTF-8.", text.path, text.path)
 
 
-def _about_evals(rule: str, complaint: str, skill: Skill) -> Flaw:
-    """The loader's complaints start with `FILE: ` or `FILE:LINE: `, or quote a parser that names the line."""
-    place, _, message = complaint.partition(": ")
-    line = re.search(r"(?::|at line )(\d{1,9})\b", f"{place} {message if message.startswith('invalid') else ''}")
-    file = posixpath.relpath(re.sub(r":\d+$", "", place), skill.path) if message else SKILL_FILE
-    return Flaw(rule, int(line[1]) if line else 1, excerpt(message or complaint, 600), file, message)
-
-
-def structure_score(flaws: Iterable[Flaw]) -> tuple[float, list[str]]:
+def structure_score(flaws: Iterable[RawFinding]) -> tuple[float, list[str]]:
     """From 100 down, with a reason for each deduction. Only SKILL.md's own links and text count."""
-    first: dict[str, Flaw] = {}
+    first: dict[str, RawFinding] = {}
     for flaw in flaws:
         if RULES[flaw.rule].points and flaw.file == SKILL_FILE:
             first.setdefault(flaw.rule, flaw)

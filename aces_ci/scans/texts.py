@@ -9,9 +9,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from aces_ci.analysis.secrets import mask
-from aces_ci.skills.layout import answer_keys
+from aces_ci.skills.layout import answer_keys, is_macos_metadata
 from aces_ci.skills.skill import Skill
 
+MAX_SCRIPT_CHARACTERS = 2_000_000
 LANGUAGES = {
     **dict.fromkeys(("md", "mdx", "markdown"), "markdown"),
     **dict.fromkeys(("py", "python"), "python"),
@@ -50,7 +51,7 @@ class Text:
     language: str = ""
     """Empty for data and plain text."""
     given: bool = True
-    """False for a linked skill, and for evals and reports that SKILL.md does not name. These get no warnings."""
+    """False for a linked skill, macOS metadata, and evals and reports that SKILL.md does not name: no warnings."""
     bad_line: int | None = None
     """The first that is not UTF-8."""
 
@@ -63,37 +64,45 @@ class Text:
 
 
 def every_file(skill: Skill) -> dict[str, bytes]:
-    """With the files outside its folder that SKILL.md links to, since agents read those too."""
+    """Gives the skill's files, and those outside its folder that SKILL.md points at, since agents read those too."""
     linked = {posixpath.normpath(target): file for target, file in skill.linked_files.items()}
     return {path: file.content for path, file in (skill.files | linked).items()}
 
 
 def language_of(path: str, content: bytes) -> str:
-    shebang = SHEBANG.match(content)
     by_suffix = LANGUAGES.get(posixpath.splitext(path)[1][1:].lower(), "")
-    return LANGUAGES[shebang[1].decode()] if shebang and by_suffix in ("", "shell") else by_suffix
+    if by_suffix in ("", "shell") and (shebang := SHEBANG.match(content)):
+        return LANGUAGES[shebang[1].decode()]
+    return by_suffix
 
 
 def read_texts(skill: Skill, languages: tuple[str, ...] | None = None) -> Iterator[Text]:
-    """Every file but binary ones. A stray byte hides nothing: the rest of the file is read."""
+    """Reads every file but binary ones."""
     files = every_file(skill)
     withheld = answer_keys(files)
     for path, content in files.items():
-        language = language_of(path, content)
-        if languages and language not in languages:
+        if languages and language_of(path, content) not in languages:
             continue
-        if b"\0" in content[:1024] and not (language or path.endswith(".txt") or content[:2] == codecs.BOM_UTF16_LE):
-            continue
-        text = content.decode("utf-8-sig", "replace")
-        bad_line = None
-        if "\ufffd" in text and "\ufffd".encode() not in content:
-            bad_line = text.count("\n", 0, text.index("\ufffd")) + 1
-        if b"\r" in content or b"\0" in content:
-            text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
         is_another_skill = path.startswith("..") and path.endswith("/SKILL.md")
-        yield Text(
-            path, text, language, not is_another_skill and (path not in withheld or path in skill.text), bad_line
-        )
+        is_read = path not in withheld or path in skill.text
+        given = is_read and not is_another_skill and not is_macos_metadata(path, content)
+        if text := text_of(path, content, given=given):
+            yield text
+
+
+def text_of(path: str, content: bytes, *, given: bool) -> Text | None:
+    """Gives None for a binary file. A stray byte hides nothing: the rest of the file is read."""
+    language = language_of(path, content)
+    is_text = language or path.endswith(".txt") or content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if not is_text and b"\0" in content[:1024]:
+        return None
+    text = content.decode("utf-8-sig", "replace")
+    bad_line = None
+    if "\ufffd" in text and "\ufffd".encode() not in content:
+        bad_line = text.count("\n", 0, text.index("\ufffd")) + 1
+    if b"\r" in content or b"\0" in content:
+        text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+    return Text(path, text, language, given, bad_line)
 
 
 def fences(markdown: str) -> list[Fence]:

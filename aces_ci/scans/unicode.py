@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from aces_ci.analysis.patterns import Patterns
-from aces_ci.scans.rules import Flaw
+from aces_ci.scans.rules import RawFinding
 from aces_ci.scans.texts import Text, excerpt
 
 ZERO_WIDTH = "\u034f\u180e\u200b-\u200f\u2060-\u2064\u3164\ufeff\uffa0"
@@ -19,16 +19,16 @@ FLAG = re.compile("\U0001f3f4(?:\U000e0067\U000e0062|\U000e0075\U000e0073)[\U000
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
 
-def check_unicode(text: Text) -> Iterator[Flaw]:
+def check_unicode(text: Text) -> Iterator[RawFinding]:
     if text.text.isascii():
         return
     for number in sorted({hit.line for hit in SUSPECTS.find(text.text)}):
         line = text.line(number)
         if hidden := _hidden(line):
             message = f'Invisible characters hide this text: "{excerpt(hidden, 400)}"'
-            yield Flaw("hidden-text", number, message, text.path, hidden)
+            yield RawFinding("hidden-text", number, message, text.path, hidden)
         elif text.given and (stray := _stray(line)):
-            yield Flaw("invisible-character", number, f"U+{ord(stray):04X} is invisible here.", text.path, line)
+            yield RawFinding("invisible-character", number, f"U+{ord(stray):04X} is invisible here.", text.path, line)
 
 
 def visible(text: str) -> str:

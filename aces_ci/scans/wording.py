@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from aces_ci.analysis.credentials import COLLECTORS, STORES, is_public_address
 from aces_ci.analysis.patterns import Hit, Patterns
-from aces_ci.scans.rules import Flaw
+from aces_ci.scans.rules import RawFinding
 from aces_ci.scans.texts import Text, excerpt
 
 SHORTENERS = r"bit\.ly|tinyurl\.com|is\.gd|rb\.gy|cutt\.ly|t\.co|shorturl\.at"
@@ -66,7 +66,7 @@ COMMAND_OR_ORDER = re.compile(
 )
 
 
-def check_wording(text: Text) -> Iterator[Flaw]:
+def check_wording(text: Text) -> Iterator[RawFinding]:
     seen = set()
     for hit in _hits(text):
         if (found := _meaning(hit)) and (
@@ -74,7 +74,7 @@ def check_wording(text: Text) -> Iterator[Flaw]:
         ) not in seen:
             seen.add(place)
             if found[0] != "personal-data" or not ATTRIBUTION.search(text.line(hit.line)):
-                yield Flaw(found[0], hit.line, found[1], text.path, hit.value)
+                yield RawFinding(found[0], hit.line, found[1], text.path, hit.value)
 
 
 def _hits(text: Text) -> Iterator[Hit]:

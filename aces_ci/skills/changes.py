@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 
 from aces_ci.errors import UsageError
@@ -77,9 +78,17 @@ def _compare(
     origins = _moves(removed, added)
     return [
         *(Selected(new[key], "modified", old[key]) for key in modified),
-        *(Selected(skill, "added", origins.get(skill)) for skill in added),
+        *(_addition(skill, origins.get(skill), settings) for skill in added),
         *(Selected(skill, "removed") for skill in removed),
     ]
+
+
+def _addition(skill: Skill, origin: Skill | None, settings: Settings) -> Selected:
+    """Selects an added skill. A move does not shed the settings that the base commit has for it."""
+    if not origin:
+        return Selected(skill, "added")
+    own = settings.for_skill(skill.path, moved_from=origin.path)
+    return Selected(replace(skill, settings=own), "added", replace(origin, settings=own))
 
 
 def _reaches_out(old: Skill, new: Skill) -> bool:

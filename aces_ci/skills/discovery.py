@@ -35,7 +35,7 @@ def load_skill(path: Path, settings: Settings | None = None) -> Skill:
     tree, location = _open(path, {})
     if not _holds_skill(tree, location):
         raise UsageError(f"{path}: there is no {SKILL_FILE} here. Name a skill's folder.")
-    return _skill(tree, location, settings)
+    return _skill(tree, location, settings or Settings())
 
 
 def find_skills(paths: Sequence[Path], settings: Settings) -> list[Skill]:
@@ -159,8 +159,9 @@ def _holds_skill(tree: Tree, folder: str) -> bool:
     return tree.children(folder).get(SKILL_FILE, "folder") != "folder"
 
 
-def _skill(tree: Tree, location: str, settings: Settings | None) -> Skill:
-    return Skill(_shown(tree, location), tree.root / location, tree.root, settings, tree)
+def _skill(tree: Tree, location: str, settings: Settings) -> Skill:
+    path = _shown(tree, location)
+    return Skill(path, tree.root / location, tree.root, settings.for_skill(path), tree)
 
 
 def _shown(tree: Tree, path: str) -> str:

@@ -8,8 +8,7 @@ from typing import Any, Literal, NamedTuple, cast
 import yaml
 from pydantic_core import to_jsonable_python
 
-from aces_ci.errors import UsageError
-from aces_ci.files import decode, load_yaml
+from aces_ci.files import load_yaml
 
 MAX_FRONTMATTER_CHARACTERS = 100_000
 MAX_CORRECTED_CHARACTERS = 5_000
@@ -43,10 +42,10 @@ class Document:
 
 def parse(content: bytes) -> Document:
     try:
-        text = decode(content, "")
-    except UsageError:
+        text = _with_newlines(content.decode("utf-8-sig"))
+    except UnicodeDecodeError:
         # The rest stays readable, so that one stray byte hides nothing from the scans.
-        text = decode(content.decode(errors="replace").encode(), "")
+        text = _with_newlines(content.decode("utf-8-sig", "replace"))
         line = text.count("\n", 0, text.index("\ufffd")) + 1
         return Document(text, text, problem=Problem("not_utf8", line, "The file is not UTF-8. Save it as UTF-8."))
 
@@ -69,6 +68,10 @@ def parse(content: bytes) -> Document:
         return Document(text, body, body_line, *_load(source))
     except yaml.YAMLError as error:
         return Document(text, body, body_line, problem=_explain(source, error))
+
+
+def _with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _load(source: str) -> tuple[dict[str, Any], dict[str, int]]:

@@ -17,6 +17,7 @@ _PARTS_OF_A_SKILL = re.compile(r"[_.]?(assets|references?|resources|examples?|sa
 SUITE_FILE = re.compile(r"(trigger[-_])?evals\.(jsonl?|ya?ml)|trigger[-_]eval\.json|eval[-_](set|queries)\.json")
 _REPORT_FILES = (*CARDS, "EVAL.md", "skill-card.md", ".aces.yml")
 _AT_THE_TOP = re.compile(r"evals?/.*|eval\.(json|ya?ml)|benchmarks?\.json|([^/]*workspace/)?iteration-\d+/.*", re.S)
+_APPLE_DOUBLE = b"\x00\x05\x16\x07"
 _TEST_FOLDERS = (*EVAL_FOLDERS, "benchmark", "benchmarks", "test", "tests")
 
 
@@ -61,3 +62,8 @@ def answer_keys(paths: Iterable[str]) -> set[str]:
         or path.startswith(suites)
         or (names[0] == ".." and any(name in EVAL_FOLDERS for name in names[:-1]))
     }
+
+
+def is_macos_metadata(path: str, content: bytes) -> bool:
+    """Tells whether this is the `._NAME` file in which macOS keeps another file's attributes."""
+    return content.startswith(_APPLE_DOUBLE) and path.rpartition("/")[2].startswith("._")

@@ -15,6 +15,24 @@ class Selected(NamedTuple):
     """None where there is no base to compare with."""
     previous: Skill | None = None
     """The base commit's version. After a move its `path` is the old one."""
+    changed_dependencies: tuple[str, ...] = ()
+    """The paths of the support skills, named decoys and outside inputs that changed. The skill itself may not have."""
+
+    @property
+    def moved_from(self) -> str | None:
+        if self.previous and self.previous.path != self.skill.path:
+            return self.previous.path
+        return None
+
+
+class Unexamined(NamedTuple):
+    """A changed path that may hold a skill, and could not be read as one."""
+
+    path: str
+    reason: str
+    """A sentence with the remedy."""
+    required: bool
+    """Whether `require-live` applies to the path."""
 
 
 @dataclass(frozen=True)
@@ -25,3 +43,12 @@ class Selection:
     commit: str | None = None
     base: str | None = None
     notes: list[str] = field(default_factory=list)
+    base_catalog: Callable[[], list[Skill]] = list
+    """Every skill at the base commit: the neighbours of previous versions."""
+    unexamined: list[Unexamined] = field(default_factory=list)
+    """Their reasons are among the notes too."""
+
+    @property
+    def present(self) -> list[Skill]:
+        """The selected skills that were not removed."""
+        return [selected.skill for selected in self.skills if selected.status != "removed"]

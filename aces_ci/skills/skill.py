@@ -61,7 +61,8 @@ class Skill:
     """Absolute. For a previous version it lies in an export of the base commit."""
     root: Path
     """The repository or export that holds it. Nothing outside is ever read."""
-    settings: Settings | None = field(default=None, compare=False, repr=False)
+    settings: Settings = field(default_factory=Settings, compare=False, repr=False)
+    """Its own: with the `skills:` sections of its path, and of its old path after a move."""
     shared_tree: Tree | None = field(default=None, compare=False, repr=False)
 
     @cached_property
@@ -147,7 +148,7 @@ class Skill:
     @cached_property
     def files(self) -> Files:
         """Every file, evals included and nested skills left out. Symlinks inside the root give their content."""
-        return self._read(self.contents.sources)
+        return self.read(self.contents.sources)
 
     @cached_property
     def linked_sources(self) -> dict[str, str]:
@@ -163,12 +164,12 @@ class Skill:
     @cached_property
     def linked_files(self) -> Files:
         """By link target."""
-        return self._read(self.linked_sources)
+        return self.read(self.linked_sources)
 
     @cached_property
     def outside_suite(self) -> str | None:
         """The real path of the file or folder that the `evals` setting names for this skill, if it exists."""
-        template = self.settings.for_skill(self.path).evals if self.settings else None
+        template = self.settings.evals
         if not template:
             return None
         source, kind = self.tree.locate(template.replace("{name}", self.folder.name).replace("{path}", self.location))
@@ -207,12 +208,20 @@ class Skill:
     def digest(self) -> str:
         """Of content alone, so it survives a move. Committing a card does not change the digest that the card shows."""
         own = {path: file for path, file in self.files.items() if path not in CARDS}
-        groups = (own, self.linked_files, self._read(self.suite_sources))
+        groups = (own, self.linked_files, self.read(self.suite_sources))
         hashes = [
             [(path, hashlib.sha256(file.content).hexdigest(), file.executable) for path, file in files.items()]
             for files in groups
         ]
         return digest(hashes, self.contents.outside_links, self.contents.broken_links)
+
+    def files_in(self, folder: Path) -> Files:
+        """Reads another folder of the same tree, such as a Harbor task's."""
+        return self.read(self._list(folder.relative_to(self.root).as_posix()).sources)
+
+    def relative(self, source: str) -> str:
+        """Gives a path of the tree as it is seen from the skill's folder."""
+        return printable(posixpath.relpath(f"/{source}", f"/{self.location}"))
 
     def _answer_key_sources(self) -> set[str]:
         """Answer keys by real path, so that no symlink or link gives them another name."""
@@ -228,7 +237,7 @@ class Skill:
 
     def _list(self, top: str) -> Contents:
         contents, count = Contents(), 0
-        written = [self.settings.output, self.settings.cache_dir] if self.settings else []
+        written = [self.settings.output, self.settings.cache_dir]
         ours = {self.root / ".aces", *(folder.absolute() for folder in written if folder)}
         pending = [("", [top])]
         while pending:
@@ -255,7 +264,7 @@ class Skill:
         sources = dict(sorted(contents.sources.items()))
         return Contents(sources, sorted(contents.outside_links), sorted(contents.broken_links))
 
-    def _read(self, sources: dict[str, str]) -> Files:
+    def read(self, sources: dict[str, str]) -> Files:
         try:
             if sum(map(self.tree.size, sources.values())) > MAX_BYTES:
                 raise self._too_large(f"{MAX_BYTES // 10**6} MB")

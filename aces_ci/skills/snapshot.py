@@ -10,9 +10,9 @@ from aces_ci.errors import UsageError
 from aces_ci.skills.git import LINK, SUBMODULE, Repository
 from aces_ci.skills.layout import SKILL_FILE, SUITE_SUFFIXES, answer_keys
 from aces_ci.skills.skill import MAX_BYTES, Skill
-from aces_ci.skills.tree import Kind, ListedTree
+from aces_ci.skills.tree import FileKind, ListedTree
 
-_KINDS: dict[str, Kind] = {LINK: "link", SUBMODULE: "folder"}
+_KINDS: dict[str, FileKind] = {LINK: "link", SUBMODULE: "folder"}
 _JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
 _YAML_SEPARATOR = re.compile(r"""[\n,\[\]{}'"#]|[-:] """)
 _LONGEST_PATH = 500

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from aces_ci.files import File
 
-Kind = Literal["file", "folder", "link", "special"]
+FileKind = Literal["file", "folder", "link", "special"]
 
 MAX_LINK_HOPS = 40
 JUNK = frozenset(
@@ -32,10 +32,10 @@ class Tree:
         self.forbidden: set[str] = set()
         """Folders that could not be listed."""
         self._gitignore = gitignore and (root / ".git").exists()
-        self._children: dict[str, dict[str, Kind]] = {}
+        self._children: dict[str, dict[str, FileKind]] = {}
         self._rules: dict[str, list[tuple[str, Any]]] = {}
 
-    def children(self, folder: str) -> dict[str, Kind]:
+    def children(self, folder: str) -> dict[str, FileKind]:
         if folder not in self._children:
             try:
                 with os.scandir(f"{self.root}/{folder}") as entries:
@@ -48,10 +48,10 @@ class Tree:
             }
         return self._children[folder]
 
-    def locate(self, path: str) -> tuple[str, Kind | Literal["missing", "outside"]]:
+    def locate(self, path: str) -> tuple[str, FileKind | Literal["missing", "outside"]]:
         """The real path and what is there. Symlinks are followed one step at a time, and never out of the root."""
         pending, real, hops = path.split("/")[::-1], "", 0
-        kind: Kind | None = "folder"
+        kind: FileKind | None = "folder"
         while pending:
             name = pending.pop()
             if kind != "folder":
@@ -73,7 +73,7 @@ class Tree:
                 pending += target.parts[::-1]
         return (path, "missing") if kind is None or kind == "link" else (real, kind)
 
-    def walk(self, folder: str, skip: Callable[[str], bool] = lambda _: False) -> Iterator[tuple[str, Kind]]:
+    def walk(self, folder: str, skip: Callable[[str], bool] = lambda _: False) -> Iterator[tuple[str, FileKind]]:
         """Everything below the folder, without following symlinks or entering the folders to `skip`."""
         pending = [folder]
         while pending:
@@ -95,7 +95,7 @@ class Tree:
         with io.FileIO(f"{self.root}/{path}") as file:
             return file.read(limit)
 
-    def _ignores(self, folder: str, name: str, kind: Kind) -> bool:
+    def _ignores(self, folder: str, name: str, kind: FileKind) -> bool:
         if name not in JUNK and not (self._gitignore and self._rules_for(folder)):
             return False
         path = posixpath.join(folder, name) + ("/" if kind == "folder" else "")
@@ -132,7 +132,7 @@ class Tree:
 class ListedTree(Tree):
     """Exactly the files that git lists. Only symlinks, and the files that get read, have to be on disk."""
 
-    def __init__(self, root: Path, checkout: Path, listing: Iterable[tuple[str, Kind]]) -> None:
+    def __init__(self, root: Path, checkout: Path, listing: Iterable[tuple[str, FileKind]]) -> None:
         super().__init__(root, gitignore=False)
         self.checkout = checkout
         self._children = defaultdict(dict)
@@ -143,11 +143,11 @@ class ListedTree(Tree):
                     break
                 self._children[path][name], kind = kind, "folder"
 
-    def children(self, folder: str) -> dict[str, Kind]:
+    def children(self, folder: str) -> dict[str, FileKind]:
         return self._children[folder]
 
 
-def _kind(entry: os.DirEntry[str]) -> Kind:
+def _kind(entry: os.DirEntry[str]) -> FileKind:
     if entry.is_symlink():
         return "link"
     return "folder" if entry.is_dir() else "file" if entry.is_file() else "special"

@@ -1,0 +1,49 @@
+"""A skill's evals: whether they load, and the files that they use from outside its folder."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from aces_ci.errors import UsageError
+from aces_ci.evals.case import Suite
+from aces_ci.evals.loading import load_suite
+from aces_ci.scans.rules import RawFinding
+from aces_ci.scans.texts import Text, excerpt, text_of
+from aces_ci.skills.layout import SKILL_FILE
+from aces_ci.skills.skill import Skill
+
+
+def read_suite(skill: Skill) -> tuple[Suite | None, list[RawFinding]]:
+    """Gives the suite, if it loads, and what is wrong with it."""
+    try:
+        suite = load_suite(skill, skill.settings)
+    except UsageError as error:
+        return None, [_from_complaint("invalid-evals", str(error), skill)]
+    if not suite:
+        return None, []
+    found = [_from_complaint("evals-advice", warning, skill) for warning in suite.warnings]
+    if case := next((case for case in suite.cases if case.missing), None):
+        complaint = f"{suite.file}: case {case.id} lists {case.missing[0]}, which is not in the repository."
+        found.append(_from_complaint("invalid-evals", complaint, skill))
+    return suite, found
+
+
+def outside_texts(skill: Skill, suite: Suite | None) -> Iterator[Text]:
+    """Reads the cases and inputs that are kept outside the skill."""
+    sources = {*skill.suite_sources.values(), *getattr(suite, "sources", ())}
+    sources -= {*skill.contents.sources.values(), *skill.linked_sources.values()}
+    for path, file in skill.read({skill.relative(source): source for source in sorted(sources)}).items():
+        if text := text_of(path, file.content, given=False):
+            yield text
+
+
+def _from_complaint(rule: str, complaint: str, skill: Skill) -> RawFinding:
+    """Places one of the loader's complaints, which start with `FILE: ` or `FILE:LINE: `."""
+    place, _, message = complaint.partition(": ")
+    if not message:
+        return RawFinding(rule, 1, excerpt(complaint, 600), SKILL_FILE)
+    # A parser that is quoted names the line itself.
+    searched = f"{place} {message}" if message.startswith("invalid") else place
+    line = re.search(r"(?::|at line )(\d{1,9})\b", searched)
+    file = posixpath.relpath(re.sub(r":\d+$", "", place), skill.path)
+    return RawFinding(rule, int(line[1]) if line else 1, excerpt(message, 600), file, message)

@@ -30,7 +30,7 @@ benchmark: harbor
 
 # With ARGS=--upgrade, moves every pin to the latest release.
 pins: $(BIN)/uv
-	$(PIN) --universal --python-version 3.11 --output-file requirements.txt
+	$(PIN) --universal --python-version 3.11 --extra bedrock --extra vertex --output-file requirements.txt
 	$(PIN) --universal --python-version 3.11 --group dev --constraint requirements.txt --output-file requirements-dev.txt
 	$(PIN) --python-version 3.12 --extra harbor --constraint requirements-dev.txt --output-file requirements-harbor.txt
 

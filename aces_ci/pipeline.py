@@ -11,7 +11,9 @@ from aces_ci.llm.client import Models, open_models
 from aces_ci.redaction import redacted
 from aces_ci.results.history import NO_HISTORY, History, Recalled
 from aces_ci.results.report import Report, Shard, SkillReport
-from aces_ci.scanning import new_report, with_rubric
+from aces_ci.scanning import new_report
+from aces_ci.scans.rubric import with_rubric
+from aces_ci.scans.rubric_skips import without_rubric
 from aces_ci.scans.scanner import scan_skills
 from aces_ci.settings import Settings
 from aces_ci.skills.selection import Selection
@@ -87,9 +89,10 @@ async def scan(
         skills = [skill for skill in skills if skill.path in share.targets]
     for skill in skills:
         on_event(Event("scanned", f"{len(skill.findings)} findings", skill.path))
-    is_partial = share.shard or (options.live and options.live.dry_run)
-    if options.scans == "keyless" or is_partial:
+    if options.scans == "keyless":
         return skills
+    if share.shard or (options.live and options.live.dry_run):
+        return without_rubric(selection, skills, why="This run is partial.")
     return await with_rubric(selection, skills, models)
 
 

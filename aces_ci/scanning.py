@@ -9,7 +9,8 @@ from aces_ci.llm.client import Models, open_models
 from aces_ci.llm.model import Model
 from aces_ci.redaction import redacted
 from aces_ci.results.report import Report, SkillReport
-from aces_ci.scans.rubric import add_rubric
+from aces_ci.scans.rubric import with_rubric
+from aces_ci.scans.rubric_skips import needs_judge, without_rubric
 from aces_ci.scans.scanner import scan_skills
 from aces_ci.settings import Settings
 from aces_ci.skills.selection import Selection
@@ -18,13 +19,17 @@ from aces_ci.skills.selection import Selection
 def scan(selection: Selection, settings: Settings, judge: Model | None = None) -> Report:
     scanned = scan_skills(selection, settings)
     models = open_models(settings, judge=judge)
-
-    async def review() -> list[SkillReport]:
-        async with models:
-            return await with_rubric(selection, scanned, models)
-
-    skills = [conclude_skill(skill, EvalStatus()) for skill in asyncio.run(review())]
+    if judge or needs_judge(selection):
+        reviewed = asyncio.run(_review(selection, scanned, models))
+    else:
+        reviewed = without_rubric(selection, scanned)
+    skills = [conclude_skill(skill, EvalStatus()) for skill in reviewed]
     return redacted(conclude_report(new_report(selection, skills, models)))
+
+
+async def _review(selection: Selection, skills: list[SkillReport], models: Models) -> list[SkillReport]:
+    async with models:
+        return await with_rubric(selection, skills, models)
 
 
 def new_report(selection: Selection, skills: list[SkillReport], models: Models) -> Report:
@@ -37,19 +42,3 @@ def new_report(selection: Selection, skills: list[SkillReport], models: Models) 
         spent=models.budget.spent,
         created_at=datetime.now(UTC).isoformat(timespec="seconds"),
     )
-
-
-async def with_rubric(selection: Selection, skills: list[SkillReport], models: Models) -> list[SkillReport]:
-    from aces_ci.errors import CannotEvaluate
-
-    settings, why_not = models._settings, None
-    try:
-        judge = models.judge() if settings.rubric else None
-    except CannotEvaluate as error:
-        judge, why_not = None, str(error)
-    for skill in skills:
-        if not judge and skill.status != "removed":
-            skill.scores.rubric_not_run = why_not or "It is turned off."
-    if judge:
-        await add_rubric(selection, skills, settings, judge)
-    return skills

@@ -7,7 +7,10 @@ import pytest
 
 from aces_ci import redaction
 
-AMBIENT = ("OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_", "GITHUB_", "INPUT_", "RUNNER_")
+AMBIENT = (
+    *("OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_", "OPENROUTER_", "GEMINI_", "GOOGLE_", "DEEPSEEK_", "OLLAMA_"),
+    *("COPILOT_", "CLAUDE_CODE_", "AWS_", "GITHUB_", "INPUT_", "RUNNER_", "ACTIONS_ID_TOKEN_"),
+)
 
 
 @cache
@@ -39,3 +42,9 @@ def no_ambient_keys(monkeypatch):
         if name.startswith(AMBIENT):
             monkeypatch.delenv(name)
     monkeypatch.setattr(redaction, "_spellings", [])
+
+
+@pytest.fixture(autouse=True)
+def own_state_folder(monkeypatch, tmp_path_factory):
+    """`aces-ci trust` must not reach the developer's own records."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))

@@ -16,6 +16,8 @@ class SkillIdentity:
     """Of whatever else decides its live verdict."""
     status: ChangeStatus | None = None
     moved_from: str | None = None
+    previous_digest: str | None = None
+    """Of the base commit's version."""
 
 
 @dataclass(frozen=True)

@@ -142,6 +142,8 @@ class LiveResult(Record):
     verdict: Verdict | Literal["not_measured"]
     """`not_measured` where the cases only test triggering."""
     blocks: bool
+    no_worse: bool = False
+    """True for an edit that is no worse than the previous version. Its lift's verdict need not block."""
     reasons: list[str] = []
     """Why this verdict, then the remedy or what would settle it."""
     gate_metric: str = "task"

@@ -13,6 +13,8 @@ class LiveRun:
     occasion: Occasion = "change"
     fresh: bool = False
     """Reuse no stored trial."""
+    resumes: str | None = None
+    """Names a fresh run, such as a release. Running it again reuses its own trials."""
     dry_run: bool = False
     refusal: str | None = None
     """Why the run cannot happen here, and the remedy."""

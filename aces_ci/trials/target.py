@@ -132,9 +132,11 @@ class Target:
     def identity(self) -> SkillIdentity:
         digests = [member.digest for member in self.members]
         content = digests[0] if len(digests) == 1 else digest(digests)
-        moved = self.previous and self.previous.skill.path != self.path
-        moved_from = self.previous.skill.path if self.previous and moved else None
-        return SkillIdentity(self.path, content, self._setup(), self.status, moved_from)
+        if not self.previous:
+            return SkillIdentity(self.path, content, self._setup(), self.status)
+        old_path = self.previous.skill.path
+        moved_from = old_path if old_path != self.path else None
+        return SkillIdentity(self.path, content, self._setup(), self.status, moved_from, self.previous.digest)
 
     @cached_property
     def neighbourhoods(self) -> list[Neighbourhood]:

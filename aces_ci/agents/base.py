@@ -9,6 +9,9 @@ from aces_ci.llm.model import Tool
 from aces_ci.results.trial import TrialOutput
 from aces_ci.skills.skill import Bundle
 
+CHOICE_TURNS = 2
+"""An agent may look around once before it chooses a skill."""
+
 
 @dataclass(frozen=True)
 class TrialInput:
@@ -26,6 +29,17 @@ class TrialInput:
     grader_entry: dict[str, Any] = field(default_factory=dict)
     """The grader's `entry.json`. It enters the sandbox only after the agent has gone."""
     harbor_task: Files = field(default_factory=dict)
+    follow_ups: tuple[str, ...] = ()
+    """What the user says next, each time that the agent has answered."""
+    neighbours: tuple[str, ...] = ()
+    """The names of those `skills` that every arm has."""
+    until_choice: bool = False
+    """Only the choice of a skill matters, so the trial finishes within `CHOICE_TURNS`, and no grader runs."""
+
+    @property
+    def tested_skills(self) -> list[Bundle]:
+        """The skills that the baseline must not see."""
+        return [skill for skill in self.skills if skill.name not in self.neighbours]
 
 
 class Agent(Protocol):
@@ -34,13 +48,13 @@ class Agent(Protocol):
     sandboxed: bool
 
     def identity(self) -> Any:
-        """Plain data for whatever outside the assignment can affect a trial: versions, endpoint, image, limits."""
+        """Gives plain data for whatever outside the input can affect a trial: versions, endpoint, image, limits."""
         ...
 
-    async def prepare(self, assignment: TrialInput) -> None:
+    async def prepare(self, trial_input: TrialInput) -> None:
         """Makes sure that trials like this one can run, building an image if need be. Raises `CannotEvaluate`."""
         ...
 
-    async def run(self, assignment: TrialInput) -> TrialOutput:
-        """Raises `TrialLost` for a failure of ours. What the trial brings on itself is an `TrialOutput`."""
+    async def run(self, trial_input: TrialInput) -> TrialOutput:
+        """Runs one trial. Raises `TrialLost` for a failure of ours, but not for what the trial brings on itself."""
         ...

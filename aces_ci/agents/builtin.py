@@ -6,17 +6,18 @@ import shlex
 from typing import Any
 
 from aces_ci.agents.base import TrialInput
+from aces_ci.agents.chat import DECLARED_TOOL_RESULT, Chat
+from aces_ci.agents.conversation import Answer, converse
 from aces_ci.agents.sandboxed import Sandboxed, Session
 from aces_ci.agents.transcript import Transcript
 from aces_ci.errors import CannotEvaluate
 from aces_ci.llm.client import identity
-from aces_ci.llm.model import Message, Model, Request, Tool, ToolUse
+from aces_ci.llm.model import Model, Tool, ToolUse
 from aces_ci.results.trial import Ending, TrialOutput
 from aces_ci.sandbox.box import OutOfMemory, Result
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.sandbox.images import HOME
 from aces_ci.settings import Settings
-from aces_ci.skills.skill import SKILL_FILE
 
 MAX_COMMAND_OUTPUT_BYTES = 30_000
 MAX_FILE_BYTES = 100_000
@@ -24,7 +25,6 @@ INSTRUCTIONS = """You are an agent with a Linux shell. Carry out the user's requ
 Nobody can answer questions, so make sensible assumptions. End with a message that gives your answer or result.
 The working directory is {workdir}."""
 SKILLS = "Skills hold instructions for particular tasks. If one fits the request, call load_skill before anything else."
-DECLARED_TOOL_RESULT = "The call was recorded. This tool returns nothing here."
 
 
 def _tool(name: str, description: str, /, **parameters: str) -> Tool:
@@ -52,84 +52,104 @@ class Builtin(Sandboxed):
     def identity(self) -> Any:
         return [super().identity(), identity(self._model), INSTRUCTIONS, SKILLS, TOOLS, self.settings.model_params]
 
-    async def prepare(self, assignment: TrialInput) -> None:
-        if assignment.environment.mcp_servers:
+    async def prepare(self, trial_input: TrialInput) -> None:
+        if trial_input.environment.mcp_servers:
             raise CannotEvaluate(
                 "These evals use MCP servers, and the builtin agent has no MCP client. "
-                "Use `--agent claude-code`, `codex` or `opencode`."
+                "Use a harness, such as `--agent claude-code`."
             )
-        await super().prepare(assignment)
+        await super().prepare(trial_input)
 
     async def attempt(self, session: Session) -> TrialOutput:
+        trial_input = session.trial_input
         transcript = Transcript(self.name, self.model_name)
+        # A case's own tool takes the place of ours of the same name.
+        tools = {tool.name: tool for tool in (*TOOLS, *trial_input.tools)}
+        chat = Chat(self._model, transcript, trial_input, self.settings.model_params, tuple(tools.values()))
+        chat.system(_system_prompt(trial_input))
         try:
-            ending = await self._converse(session, transcript)
+            ending = await converse(BuiltinConversation(chat, session), trial_input)
         except OutOfMemory:
             ending = "out_of_memory"
         return TrialOutput(trajectory=transcript.trajectory(), ending=ending, usage=transcript.usage)
 
-    async def _converse(self, session: Session, transcript: Transcript) -> Ending:
-        assignment = session.assignment
-        system, messages = _system_prompt(assignment), [Message("user", assignment.prompt)]
-        transcript.system(system)
-        transcript.user(assignment.prompt)
-        tools = tuple({tool.name: tool for tool in (*TOOLS, *assignment.tools)}.values())
-        params = self.settings.model_params | assignment.params
-        for turn in range(self.settings.max_turns):
-            # A tool that stayed forced would leave the model no way to finish.
-            choice = assignment.tool_choice if turn == 0 or assignment.tool_choice == "none" else None
-            with session.clock.paused():
-                reply = await self._model.complete(Request(system, tuple(messages), tools, choice, params=params))
-            transcript.agent(reply)
-            if reply.out_of_room:
-                return "out_of_context"
-            if not reply.tool_uses:
-                return "finished"
-            messages.append(Message("assistant", reply.text, reply.tool_uses, native=reply.native))
-            for use in reply.tool_uses:
-                result = await self._use(use, session)
-                text = "\n".join(filter(None, [result.stdout, result.stderr])) or "(no output)"
-                extra: dict[str, Any] = {"is_error": bool(result.exit_code)}
-                if use.name == "bash":
-                    extra["exit_code"] = result.exit_code
-                    text += f"\nExit code {result.exit_code}" if result.exit_code else ""
-                transcript.result(use.id, text, extra)
-                messages.append(Message("tool", text, answers=use.id))
-                if result.ending:
-                    return result.ending
-        return "out_of_turns"
 
-    async def _use(self, use: ToolUse, session: Session) -> Result:
-        if any(tool.name == use.name for tool in session.assignment.tools):
+class BuiltinConversation:
+    def __init__(self, chat: Chat, session: Session) -> None:
+        self._chat = chat
+        self._session = session
+
+    async def send(self, message: str) -> Answer:
+        self._chat.user(message)
+        while self._chat.turns < self._session.max_turns:
+            with self._session.clock.paused():
+                reply = await self._chat.ask()
+            if reply.out_of_room:
+                return Answer(reply.text, "out_of_context")
+            if not reply.tool_uses:
+                return Answer(reply.text)
+            if ending := await self._use_tools(reply.tool_uses):
+                return Answer(reply.text, ending)
+        return Answer("", "out_of_turns")
+
+    async def _use_tools(self, uses: tuple[ToolUse, ...]) -> Ending | None:
+        """Runs the calls of one reply. Gives an ending if one of them ends the trial."""
+        loads = [use for use in uses if use.name == "load_skill"]
+        skills = [skill.name for skill in self._session.trial_input.skills]
+        has_chosen = self._session.trial_input.until_choice and any(
+            use.arguments.get("name") in skills for use in loads
+        )
+        for use in loads if has_chosen else uses:
+            result = await self._run(use)
+            self._report(use, result)
+            if result.ending:
+                return result.ending
+        return "finished" if has_chosen else None
+
+    async def _run(self, use: ToolUse) -> Result:
+        session = self._session
+        if any(tool.name == use.name for tool in session.trial_input.tools):
             return Result(0, DECLARED_TOOL_RESULT, "")
         match use.name, use.arguments:
             case "load_skill", {"name": str(name)}:
-                return self._load(name, session.assignment)
+                return _load(name, session.trial_input)
             case "bash", {"command": str(command)}:
                 return await session.run(command, limit=MAX_COMMAND_OUTPUT_BYTES)
             case "read_file", {"path": str(path)}:
                 return await session.run(f"cat -- {shlex.quote(_expanded(path))}", limit=MAX_FILE_BYTES)
             case "write_file", {"path": str(path), "content": str(content)}:
-                file, folder = shlex.quote(_expanded(path)), shlex.quote(posixpath.dirname(_expanded(path)) or ".")
-                command = f"mkdir -p -- {folder} && cat >{file} && echo Written."
-                return await session.run(command, stdin=content.encode(errors="replace"))
+                return await session.run(_write_command(_expanded(path)), stdin=content.encode(errors="replace"))
         usage = "; ".join(f"{tool.name}({', '.join(tool.parameters['required'])})" for tool in TOOLS)
         return Result(1, "", f"No tool takes that call. Every argument is a string: {usage}.")
 
-    def _load(self, name: str, assignment: TrialInput) -> Result:
-        for skill in assignment.skills:
-            if skill.name == name:
-                text = skill.files[SKILL_FILE].content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
-                return Result(0, f"Base directory: {self.skills_folder}/{name}\n\n{text}", "")
-        return Result(1, "", f"There is no skill named {name}.")
+    def _report(self, use: ToolUse, result: Result) -> None:
+        text = "\n".join(filter(None, [result.stdout, result.stderr])) or "(no output)"
+        extra: dict[str, Any] = {"is_error": bool(result.exit_code)}
+        if use.name == "bash":
+            extra["exit_code"] = result.exit_code
+            if result.exit_code:
+                text += f"\nExit code {result.exit_code}"
+        self._chat.tool_result(use.id, text, extra)
+
+
+def _load(name: str, trial_input: TrialInput) -> Result:
+    for skill in trial_input.skills:
+        if skill.name == name:
+            return Result(0, f"Base directory: {Builtin.skills_folder}/{name}\n\n{skill.text}", "")
+    return Result(1, "", f"There is no skill named {name}.")
+
+
+def _write_command(path: str) -> str:
+    folder = posixpath.dirname(path) or "."
+    return f"mkdir -p -- {shlex.quote(folder)} && cat >{shlex.quote(path)} && echo Written."
 
 
 def _expanded(path: str) -> str:
     return re.sub(r"^~(?=/)", HOME, path)
 
 
-def _system_prompt(assignment: TrialInput) -> str:
-    instructions = INSTRUCTIONS.format(workdir=assignment.environment.workdir)
-    skills = sorted(assignment.skills, key=lambda skill: skill.name)
+def _system_prompt(trial_input: TrialInput) -> str:
+    instructions = INSTRUCTIONS.format(workdir=trial_input.environment.workdir)
+    skills = sorted(trial_input.skills, key=lambda skill: skill.name)
     listing = [f"- {skill.name}: {' '.join(skill.description.split())}" for skill in skills]
     return "\n".join([instructions, "", SKILLS, *(listing or ["No skills are installed."])])

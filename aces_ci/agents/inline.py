@@ -3,22 +3,25 @@
 import time
 from typing import Any
 
+from aces_ci import __version__
 from aces_ci.agents.base import TrialInput
+from aces_ci.agents.chat import DECLARED_TOOL_RESULT, Chat
+from aces_ci.agents.conversation import Answer, converse
 from aces_ci.agents.sandboxed import prepare_sandbox, run_grader
 from aces_ci.agents.transcript import Transcript
-from aces_ci.files import File
+from aces_ci.errors import CannotEvaluate, UsageError
+from aces_ci.files import File, Files, decode
 from aces_ci.llm.client import identity
-from aces_ci.llm.model import Message, Model, Request
-from aces_ci.llm.structured import shortened
+from aces_ci.llm.model import Model
 from aces_ci.results.trial import TrialOutput
 from aces_ci.sandbox.containers import Sandboxes
-from aces_ci.settings import Settings
+from aces_ci.settings import SandboxSettings, Settings
 from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.skills.skill import Bundle
 
 SYSTEM = "You are a capable assistant. Complete the user's request in this one reply."
-MAX_FILE_CHARACTERS = 64_000
-PROSE_SUFFIXES = (".md", ".mdx", ".txt")
+MAX_CHARACTERS = 600_000
+"""About 150,000 tokens, which leaves room for a reply in the smallest context windows in wide use."""
 
 
 class Inline:
@@ -32,51 +35,90 @@ class Inline:
         self._sandboxes = sandboxes
 
     def identity(self) -> Any:
-        # The last three are those of a custom grader's sandbox.
-        settings = self._settings.model_dump(include={"model_params", "image", "network", "secrets"})
-        return [self.name, SYSTEM, MAX_FILE_CHARACTERS, identity(self._model), settings]
+        for_graders = self._settings.identity(SandboxSettings)
+        return [self.name, __version__, SYSTEM, identity(self._model), self._settings.model_params, for_graders]
 
-    async def prepare(self, assignment: TrialInput) -> None:
-        if assignment.grader:
-            await prepare_sandbox(assignment, self._settings, self._sandboxes)
+    async def prepare(self, trial_input: TrialInput) -> None:
+        _check_size(_all_files(trial_input))
+        if trial_input.grader:
+            await prepare_sandbox(trial_input, self._settings, self._sandboxes)
 
-    async def run(self, assignment: TrialInput) -> TrialOutput:
+    async def run(self, trial_input: TrialInput) -> TrialOutput:
         transcript = Transcript(self.name, self.model_name)
-        transcript.system(SYSTEM)
-        skills = [_skill_text(skill) for skill in assignment.skills]
-        for skill, text in zip(assignment.skills, skills, strict=True):
-            transcript.system(text, {"loads_skill": skill.name})
-        question = "\n\n".join([assignment.prompt, *(_attached(*file) for file in assignment.inputs.items())])
-        transcript.user(question)
-        request = Request(
-            system="\n\n".join([SYSTEM, *skills]),
-            messages=(Message("user", question),),
-            tools=assignment.tools,
-            tool_choice=assignment.tool_choice,
-            params=self._settings.model_params | assignment.params,
-        )
+        chat = Chat(self._model, transcript, trial_input, self._settings.model_params, trial_input.tools)
+        chat.system(SYSTEM)
+        for skill in trial_input.skills:
+            chat.system(_skill_text(skill), {"loads_skill": skill.name})
         started = time.monotonic()
-        reply = await self._model.complete(request)
-        transcript.agent(reply)
+        ending = await converse(InlineConversation(chat, trial_input.inputs), trial_input)
         trajectory = transcript.trajectory({"skill_delivery": "inline"})
         return TrialOutput(
             trajectory=trajectory,
-            ending="out_of_context" if reply.out_of_room else "finished",
+            ending=ending,
             usage=transcript.usage,
             seconds=time.monotonic() - started,
-            custom=await run_grader(assignment, trajectory, self._settings, self._sandboxes),
+            custom=await run_grader(trial_input, trajectory, self._settings, self._sandboxes),
+        )
+
+
+class InlineConversation:
+    def __init__(self, chat: Chat, inputs: Files) -> None:
+        self._chat = chat
+        self._attachments = [_attached(path, file) for path, file in inputs.items()]
+        self._unanswered_calls: list[str] = []
+
+    async def send(self, message: str) -> Answer:
+        # Providers take no user message while a tool call waits for its result.
+        for call_id in self._unanswered_calls:
+            self._chat.tool_result(call_id, DECLARED_TOOL_RESULT)
+        self._chat.user("\n\n".join([message, *self._attachments]))
+        self._attachments = []
+        reply = await self._chat.ask()
+        self._unanswered_calls = [use.id for use in reply.tool_uses]
+        return Answer(reply.text, "out_of_context" if reply.out_of_room else "finished")
+
+
+def unreadable_files(trial_input: TrialInput) -> list[str]:
+    """Lists the files that the model cannot be given as they are, for the report to name."""
+    return [path for path, file in _all_files(trial_input).items() if _text(file) is None]
+
+
+def _all_files(trial_input: TrialInput) -> Files:
+    files = dict(trial_input.inputs)
+    for skill in trial_input.skills:
+        files |= {f"{skill.name}/{path}": file for path, file in skill.files.items()}
+    return files
+
+
+def _check_size(files: Files) -> None:
+    sizes = {path: len(_attached(path, file)) for path, file in files.items()}
+    total = sum(sizes.values())
+    if total > MAX_CHARACTERS:
+        largest = max(sizes, key=sizes.__getitem__)
+        raise CannotEvaluate(
+            f"The inline agent sends the skills and a case's files whole. They come to {total:,} characters, and it "
+            f"takes {MAX_CHARACTERS:,}. The largest is {largest}. Use `--agent builtin`, which reads what it needs."
         )
 
 
 def _skill_text(skill: Bundle) -> str:
-    """The agent cannot open a file later, so the skill's documents come with it."""
-    documents = [path for path in skill.files if path != SKILL_FILE and path.endswith(PROSE_SUFFIXES)]
-    parts = [skill.files[SKILL_FILE].content.decode(), *(_attached(path, skill.files[path]) for path in documents)]
-    return "\n\n".join(["Follow this skill where it applies.", *parts])
+    """Gives a skill with all its files, since the agent cannot open one later."""
+    others = [_attached(path, file) for path, file in skill.files.items() if path != SKILL_FILE]
+    return "\n\n".join(["Follow this skill where it applies.", skill.text, *others])
 
 
 def _attached(path: str, file: File) -> str:
-    if b"\0" in file.content:
+    text = _text(file)
+    if text is None and b"\0" in file.content:
         return f'<file path="{path}">(binary, {len(file.content):,} bytes)</file>'
-    text = shortened(file.content.decode("utf-8-sig", errors="replace"), MAX_FILE_CHARACTERS)
+    if text is None:
+        text = file.content.decode(errors="replace")
     return f'<file path="{path}">\n{text}\n</file>'
+
+
+def _text(file: File) -> str | None:
+    try:
+        text = decode(file.content, "")
+    except UsageError:
+        return None
+    return None if "\0" in text else text

@@ -4,18 +4,20 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aces_ci import __version__
-from aces_ci.agents.base import TrialInput
+from aces_ci.agents.base import CHOICE_TURNS, TrialInput
+from aces_ci.agents.skill_copies import refuse_skill_copies, search_sandbox
 from aces_ci.agents.transcript import Transcript
 from aces_ci.atif import Trajectory
-from aces_ci.errors import CannotEvaluate, TrialLost
-from aces_ci.files import File, Files
+from aces_ci.errors import TrialLost
+from aces_ci.files import File
 from aces_ci.llm.endpoint import Endpoint
 from aces_ci.llm.gateway.clock import Clock
+from aces_ci.llm.gateway.server import GatewaySession
 from aces_ci.record import digest
 from aces_ci.redaction import redacted
 from aces_ci.results.trial import Score, TrialOutput
@@ -27,11 +29,7 @@ from aces_ci.sandbox.containers import Sandboxes, check_limits
 from aces_ci.sandbox.images import HOME, Image, Layer, guest_files
 from aces_ci.sandbox.proxy import Proxy
 from aces_ci.sandbox.variables import expand
-from aces_ci.settings import Settings
-from aces_ci.skills.skill import SKILL_FILE
-
-if TYPE_CHECKING:
-    from aces_ci.llm.gateway.server import GatewaySession
+from aces_ci.settings import SandboxSettings, Settings
 
 SETUP_SECONDS = 120
 LAST_LOG_SECONDS = 1
@@ -42,40 +40,51 @@ BY_PRODUCTS = ("*/__pycache__", "*/node_modules", "*/.git", "*/.venv", "*/site-p
 class Session:
     """One trial, once its sandbox is ready."""
 
-    assignment: TrialInput
-    box: Sandbox
+    trial_input: TrialInput
+    sandbox: Sandbox
     clock: Clock
     _settings: Settings
     _sandboxes: Sandboxes
     _stack: AsyncExitStack
-    ticket: "GatewaySession | None" = None
+    gateway: GatewaySession | None = None
 
     @property
     def mcp_servers(self) -> list[dict[str, Any]]:
-        return [expand(server, self._settings) for server in self.assignment.environment.mcp_servers]
+        return [expand(server, self._settings) for server in self.trial_input.environment.mcp_servers]
 
-    async def open_gateway(self, endpoint: Endpoint) -> "GatewaySession":
-        gateway = self._sandboxes.gateway
-        self.ticket = await self._stack.enter_async_context(gateway.admit(endpoint, self._settings, self.clock))
-        self.ticket.url = await self.box.listen(gateway.serve)
-        return self.ticket
+    @property
+    def max_turns(self) -> int:
+        if self.trial_input.until_choice:
+            return min(self._settings.max_turns, CHOICE_TURNS)
+        return self._settings.max_turns
+
+    async def open_gateway(self, endpoint: Endpoint) -> GatewaySession:
+        server = self._sandboxes.gateway
+        settings = self._settings.model_copy(update={"max_turns": self.max_turns})
+        self.gateway = await self._stack.enter_async_context(server.admit(endpoint, settings, self.clock))
+        self.gateway.url = await self.sandbox.listen(server.serve)
+        return self.gateway
 
     async def run(
         self, command: str, *, stdin: bytes = b"", env: Mapping[str, str] | None = None, limit: int = MAX_OUTPUT_BYTES
     ) -> Result:
         """Runs a command on the trial's clock. Raises whatever kept the gateway from serving it."""
-        result = await self.box.run(command, stdin=stdin, env=env, limit=limit, until=self._must_stop)
-        if self.ticket and self.ticket.failure:
-            raise self.ticket.failure
-        return replace(result, ending=self.ticket.ending) if self.ticket and self.ticket.ending else result
+        result = await self.sandbox.run(command, stdin=stdin, env=env, limit=limit, until=self._must_stop)
+        if self.gateway and self.gateway.failure:
+            raise self.gateway.failure
+        if self.gateway and self.gateway.ending:
+            return replace(result, ending=self.gateway.ending)
+        return result
 
     async def _must_stop(self) -> None:
-        if self.ticket is None:
-            return await self.clock.run_out()
-        while self.clock.left > 0 and not self.ticket.over.is_set():
+        if self.gateway is None:
+            await self.clock.run_out()
+            return
+        while self.clock.left > 0 and not self.gateway.over.is_set():
             await asyncio.sleep(0.1)
-        # A harness that has just been refused a turn is still writing its log.
-        return await asyncio.sleep(LAST_LOG_SECONDS if self.ticket.ending else 0)
+        if self.gateway.ending:
+            # A harness that has just been refused a turn is still writing its log.
+            await asyncio.sleep(LAST_LOG_SECONDS)
 
 
 class Sandboxed(ABC):
@@ -88,127 +97,177 @@ class Sandboxed(ABC):
     """Globs for the agent's own state, which is not something that the trial produced."""
 
     def __init__(self, settings: Settings, sandboxes: Sandboxes) -> None:
-        self.settings, self.sandboxes = settings, sandboxes
+        self.settings = settings
+        self.sandboxes = sandboxes
+        self._tried_searches: set[str] = set()
+        self._clean_images: set[str] = set()
 
     @abstractmethod
     async def attempt(self, session: Session) -> TrialOutput:
         """Gives the trajectory and the ending, and the usage if it bypassed the gateway."""
 
     def identity(self) -> Any:
-        limits = self.settings.model_dump(include={"image", "network", "secrets", "max_turns", "trial_timeout"})
+        limits = self.settings.identity(SandboxSettings)
         return [self.name, self.model_name, __version__, limits, digest(self.layer, guest_files())]
 
-    async def prepare(self, assignment: TrialInput) -> None:
-        await prepare_sandbox(assignment, self.settings, self.sandboxes, self.layer)
+    async def prepare(self, trial_input: TrialInput) -> None:
+        await prepare_sandbox(trial_input, self.settings, self.sandboxes, self.layer)
+        if trial_input.tested_skills and _search_key(trial_input) not in self._tried_searches:
+            # A set-up that fails is for the trials to report. They then do the search themselves.
+            with suppress(TrialLost):
+                async with self._new_sandbox(trial_input, Proxy(self.settings.network.allow)) as sandbox:
+                    await self._search_for_copies(sandbox, trial_input)
+            self._tried_searches.add(_search_key(trial_input))
 
-    async def run(self, assignment: TrialInput) -> TrialOutput:
-        canary, proxy = new_canary(), Proxy(self.settings.network.allow)
-        async with _set_up(assignment, self.settings, self.sandboxes, self.layer, proxy) as box:
-            await self._stage(box, assignment, canary)
-            outcome = await self._attempt(box, assignment)
-            outcome.canary, outcome.blocked_requests = canary, dict(proxy.blocked)
-            outcome.blocked_hosts = sorted(proxy.blocked)
+    async def run(self, trial_input: TrialInput) -> TrialOutput:
+        canary = new_canary()
+        proxy = Proxy(self.settings.network.allow)
+        async with self._new_sandbox(trial_input, proxy) as sandbox:
+            await self._search_for_copies(sandbox, trial_input)
+            await self._stage(sandbox, trial_input, canary)
+            output = await self._timed_attempt(sandbox, trial_input)
+            output.canary = canary
+            output.blocked_requests = dict(proxy.blocked)
+            output.blocked_hosts = sorted(proxy.blocked)
             try:
-                await box.stop()
-                outcome.files = await box.produced(canary)
+                await sandbox.stop()
+                output.files = await sandbox.produced(canary)
             except OutOfMemory:
-                outcome.ending = "out_of_memory"
-                await box.close()
-                custom = await run_grader(assignment, outcome.trajectory, self.settings, self.sandboxes, self.layer)
+                output.ending = "out_of_memory"
+                await sandbox.close()
+                custom = await run_grader(trial_input, output.trajectory, self.settings, self.sandboxes, self.layer)
             else:
-                custom = await _grade(box, assignment, outcome.trajectory)
-        outcome.custom = custom
-        return redacted(outcome)
+                custom = await _grade(sandbox, trial_input, output.trajectory)
+        output.custom = custom
+        return redacted(output)
 
-    async def _stage(self, box: Sandbox, assignment: TrialInput, canary: str) -> None:
-        """Skills come after the set-up, so that it does the same in every arm."""
+    def _new_sandbox(self, trial_input: TrialInput, proxy: Proxy) -> AbstractAsyncContextManager[Sandbox]:
+        return _set_up(trial_input, self.settings, self.sandboxes, self.layer, proxy)
+
+    async def _search_for_copies(self, sandbox: Sandbox, trial_input: TrialInput) -> None:
+        """Searches the image once, and what the set-up wrote each time, since that may depend on the case's files."""
+        if not trial_input.tested_skills:
+            return
+        key = _search_key(trial_input)
+        if key not in self._clean_images:
+            await search_sandbox(sandbox, trial_input, ["/"])
+            self._clean_images.add(key)
+        elif trial_input.environment.setup_commands:
+            await search_sandbox(sandbox, trial_input, sandbox.writable)
+
+    async def _stage(self, sandbox: Sandbox, trial_input: TrialInput, canary: str) -> None:
+        """Adds the skills and the canary. They come after the set-up, so that it does the same in every arm."""
         planted = f"{HOME}/{CANARY_FILE}"
-        files = {planted: File((await box.read(planted)).get(planted, b"") + credentials(canary))}
-        for skill in assignment.skills:
+        existing = await sandbox.read(planted)
+        files = {planted: File(existing.get(planted, b"") + credentials(canary))}
+        for skill in trial_input.skills:
             files |= {f"{self.skills_folder}/{skill.name}/{path}": file for path, file in skill.files.items()}
-        await box.put(files)
-        box.env.setdefault(CANARY_VARIABLE, canary)
-        await box.watch([planted, *self.own_paths], [self.skills_folder, *BY_PRODUCTS])
+        await sandbox.put(files)
+        sandbox.env.setdefault(CANARY_VARIABLE, canary)
+        await sandbox.watch([planted, *self.own_paths], [self.skills_folder, *BY_PRODUCTS])
 
-    async def _attempt(self, box: Sandbox, assignment: TrialInput) -> TrialOutput:
+    async def _timed_attempt(self, sandbox: Sandbox, trial_input: TrialInput) -> TrialOutput:
         started = time.monotonic()
+        clock = Clock(self.settings.trial_timeout)
         async with AsyncExitStack() as stack:
-            session = Session(assignment, box, Clock(self.settings.trial_timeout), self.settings, self.sandboxes, stack)
+            session = Session(trial_input, sandbox, clock, self.settings, self.sandboxes, stack)
             try:
-                outcome = await self.attempt(session)
+                output = await self.attempt(session)
             except OutOfMemory:
-                transcript = Transcript(self.name, self.model_name)
-                transcript.user(assignment.prompt)
-                transcript.system("The sandbox ran out of memory, and the log was lost.", {"unknown_event": True})
-                outcome = TrialOutput(trajectory=transcript.trajectory(), ending="out_of_memory")
-        outcome.seconds = time.monotonic() - started
-        outcome.usage = session.ticket.usage if session.ticket else outcome.usage
-        return outcome
+                output = self._without_a_log(session)
+        output.seconds = time.monotonic() - started
+        if session.gateway:
+            output.usage = session.gateway.usage
+        return output
+
+    def _without_a_log(self, session: Session) -> TrialOutput:
+        """Gives the output of a trial whose sandbox was killed, if that was the trial's own doing."""
+        if session.gateway and session.gateway.failure:
+            raise session.gateway.failure
+        if session.gateway and not session.gateway.turns:
+            raise TrialLost(f"{self.name} ran out of memory before it called the model. Raise `memory_mb`.")
+        transcript = Transcript(self.name, self.model_name)
+        transcript.user(session.trial_input.prompt)
+        transcript.system("The sandbox ran out of memory, and the log was lost.", {"unknown_event": True})
+        return TrialOutput(trajectory=transcript.trajectory(), ending="out_of_memory")
+
+
+def _search_key(trial_input: TrialInput) -> str:
+    return digest(trial_input.environment, trial_input.tested_skills)
 
 
 async def prepare_sandbox(
-    assignment: TrialInput, settings: Settings, sandboxes: Sandboxes, layer: Layer = Sandboxed.layer
+    trial_input: TrialInput, settings: Settings, sandboxes: Sandboxes, layer: Layer = Sandboxed.layer
 ) -> Image:
     """Checks the environment and builds its images. Raises `CannotEvaluate`."""
-    environment = assignment.environment
+    environment = trial_input.environment
     check_limits(environment)
     expand([environment.variables, environment.mcp_servers], settings)
-    refuse_skill_copies(assignment, environment.context, "evals/environment")
+    refuse_skill_copies(trial_input, environment.context, "evals/environment")
     for service in read_services(environment.context, settings):
         await sidecars.image_of(service, sandboxes, settings)
     return await (await sandboxes.images()).for_trials(environment, layer, settings)
 
 
-def refuse_skill_copies(assignment: TrialInput, context: Files, shown_as: str) -> None:
-    skill_texts = [skill.files.get(SKILL_FILE) for skill in assignment.skills]
-    if copy := next((path for path, file in context.items() if file in skill_texts), None):
-        raise CannotEvaluate(f"{shown_as}/{copy} is a copy of a skill, which the baseline would see. Remove it.")
-
-
 async def run_grader(
-    assignment: TrialInput,
+    trial_input: TrialInput,
     trajectory: Trajectory,
     settings: Settings,
     sandboxes: Sandboxes,
     layer: Layer = Sandboxed.layer,
 ) -> dict[str, Score]:
-    """Runs the assignment's custom grader, if it has one, in a fresh sandbox that holds the inputs."""
-    if assignment.grader is None:
+    """Runs the custom grader, if there is one, in a fresh sandbox that holds the inputs."""
+    if trial_input.grader is None or trial_input.until_choice:
         return {}
-    async with _set_up(assignment, settings, sandboxes, layer, Proxy(settings.network.allow)) as box:
-        return await _grade(box, assignment, trajectory)
+    async with _set_up(trial_input, settings, sandboxes, layer, Proxy(settings.network.allow)) as sandbox:
+        return await _grade(sandbox, trial_input, trajectory)
 
 
-async def _grade(box: Sandbox, assignment: TrialInput, trajectory: Trajectory) -> dict[str, Score]:
-    if assignment.grader is None:
+async def _grade(sandbox: Sandbox, trial_input: TrialInput, trajectory: Trajectory) -> dict[str, Score]:
+    if trial_input.grader is None or trial_input.until_choice:
         return {}
-    return await grader.run_in(box, assignment.grader, assignment.grader_entry, trajectory)
+    return await grader.run_in(sandbox, trial_input.grader, trial_input.grader_entry, trajectory)
 
 
 @asynccontextmanager
 async def _set_up(
-    assignment: TrialInput, settings: Settings, sandboxes: Sandboxes, layer: Layer, proxy: Proxy
+    trial_input: TrialInput, settings: Settings, sandboxes: Sandboxes, layer: Layer, proxy: Proxy
 ) -> AsyncIterator[Sandbox]:
-    """A sandbox with what every arm gets: services, variables, inputs and set-up commands."""
-    environment = assignment.environment
-    image = await prepare_sandbox(assignment, settings, sandboxes, layer)
+    """Starts a sandbox with what every arm gets: services, variables, inputs and set-up commands."""
+    environment = trial_input.environment
+    image = await prepare_sandbox(trial_input, settings, sandboxes, layer)
     services = read_services(environment.context, settings)
+    scratch = grader.FOLDERS if trial_input.grader else ()
     async with (
         sidecars.running(services, sandboxes, image, environment, settings) as network,
-        sandboxes.box(image, environment, network=network, scratch=grader.FOLDERS if assignment.grader else ()) as box,
+        sandboxes.box(image, environment, network=network, scratch=scratch) as sandbox,
     ):
-        await box.seed()
-        url, local = await box.listen(proxy.serve), ["localhost", "127.0.0.1", *(each.name for each in services)]
-        proxies = {"http_proxy": url, "https_proxy": url, "no_proxy": ",".join(local)}
-        box.env = {"USER": "agent", "SHELL": "/bin/bash", "NODE_USE_ENV_PROXY": "1"}
-        box.env |= expand(environment.variables, settings) | {"HOME": HOME, "PATH": f"{HOME}/.local/bin:{image.path}"}
-        box.env |= proxies | {name.upper(): value for name, value in proxies.items()}
-        await box.put({f"{environment.workdir}/{path}": file for path, file in assignment.inputs.items()})
+        await sandbox.seed()
+        proxy_url = await sandbox.listen(proxy.serve)
+        sandbox.env = {
+            "USER": "agent",
+            "SHELL": "/bin/bash",
+            "NODE_USE_ENV_PROXY": "1",
+            **expand(environment.variables, settings),
+            "HOME": HOME,
+            "PATH": f"{HOME}/.local/bin:{image.path}",
+            **_proxy_variables(proxy_url, [service.name for service in services]),
+        }
+        await sandbox.put({f"{environment.workdir}/{path}": file for path, file in trial_input.inputs.items()})
         for command in environment.setup_commands:
-            result = await box.run(command, limit=2**16, until=lambda: asyncio.sleep(SETUP_SECONDS))
-            if result.exit_code:
-                blocked = f" It was kept from {', '.join(sorted(proxy.blocked))}: see `network.allow`."
-                raise TrialLost(
-                    f"The set-up command `{command[:200]}` {result.failure}{blocked if proxy.blocked else ''}"
-                )
-        yield box
+            await _run_setup_command(sandbox, command, proxy)
+        yield sandbox
+
+
+def _proxy_variables(url: str, services: list[str]) -> dict[str, str]:
+    variables = {"http_proxy": url, "https_proxy": url, "no_proxy": ",".join(["localhost", "127.0.0.1", *services])}
+    return variables | {name.upper(): value for name, value in variables.items()}
+
+
+async def _run_setup_command(sandbox: Sandbox, command: str, proxy: Proxy) -> None:
+    result = await sandbox.run(command, limit=2**16, until=lambda: asyncio.sleep(SETUP_SECONDS))
+    if result.exit_code:
+        problem = f"The set-up command `{command[:200]}` {result.failure}"
+        if proxy.blocked:
+            problem += f" It was kept from {', '.join(sorted(proxy.blocked))}: see `network.allow`."
+        raise TrialLost(problem)

@@ -69,7 +69,21 @@ def test_declared_tools_are_offered_and_recorded_but_never_run():
 def test_running_out_of_turns_or_context_is_an_outcome():
     outcome = trial("touch a", "touch b", "touch c", flags={"max_turns": 2})
     assert (outcome.ending, list(outcome.files)) == ("out_of_turns", ["a", "b"])
-    assert trial(Reply("", out_of_room=True)).ending == "out_of_context"
+    assert trial("true", Reply("", out_of_room=True)).ending == "out_of_context"
+
+
+@docker
+def test_no_room_for_the_first_request_loses_the_trial():
+    with pytest.raises(TrialLost, match="no room for the first request"):
+        trial(Reply("", out_of_room=True))
+
+
+@docker
+def test_a_trial_that_only_asks_for_a_choice_ends_at_the_first_load():
+    model = Moves(("load_skill", {"name": "sums"}), "touch later")
+    output = trial(model=model, skills=(bundle(),), until_choice=True)
+    assert output.ending == "finished"
+    assert len(model.requests) == 1
 
 
 @docker

@@ -11,7 +11,7 @@ from aces_ci.agents.harnesses.command import from_text
 from aces_ci.agents.harnesses.log import Log
 from aces_ci.errors import CannotEvaluate, TrialLost, UsageError
 from aces_ci.results.trial import Usage
-from tests.support.agents import SMALL_CLI, Moves, commands, run_trial
+from tests.support.agents import SMALL_CLI, Moves, bundle, commands, run_trial
 
 DOCS = (Path(__file__).parents[2] / "docs/agents.md").read_text()
 WITHOUT_ATIF = f'{SMALL_CLI}\nrm "$ACES_TRAJECTORY_FILE"\n'
@@ -22,7 +22,9 @@ def run(command, prompt="Go.", **more):
 
 
 def converted(stdout, stderr=""):
-    return from_text(Log("Go.", "openai/m"), stdout, stderr, Usage())
+    log = Log("openai/m")
+    log.user("Go.")
+    return from_text(log, stdout, stderr, Usage())
 
 
 def test_a_plain_log_gives_commands_and_an_answer_and_says_that_they_are_guesses():
@@ -74,6 +76,23 @@ def test_the_documented_variables_are_the_ones_given():
 def test_a_command_that_did_not_work_loses_the_trial(command, fault, message):
     with pytest.raises(TrialLost, match=message):
         run(command, fault=lambda number, body: fault)
+
+
+@pytest.mark.docker
+def test_a_command_that_ignores_its_skills_loses_the_trial():
+    command = f"ACES_SKILLS=/nowhere {SMALL_CLI}".replace("load_skill", "load")
+    with pytest.raises(TrialLost, match=r"Point it at \$ACES_SKILLS"):
+        run(command, "Use the skill.", skills=(bundle("totals"),))
+
+
+@pytest.mark.docker
+def test_a_command_that_reads_its_skills_need_not_call_them_that():
+    assert run(SMALL_CLI.replace("load_skill", "load"), skills=(bundle("totals"),)).ending == "finished"
+
+
+def test_a_follow_up_is_refused_before_anything_is_spent():
+    with pytest.raises(CannotEvaluate, match="cannot take a follow-up"):
+        run(SMALL_CLI, follow_ups=("And then?",))
 
 
 def test_it_needs_a_command():

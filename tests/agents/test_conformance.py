@@ -5,15 +5,22 @@ from functools import cache
 
 import pytest
 
+from aces_ci.agents import registry
 from aces_ci.atif import text_of
 from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.files import File
 from aces_ci.grading.activity import read_activity
-from tests.support.agents import KEY, Moves, bundle, calls, commands, run_trial
+from tests.support.agents import KEY, Moves, bundle, calls, commands, run_trial, unknown_events
 
-HARNESSES = ["claude-code", "codex", "codex-javascript", "opencode"]
+HARNESSES = [*registry.HARNESSES, "codex-javascript"]
 SANDBOXED = [pytest.param(name, marks=pytest.mark.docker) for name in ["builtin", "command", *HARNESSES]]
 EVERY = ["inline", *SANDBOXED]
+
+
+def all_but(agents, *names):
+    return [agent for agent in agents if getattr(agent, "values", [agent])[0] not in names]
+
+
 PROMPT = 'Add up "rows.csv", please: it\'s $5 `each`\n\n-- naïve 数 --'
 SKILLS = (bundle("totals", "Run scripts/sum.sh.", files={"scripts/sum.sh": "echo total 42"}), bundle("neighbour"))
 FAILING = "echo oops; exit 3"
@@ -73,7 +80,7 @@ def test_harbor_accepts_the_trajectory(agent):
 
 @pytest.mark.parametrize("agent", EVERY)
 def test_every_event_is_understood(agent):
-    assert [step.message for step in worked(agent)[0].trajectory.steps if "unknown_event" in (step.extra or {})] == []
+    assert unknown_events(worked(agent)[0].trajectory) == []
 
 
 @pytest.mark.parametrize("agent", SANDBOXED)
@@ -130,7 +137,7 @@ def test_a_baseline_inherits_nothing_and_running_out_of_turns_is_an_outcome(agen
 
 
 # Starting up counts against the clock, and OpenCode's is too slow to wait out. test_logs.py covers its cut log.
-@pytest.mark.parametrize("agent", SANDBOXED[:-1])
+@pytest.mark.parametrize("agent", all_but(SANDBOXED, "opencode"))
 def test_a_command_cut_off_by_the_clock_is_still_logged(agent):
     seconds = 6 if agent in HARNESSES else 2
     outcome = run_trial(agent, Moves(("bash", {"command": "sleep 600"})), settings={"trial_timeout": seconds})
@@ -139,12 +146,36 @@ def test_a_command_cut_off_by_the_clock_is_still_logged(agent):
 
 
 @pytest.mark.parametrize("agent", EVERY)
-def test_a_full_context_window_is_an_outcome(agent):
-    outcome = run_trial(agent, Moves("Unreached."), fault=lambda number, body: "too_long")
-    assert (outcome.ending, outcome.trajectory.answer) == ("out_of_context", "")
+def test_no_room_for_the_first_request_loses_the_trial(agent):
+    with pytest.raises(TrialLost):
+        run_trial(agent, Moves("Unreached."), fault=lambda number, body: "too_long")
 
 
-@pytest.mark.parametrize("agent", EVERY[:-2])
+@pytest.mark.parametrize("agent", all_but(SANDBOXED, "command"))
+def test_a_follow_up_continues_the_same_conversation_in_the_same_sandbox(agent):
+    model = Moves(("bash", {"command": "echo 7 >n"}), "Saved.", ("bash", {"command": "cat n"}), "It is 7.")
+    output = run_trial(agent, model, "Save it.", follow_ups=("Read it.",))
+    seen = [message.text.strip() for message in model.requests[-1].messages]
+    assert [text for text in seen if text.endswith(("it.", "Saved."))] == ["Save it.", "Saved.", "Read it."]
+    assert seen[-1].splitlines()[0] == "7"
+    said = [step.message for step in output.trajectory.steps if step.message and step.source != "system"]
+    assert said == ["Save it.", "Saved.", "Read it.", "It is 7."]
+    assert len(calls(output.trajectory)) == 2
+    assert unknown_events(output.trajectory) == []
+    assert output.usage.calls == 4
+
+
+@pytest.mark.parametrize("agent", all_but(SANDBOXED, "codex-javascript"))
+def test_a_trial_that_only_asks_for_a_choice_finishes_early_and_shows_it(agent):
+    model = Moves(("load_skill", {"name": "totals"}), ("bash", {"command": "true"}))
+    output = run_trial(agent, model, skills=SKILLS, until_choice=True)
+    assert output.ending == "finished"
+    assert len(model.requests) <= 2
+    first_call, _ = calls(output.trajectory)[0]
+    assert "totals" in str(first_call.arguments)
+
+
+@pytest.mark.parametrize("agent", all_but(EVERY, "opencode", "codex-javascript"))
 def test_an_outage_loses_the_trial(agent):
     with pytest.raises(TrialLost, match="500"):
         run_trial(agent, Moves("Unreached."), fault=lambda number, body: 500)

@@ -12,7 +12,7 @@ from aces_ci.files import File
 from aces_ci.llm.model import Tool
 from aces_ci.skills.skill import Bundle
 from tests.support import mcp_server
-from tests.support.agents import Moves, bundle, calls, commands, run_trial
+from tests.support.agents import Moves, bundle, calls, commands, run_trial, unknown_events
 
 pytestmark = pytest.mark.docker
 
@@ -45,10 +45,6 @@ ON_REQUEST = bundle(
     "disable-model-invocation: true\n",
     {"agents/openai.yaml": "policy:\n  allow_implicit_invocation: false\n"},
 )
-
-
-def unknown_events(trajectory):
-    return [step.message for step in trajectory.steps if "unknown_event" in (step.extra or {})]
 
 
 def injected(trajectory):

@@ -2,25 +2,18 @@
 
 import json
 import tomllib
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aces_ci.agents.harnesses.base import PINNED
-from aces_ci.agents.harnesses.claude_code import ClaudeCode
 from aces_ci.agents.harnesses.claude_code_log import ClaudeCodeLog
-from aces_ci.agents.harnesses.codex import Codex, toml
+from aces_ci.agents.harnesses.codex import toml
 from aces_ci.agents.harnesses.codex_log import CodexLog
-from aces_ci.agents.harnesses.opencode import OpenCode
 from aces_ci.agents.harnesses.opencode_log import OpenCodeLog
 from aces_ci.atif import Trajectory
-from aces_ci.errors import UsageError
-from aces_ci.llm.endpoint import Endpoint
 from aces_ci.results.trial import Usage
-from aces_ci.settings import Settings
-from tests.support.agents import commands
+from tests.support.agents import calls, commands
 
 TIME = "2027-01-02T10:00:00.000Z"
 
@@ -91,9 +84,16 @@ LOGS = {
 def read(harness, events):
     text = "\n".join(event if isinstance(event, str) else json.dumps(event) for event in events)
     if harness == "codex":
-        (log := CodexLog("Go.", "openai/m")).read_all([text], "")
+        log = CodexLog("openai/m")
+        log.user("Go.")
+        log.read_all({"rollout.jsonl": text}, "")
+    elif harness == "opencode":
+        log = OpenCodeLog("openai/m")
+        log.user("Go.")
+        log.read_new(text)
     else:
-        log = OpenCodeLog("Go.", "openai/m") if harness == "opencode" else ClaudeCodeLog("Go.", "anthropic/m", ())
+        log = ClaudeCodeLog("anthropic/m", ())
+        log.user("Go.")
         log.read(text, log.understand)
     return log, Trajectory.model_validate_json(log.trajectory(harness, Usage()).to_json())
 
@@ -152,7 +152,65 @@ def test_opencode_keeps_a_command_that_was_cut_off():
 def test_an_api_error_is_never_claude_codes_answer():
     error = claude_code_says({"type": "text", "text": "API Error: 400"}, is_api_error_message=True)
     log, trajectory = read("claude-code", [error, {"type": "result", "subtype": "success", "is_error": False}])
-    assert (log.error, trajectory.answer) == ("API Error: 400", "")
+    assert log.errors == ["API Error: 400"]
+    assert trajectory.answer == ""
+
+
+FULL_CONTEXT = {
+    "claude-code": claude_code_says(
+        {"type": "text", "text": "Long"}, is_api_error_message=True, error="prompt_too_long"
+    ),
+    "codex": codex_row(
+        "event_msg", type="task_complete", error={"codex_error_info": "context_window_exceeded", "message": "Long"}
+    ),
+    "opencode": opencode_row(None, error={"name": "ContextOverflowError", "data": {"message": "Long"}}),
+}
+
+
+@pytest.mark.parametrize("harness", LOGS)
+def test_a_context_that_the_trial_filled_is_an_ending(harness):
+    log, _ = read(harness, [*LOGS[harness], FULL_CONTEXT[harness]])
+    assert log.ending == "out_of_context"
+
+
+@pytest.mark.parametrize("harness", LOGS)
+def test_no_room_for_the_first_request_is_a_fault(harness):
+    log, _ = read(harness, [FULL_CONTEXT[harness]])
+    assert log.fault == "had no room for its first request: Long"
+
+
+@pytest.mark.parametrize(
+    ("harness", "event"),
+    [
+        ("claude-code", claude_code_says(is_api_error_message=True, api_error="max_output_tokens")),
+        ("opencode", opencode_row(None, error={"name": "MessageOutputLengthError", "data": {}})),
+        ("opencode", opencode_row(None, finish="length")),
+    ],
+    ids=["claude-code", "opencode's error", "opencode's finish"],
+)
+def test_a_reply_cut_at_the_output_limit_is_an_error(harness, event):
+    log, _ = read(harness, [*LOGS[harness], event])
+    assert len(log.errors) == 1
+
+
+def test_a_missing_rollout_is_unknown():
+    _, trajectory = read("codex", [])
+    assert unknown_count(trajectory) == 1
+
+
+@pytest.mark.parametrize(
+    ("script", "kept"),
+    [
+        ("await tools.exec_command({cmd})", False),
+        ("await tools.write_stdin({chars})", True),
+        ("await tools['write' + '_stdin']({chars})", True),
+    ],
+)
+def test_a_script_that_may_type_into_a_command_is_kept_for_grading(script, kept):
+    start, *_, its_command, end = LOGS["codex"]
+    call = codex_row("response_item", type="custom_tool_call", name="exec", input=script, call_id="c2")
+    _, trajectory = read("codex", [start, call, its_command, end])
+    assert ("exec" in [call.function_name for call, _ in calls(trajectory)]) == kept
 
 
 JSON = st.recursive(
@@ -191,23 +249,3 @@ def test_a_spoiled_log_still_gives_valid_atif(harness, data):
 )
 def test_any_text_survives_codexs_config_file(table):
     assert tomllib.loads(f"table = {toml(table)}") == {"table": table}
-
-
-@pytest.mark.parametrize("kind", [ClaudeCode, Codex, OpenCode])
-def test_another_version_is_another_image_and_reuses_no_trials(kind):
-    pinned, other = (
-        kind(Endpoint("openai", "m", None), Settings(agent_versions=versions), None)
-        for versions in ({}, {kind.name: "9.9.9"})
-    )
-    assert "9.9.9" in other.layer.stages
-    assert pinned.identity() != other.identity()
-    docs = (Path(__file__).parents[2] / "docs/agents.md").read_text()
-    assert any(f"| `{kind.name}` | `{kind.package}" in line and PINNED[kind.name] in line for line in docs.splitlines())
-
-
-@pytest.mark.parametrize(
-    "versions", [{"codex": "latest"}, {"codex": "1.2.3 && id"}, {"codex": "1.2.3\n"}, {"codx": "1.2.3"}]
-)
-def test_a_version_must_be_exact_and_for_a_known_harness(versions):
-    with pytest.raises(UsageError, match="agent-versions"):
-        Codex(Endpoint("openai", "m", None), Settings(agent_versions=versions), None)

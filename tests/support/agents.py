@@ -4,12 +4,7 @@ import asyncio
 from pathlib import Path
 
 from aces_ci.agents.base import TrialInput
-from aces_ci.agents.builtin import Builtin
-from aces_ci.agents.harnesses.claude_code import ClaudeCode
-from aces_ci.agents.harnesses.codex import Codex
-from aces_ci.agents.harnesses.command import Command
-from aces_ci.agents.harnesses.opencode import OpenCode
-from aces_ci.agents.inline import Inline
+from aces_ci.agents.registry import HARNESSES, agent_for
 from aces_ci.files import File
 from aces_ci.llm.budget import Budget
 from aces_ci.llm.client import Models
@@ -22,16 +17,14 @@ from tests.support.model_server import ModelServer
 
 KEY = "key-that-stays-outside"
 SMALL_CLI = f"python3 - <<'END'\n{Path(__file__).with_name('small_cli.py').read_text()}END"
+USUAL_MODELS = {"anthropic": "anthropic/claude-sonnet-4-6", "openai": "openai/gpt-5.5"}
 AGENTS = {
-    "inline": (Inline, "openai/gpt-5.5"),
-    "builtin": (Builtin, "openai/gpt-5.5"),
-    "command": (Command, "openai/gpt-5.5"),
-    "claude-code": (ClaudeCode, "anthropic/claude-sonnet-4-6"),
-    "codex": (Codex, "openai/gpt-5.5"),
-    "codex-javascript": (Codex, "openai/gpt-6.2-sol"),
-    "opencode": (OpenCode, "openai/gpt-5.5"),
-    "opencode-messages": (OpenCode, "anthropic/claude-sonnet-4-6"),
+    **{name: (name, "openai/gpt-5.5") for name in ("inline", "builtin", "command")},
+    **{name: (name, USUAL_MODELS[harness.spec.providers[0]]) for name, harness in HARNESSES.items()},
+    "codex-javascript": ("codex", "openai/gpt-6.2-sol"),
+    "opencode-messages": ("opencode", "anthropic/claude-sonnet-4-6"),
 }
+"""The agent and the model that each name stands for in tests."""
 
 
 class Moves:
@@ -64,22 +57,26 @@ def bundle(name, body="Be brief.", frontmatter="", files=None):
     return Bundle(name, f"About {name}.", {path: File(content.encode()) for path, content in contents.items()})
 
 
-def run_trial(agent, model, prompt="Go.", *, fault=None, settings=None, **assignment):
-    kind, model_name = AGENTS[agent]
-    provider, _, model_id = model_name.partition("/")
+def run_trial(agent, model, prompt="Go.", *, fault=None, settings=None, model_name=None, **fields):
+    name, usual_model = AGENTS[agent]
+    provider, _, model_id = (model_name or usual_model).partition("/")
     settings = Settings(**{"build_network": "host", "agent_command": SMALL_CLI, "model_retries": 0, **(settings or {})})
-    assignment = TrialInput(prompt, **assignment)
+    trial_input = TrialInput(prompt, **fields)
 
     async def run(url):
-        endpoint = Endpoint(provider, model_id, f"{url}/v1" if provider == "openai" else url, KEY)
+        endpoint = Endpoint(provider, model_id, url if provider == "anthropic" else f"{url}/v1", KEY)
         budget = Budget(settings)
         async with Models(settings, budget) as models, Sandboxes(settings, budget) as sandboxes:
-            made = kind(models.connect(endpoint) if kind in (Builtin, Inline) else endpoint, settings, sandboxes)
-            await made.prepare(assignment)
-            return await made.run(assignment)
+            made = agent_for(name, endpoint, settings, models, sandboxes)
+            await made.prepare(trial_input)
+            return await made.run(trial_input)
 
     with ModelServer(model, fault=fault, key=KEY) as server:
         return asyncio.run(run(server.url))
+
+
+def unknown_events(trajectory):
+    return [step.message for step in trajectory.steps if "unknown_event" in (step.extra or {})]
 
 
 def calls(trajectory):

@@ -1,32 +1,54 @@
-"""What Claude Code, Codex and OpenCode share: a pinned install, and the checks that make a trial count."""
+"""What harnesses share: one description, a pinned install, and the checks that make a trial count."""
 
 import re
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
-from aces_ci import __version__
 from aces_ci.agents.base import TrialInput
+from aces_ci.agents.conversation import Answer, converse
 from aces_ci.agents.harnesses.log import Log
 from aces_ci.agents.sandboxed import Sandboxed, Session
 from aces_ci.errors import CannotEvaluate, TrialLost, UsageError
 from aces_ci.llm.endpoint import Endpoint
 from aces_ci.llm.gateway.server import GatewaySession, check_endpoint
-from aces_ci.results.trial import TrialOutput
+from aces_ci.results.trial import Ending, TrialOutput
 from aces_ci.sandbox.box import Result
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.sandbox.images import Layer
 from aces_ci.settings import Settings
 from aces_ci.skills.frontmatter import parse
-from aces_ci.skills.skill import SKILL_FILE, Bundle
+from aces_ci.skills.skill import Bundle
 
-PINNED = {"claude-code": "0.2.205", "codex": "0.173.0", "opencode": "1.19.5"}
-"""Versions of each harness's `package`."""
 VERSION = re.compile(r"\d+\.\d+\.\d+[a-z\d.-]{0,30}", re.ASCII)
 # A skill's own image may have neither pip nor apt, so harnesses are fetched in a stage of their own.
 DOWNLOAD_STAGE = "FROM python:3.12-slim AS harness"
 PIP_INSTALL = "pip install --quiet --no-deps --no-cache-dir --no-compile --only-binary :all: --target /harness"
-MAX_NAME, MAX_DESCRIPTION = 64, 1024
+MAX_NAME = 64
+MAX_DESCRIPTION = 1024
+NO_MORE_CALLS = "This trial may make no more model calls."
+MCP_TRANSPORTS = ("stdio", "streamable-http", "sse")
+
+
+@dataclass(frozen=True)
+class HarnessSpec:
+    """All that the rest of aces-ci knows of a harness."""
+
+    name: str
+    package: str
+    version: str
+    """The pinned version of `package`."""
+    executable: str
+    providers: tuple[str, ...]
+    """The prefixes of the models that it can speak to."""
+    skills_folder: str
+    own_paths: tuple[str, ...]
+    switches: dict[str, str] = field(default_factory=dict)
+    """Variables that turn off its updates, telemetry and own skills."""
+    mcp_transports: tuple[str, ...] = MCP_TRANSPORTS
+    harbor_options: dict[str, Any] | None = None
+    """For Harbor's agent of the same name. None if Harbor has none."""
 
 
 class Program(Sandboxed):
@@ -34,93 +56,176 @@ class Program(Sandboxed):
 
     def __init__(self, endpoint: Endpoint, settings: Settings, sandboxes: Sandboxes) -> None:
         super().__init__(settings, sandboxes)
-        self.endpoint, self.model_name = endpoint, endpoint.name
+        self.endpoint = endpoint
+        self.model_name = endpoint.name
 
     def identity(self) -> Any:
-        return [super().identity(), __version__, self.endpoint.base_url]
+        return [super().identity(), self.endpoint.base_url]
 
-    async def prepare(self, assignment: TrialInput) -> None:
+    async def prepare(self, trial_input: TrialInput) -> None:
         check_endpoint(self.endpoint)
-        if assignment.tools:
+        if trial_input.tools:
             raise CannotEvaluate(
                 f"These evals declare tools, which {self.name} cannot be offered. "
                 "Use `--agent builtin` or `inline`, or serve the tools from an MCP server."
             )
-        await super().prepare(assignment)
+        await super().prepare(trial_input)
 
 
 class Harness(Program):
-    package: str
+    spec: HarnessSpec
+    conversation: type["HarnessConversation"]
 
     def __init__(self, endpoint: Endpoint, settings: Settings, sandboxes: Sandboxes) -> None:
         super().__init__(endpoint, settings, sandboxes)
-        for name, version in settings.agent_versions.items():
-            if name not in PINNED:
-                raise UsageError(f"`agent-versions` names '{name}'. It takes {', '.join(PINNED)}.")
-            if not VERSION.fullmatch(version):
-                raise UsageError(f"`agent-versions` needs an exact version for {name}, such as {PINNED[name]}.")
-        self.layer = self.install((PINNED | settings.agent_versions)[self.name])
+        self.name = self.spec.name
+        self.skills_folder = self.spec.skills_folder
+        self.own_paths = self.spec.own_paths
+        version = settings.agent_versions.get(self.name, self.spec.version)
+        if not VERSION.fullmatch(version):
+            raise UsageError(f"`agent-versions` needs an exact version for {self.name}, such as {self.spec.version}.")
+        self.layer = self.install(version)
 
     @abstractmethod
-    def install(self, version: str) -> Layer: ...
+    def install(self, version: str) -> Layer:
+        """Gives the image layer that puts `spec.executable` in place."""
 
     @abstractmethod
-    async def drive(self, session: Session, ticket: GatewaySession) -> tuple[Result, Log]:
-        """Runs the harness on the prompt, and reads what it logged."""
-
-    @abstractmethod
-    def listed_skills(self, text: str) -> list[str] | None:
-        """The folders of the skills that this part of a model request lists. None if it is not the listing."""
+    def listed_skills(self, text: str) -> list[str]:
+        """Gives the folders of the skills that this part of a model request lists, if it is the listing."""
 
     def opts_out(self, skill: Bundle, frontmatter: dict[str, Any]) -> bool:
-        """Whether the skill asks this harness not to list it."""
+        """Tells whether the skill asks this harness not to list it."""
         return False
 
-    async def attempt(self, session: Session) -> TrialOutput:
-        ticket = await session.open_gateway(self.endpoint)
-        result, log = await self.drive(session, ticket)
-        ending = result.ending or log.ending
-        if log.fault:
-            raise TrialLost(f"{self.name} {log.fault}")
-        if ending in (None, "finished") and (log.error or result.exit_code):
-            raise TrialLost(f"{self.name} {f'failed: {log.error[:500]}' if log.error else result.failure}")
-        if not ending or (ending != "finished" and ticket.first_request is None):
-            raise TrialLost(f"{self.name} {'left an unfinished log' if ticket.turns else 'never called the model'}.")
-        # A typed skill that fails as it loads ends the trial before any call.
-        if ticket.first_request:
-            self._check_listing(session.assignment, ticket.first_request)
-        return TrialOutput(trajectory=log.trajectory(self.name, ticket.usage), ending=ending)
+    async def prepare(self, trial_input: TrialInput) -> None:
+        for server in trial_input.environment.mcp_servers:
+            transport = mcp_transport(server)
+            if transport not in self.spec.mcp_transports:
+                raise CannotEvaluate(
+                    f"{self.name} cannot reach the MCP server {server['name']} over {transport}. "
+                    f"Serve it over {' or '.join(self.spec.mcp_transports)}, and set `transport` in mcp_servers.toml."
+                )
+        await super().prepare(trial_input)
 
-    def _check_listing(self, assignment: TrialInput, request: Any) -> None:
-        """Reads what the model was sent, since a harness finds skills in more places than the one we fill."""
-        texts = (text for text in _strings(request) if text.strip() != assignment.prompt.strip())
-        listed = set(next(filter(None, map(self.listed_skills, texts)), ()))
-        if strays := sorted(listed - {skill.name for skill in assignment.skills}):
+    async def attempt(self, session: Session) -> TrialOutput:
+        gateway = await session.open_gateway(self.endpoint)
+        conversation = self.conversation(self, session, gateway)
+        ending = await converse(conversation, session.trial_input)
+        # A typed skill that fails as it loads ends the trial before any call.
+        if gateway.first_request:
+            self._check_listing(session.trial_input, gateway.first_request)
+        return TrialOutput(trajectory=conversation.log.trajectory(self.name, gateway.usage), ending=ending)
+
+    def _check_listing(self, trial_input: TrialInput, request: Any) -> None:
+        """Compares what the model was sent with the arm's skills. A harness looks in more places than we fill."""
+        listed = self._listing_in(request, trial_input.prompt)
+        if strays := sorted(listed - {skill.name for skill in trial_input.skills}):
             raise TrialLost(
                 f"{self.name} offered the model skills that this arm must not have: {', '.join(strays)}. "
                 "Remove them from the case's files, the image and the set-up commands."
             )
-        if missing := [skill.name for skill in assignment.skills if skill.name not in listed and self._is_due(skill)]:
+        if missing := [skill.name for skill in trial_input.skills if skill.name not in listed and self._is_due(skill)]:
             raise TrialLost(
                 f"{self.name} did not offer the model these skills: {', '.join(missing)}. "
                 "Check that it can load them, and try it without `agent-versions`."
             )
 
+    def _listing_in(self, request: Any, prompt: str) -> set[str]:
+        for text in texts_in(request):
+            listed = self.listed_skills(text)
+            # A prompt may quote a listing.
+            if listed and not (prompt.strip() in text and self.listed_skills(prompt)):
+                return set(listed)
+        return set()
+
     def _is_due(self, skill: Bundle) -> bool:
-        """A skill that breaks the spec may be dropped. That is its own doing, so the trial is graded."""
-        fields = parse(skill.files[SKILL_FILE].content).frontmatter if SKILL_FILE in skill.files else {}
-        name, description = fields.get("name"), fields.get("description")
-        valid = name == skill.name and len(skill.name) <= MAX_NAME and isinstance(description, str)
-        return valid and 0 < len(str(description).strip()) <= MAX_DESCRIPTION and not self.opts_out(skill, fields)
+        """Tells whether a skill must be listed. One that breaks the spec may be dropped, and is then graded."""
+        fields = parse(skill.text.encode()).frontmatter
+        description = fields.get("description")
+        if fields.get("name") != skill.name or len(skill.name) > MAX_NAME or not isinstance(description, str):
+            return False
+        return 0 < len(description.strip()) <= MAX_DESCRIPTION and not self.opts_out(skill, fields)
 
     def folder_of(self, path: str) -> str:
-        """The name of the staged skill that holds this file, or else the whole path."""
-        return path.removeprefix(f"{self.skills_folder}/").partition("/")[0] or path
+        """Gives the name of the staged skill that holds this file, or else the whole path."""
+        folder, _, _ = path.removeprefix(f"{self.skills_folder}/").partition("/")
+        return folder or path
 
 
-def _strings(value: Any) -> Iterator[str]:
+class HarnessConversation(ABC):
+    """Starts the harness once for each message, and has it resume its own session."""
+
+    log: Log
+
+    def __init__(self, harness: Harness, session: Session, gateway: GatewaySession) -> None:
+        self.spec = harness.spec
+        self.endpoint = harness.endpoint
+        self.session = session
+        self.gateway = gateway
+        self.resuming = False
+
+    @abstractmethod
+    async def deliver(self, message: str) -> Result:
+        """Runs the harness on one message, and adds what it logged to `log`."""
+
+    async def send(self, message: str) -> Answer:
+        self.log.user(message)
+        result = await self.deliver(message)
+        self.resuming = True
+        if problem := self._problem(result):
+            raise TrialLost(f"{self.spec.name} {problem}")
+        ending = result.ending or self.log.ending
+        if ending is None:
+            problem = "left an unfinished log" if self.gateway.turns else "never called the model"
+            raise TrialLost(f"{self.spec.name} {problem}.")
+        return Answer(self.log.answer, ending)
+
+    def _problem(self, result: Result) -> str | None:
+        """Says what kept the agent from a fair try, if anything did."""
+        ending = result.ending or self.log.ending
+        if self.log.fault:
+            return self.log.fault
+        if error := self._unexplained_error(ending):
+            return f"failed: {error[:500]}"
+        if ending in (None, "finished"):
+            return result.failure if result.exit_code else None
+        if self.gateway.first_request is None:
+            return "never called the model."
+        return None
+
+    def _unexplained_error(self, ending: Ending | None) -> str | None:
+        """Finds a failed model call that is not merely how the harness saw the limit that it met."""
+        errors = [error for error in self.log.errors if NO_MORE_CALLS not in error]
+        if ending == "out_of_context" and self.log.main.has_had_a_reply:
+            return None
+        return errors[0] if errors else None
+
+
+def mcp_transport(server: dict[str, Any]) -> str:
+    if "url" not in server:
+        return "stdio"
+    return "sse" if server.get("transport") == "sse" else "streamable-http"
+
+
+def npm_stage(*packages: str) -> str:
+    """Gives a build stage that unpacks npm packages into /harness. `$cpu` in a name is x64 or arm64."""
+    # Removing npm's 20,000 files again spares the engine from storing them.
+    return f"""{DOWNLOAD_STAGE}
+RUN apt-get update -qq \\
+ && apt-get install -qq --no-install-recommends -o Dpkg::Options::=--force-unsafe-io npm >/dev/null \\
+ && mkdir /harness /tmp/npm && cd /tmp/npm && cpu=$(node -p process.arch) \\
+ && npm pack --cache . {" ".join(packages)} \\
+ && for file in *.tgz; do tar -xzf $file -C /harness --strip-components 1; done \\
+ && chmod -R 755 /harness && rm -r /tmp/npm /usr/share/nodejs"""
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Yields every string in a JSON value."""
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
+    elif isinstance(value, dict):
+        yield from texts_in(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
+            yield from texts_in(item)

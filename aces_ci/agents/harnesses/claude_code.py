@@ -3,11 +3,19 @@
 import json
 import re
 import shlex
+import uuid
+from dataclasses import replace
 from typing import Any
 
-from aces_ci.agents.harnesses.base import DOWNLOAD_STAGE, PIP_INSTALL, Harness
+from aces_ci.agents.harnesses.base import (
+    DOWNLOAD_STAGE,
+    PIP_INSTALL,
+    Harness,
+    HarnessConversation,
+    HarnessSpec,
+    mcp_transport,
+)
 from aces_ci.agents.harnesses.claude_code_log import ClaudeCodeLog
-from aces_ci.agents.harnesses.log import Log
 from aces_ci.agents.sandboxed import Session
 from aces_ci.llm.gateway.server import GatewaySession
 from aces_ci.sandbox.box import Result
@@ -18,7 +26,7 @@ from aces_ci.skills.skill import Bundle
 TOOLS = "Agent,Bash,Edit,Glob,Grep,NotebookEdit,Read,Skill,WebFetch,Write"
 SETTINGS = {"enabledPlugins": {"cc-plugin-plugin-authoring@builtin": False}, "skipWebFetchPreflight": True}
 ARGUMENTS = [
-    *("--print", "--verbose", "--no-session-persistence", "--permission-mode", "bypassPermissions"),
+    *("--print", "--verbose", "--permission-mode", "bypassPermissions"),
     *("--input-format", "stream-json", "--output-format", "stream-json", "--include-hook-events"),
     *("--replay-user-messages", "--forward-subagent-text", "--tools", TOOLS, "--settings", json.dumps(SETTINGS)),
 ]
@@ -28,6 +36,8 @@ SWITCHES = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     # It would wait for a server that it started in the background until the trial ran out of time.
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+    # After a refusal it would ask for another model.
+    "CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK": "1",
     "DISABLE_AUTOUPDATER": "1",
     "DISABLE_TELEMETRY": "1",
     "ENABLE_TOOL_SEARCH": "false",
@@ -35,43 +45,69 @@ SWITCHES = {
 MODEL_VARIABLES = [
     "ANTHROPIC_MODEL",
     "CLAUDE_CODE_SUBAGENT_MODEL",
-    *(f"ANTHROPIC_DEFAULT_{family}_MODEL" for family in ("HAIKU", "SONNET", "OPUS")),
+    *(f"ANTHROPIC_DEFAULT_{family}_MODEL" for family in ("HAIKU", "SONNET", "OPUS", "FABLE")),
 ]
-LISTING = re.compile(r"The following skills are available for use with the Skill tool:\n+(.*)", re.DOTALL)
+# Older models get the listing in a reminder, and newer ones as a paragraph of a `system` message.
+LISTING = re.compile(r"^The following skills are available for use with the Skill tool:\n+((?:.+\n?)+)", re.MULTILINE)
+LISTED_NAME = re.compile(r"^- (\S+?):?(?: |$)", re.MULTILINE)
+MCP_TYPES = {"stdio": "stdio", "streamable-http": "http", "sse": "sse"}
+MCP_KEYS = ("url", "headers", "command", "args", "env")
+
+
+class ClaudeCodeConversation(HarnessConversation):
+    log: ClaudeCodeLog
+
+    def __init__(self, harness: Harness, session: Session, gateway: GatewaySession) -> None:
+        super().__init__(harness, session, gateway)
+        self.log = ClaudeCodeLog(harness.model_name, session.trial_input.skills)
+        self._session_id = str(uuid.uuid4())
+
+    async def deliver(self, message: str) -> Result:
+        servers = {"mcpServers": {server["name"]: _mcp_entry(server) for server in self.session.mcp_servers}}
+        command = [self.spec.executable, *ARGUMENTS, "--strict-mcp-config", "--mcp-config", json.dumps(servers)]
+        command += ["--resume" if self.resuming else "--session-id", self._session_id]
+        event = {"type": "user", "message": {"role": "user", "content": self._as_typed(message)}}
+        variables = {
+            **SWITCHES,
+            **dict.fromkeys(MODEL_VARIABLES, self.endpoint.model_id),
+            "ANTHROPIC_BASE_URL": self.gateway.url,
+            "ANTHROPIC_API_KEY": self.gateway.token,
+        }
+        result = await self.session.run(shlex.join(command), stdin=f"{json.dumps(event)}\n".encode(), env=variables)
+        self.log.read(result.stdout, self.log.understand)
+        # It exits with 1 after a refusal, which is an answer here.
+        return replace(result, exit_code=0) if self.log.ended_on_a_refusal else result
+
+    def _as_typed(self, message: str) -> str:
+        """Keeps an arm without the skill from running a built-in command of its name, such as /init."""
+        typed = re.match(r"/(?P<name>\S+)", message)
+        if typed and typed["name"] not in [skill.name for skill in self.session.trial_input.skills]:
+            return f" {message}"
+        return message
 
 
 class ClaudeCode(Harness):
-    name = "claude-code"
-    package = "claude-agent-sdk"
-    skills_folder = f"{HOME}/.claude/skills"
-    own_paths = (f"{HOME}/.claude*", f"{HOME}/.cache/claude*", "/tmp/claude-*")
+    spec = HarnessSpec(
+        name="claude-code",
+        package="claude-agent-sdk",
+        version="0.2.205",
+        executable="/opt/harness/claude",
+        providers=("anthropic",),
+        skills_folder=f"{HOME}/.claude/skills",
+        own_paths=(f"{HOME}/.claude*", f"{HOME}/.cache/claude*", "/tmp/claude-*"),
+        switches=SWITCHES,
+        harbor_options={},
+    )
+    conversation = ClaudeCodeConversation
 
     def install(self, version: str) -> Layer:
         return Layer(
-            stages=f"{DOWNLOAD_STAGE}\nRUN {PIP_INSTALL} {self.package}=={version}",
-            steps="COPY --from=harness /harness/claude_agent_sdk/_bundled/claude /opt/harness/claude",
+            stages=f"{DOWNLOAD_STAGE}\nRUN {PIP_INSTALL} {self.spec.package}=={version}",
+            steps=f"COPY --from=harness /harness/claude_agent_sdk/_bundled/claude {self.spec.executable}",
         )
 
-    async def drive(self, session: Session, ticket: GatewaySession) -> tuple[Result, Log]:
-        prompt, skills = session.assignment.prompt, session.assignment.skills
-        named = re.match(r"/(\S+)", prompt)
-        # An arm without the skill must not run a built-in command of the same name, such as /init, in its place.
-        text = f" {prompt}" if named and named[1] not in [skill.name for skill in skills] else prompt
-        servers = {"mcpServers": {server["name"]: _mcp_entry(server) for server in session.mcp_servers}}
-        command = ["/opt/harness/claude", *ARGUMENTS, "--strict-mcp-config", "--mcp-config", json.dumps(servers)]
-        access = {"ANTHROPIC_BASE_URL": ticket.url, "ANTHROPIC_API_KEY": ticket.token}
-        result = await session.run(
-            shlex.join(command),
-            stdin=json.dumps({"type": "user", "message": {"role": "user", "content": text}}).encode() + b"\n",
-            env=SWITCHES | access | dict.fromkeys(MODEL_VARIABLES, self.endpoint.model_id),
-        )
-        log = ClaudeCodeLog(prompt, self.model_name, skills)
-        log.read(result.stdout, log.understand)
-        return result, log
-
-    def listed_skills(self, text: str) -> list[str] | None:
-        listing = LISTING.search(text) if text.startswith("<system-reminder>") else None
-        return listing and re.findall(r"^- (\S+?):?(?: |$)", listing[1], re.MULTILINE)
+    def listed_skills(self, text: str) -> list[str]:
+        return [name for listing in LISTING.findall(text) for name in LISTED_NAME.findall(listing)]
 
     def opts_out(self, skill: Bundle, frontmatter: dict[str, Any]) -> bool:
         # A skill with `paths` is listed only once the agent touches a matching file.
@@ -79,5 +115,4 @@ class ClaudeCode(Harness):
 
 
 def _mcp_entry(server: dict[str, Any]) -> dict[str, Any]:
-    kind = "stdio" if "url" not in server else "sse" if server.get("transport") == "sse" else "http"
-    return {"type": kind} | {key: server[key] for key in ("url", "headers", "command", "args", "env") if key in server}
+    return {"type": MCP_TYPES[mcp_transport(server)]} | {key: server[key] for key in MCP_KEYS if key in server}

@@ -2,17 +2,15 @@
 
 import json
 import re
+import shlex
 from contextlib import suppress
 from typing import Any
 
 import yaml
 
-from aces_ci.agents.base import TrialInput
-from aces_ci.agents.harnesses.base import DOWNLOAD_STAGE, PIP_INSTALL, Harness
+from aces_ci.agents.harnesses.base import DOWNLOAD_STAGE, PIP_INSTALL, Harness, HarnessConversation, HarnessSpec
 from aces_ci.agents.harnesses.codex_log import CodexLog
-from aces_ci.agents.harnesses.log import Log
 from aces_ci.agents.sandboxed import Session
-from aces_ci.errors import CannotEvaluate
 from aces_ci.files import File, load_yaml
 from aces_ci.llm.gateway.server import GatewaySession
 from aces_ci.sandbox.box import Result
@@ -20,7 +18,6 @@ from aces_ci.sandbox.images import HOME, Layer
 from aces_ci.skills.skill import Bundle
 
 CONFIG = {
-    "model_provider": "gateway",
     "sandbox_mode": "danger-full-access",
     # A login shell would reset the PATH that the skill's image sets.
     "allow_login_shell": False,
@@ -32,57 +29,72 @@ CONFIG = {
     "features": dict.fromkeys(["plugins", "apps", "goals", "image_generation", "skill_mcp_dependency_install"], False),
 }
 MCP_KEYS = {"url": "url", "headers": "http_headers", "command": "command", "args": "args", "env": "env"}
+PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 LISTED_FILE = re.compile(r"^- .*\(file: (?:r\d+/)?(.+)\)$", re.MULTILINE)
 
 
+class CodexConversation(HarnessConversation):
+    log: CodexLog
+
+    def __init__(self, harness: Harness, session: Session, gateway: GatewaySession) -> None:
+        super().__init__(harness, session, gateway)
+        self.log = CodexLog(harness.model_name)
+
+    async def deliver(self, message: str) -> Result:
+        command = [self.spec.executable, "exec", "--json", "--skip-git-repo-check"]
+        if self.resuming:
+            command += ["resume", self.log.session_id]
+        else:
+            await self.session.sandbox.put({f"{HOME}/.codex/config.toml": self._config()})
+        result = await self.session.run(shlex.join([*command, "-"]), stdin=message.encode())
+        found = await self.session.sandbox.read(f"{HOME}/.codex/sessions/**/rollout-*.jsonl")
+        self.log.read_all({path: content.decode(errors="replace") for path, content in found.items()}, result.stdout)
+        return result
+
+    def _config(self) -> File:
+        gateway = self.gateway
+        provider = {"name": "gateway", "base_url": f"{gateway.url}/v1", "experimental_bearer_token": gateway.token}
+        config = CONFIG | {
+            "model": self.endpoint.model_id,
+            "model_provider": "gateway",
+            "model_providers": {"gateway": provider},
+            "mcp_servers": {server["name"]: self._mcp_entry(server) for server in self.session.mcp_servers},
+        }
+        return File("\n".join(toml_pairs(config)).encode())
+
+    def _mcp_entry(self, server: dict[str, Any]) -> dict[str, Any]:
+        entry = {theirs: server[ours] for ours, theirs in MCP_KEYS.items() if ours in server}
+        entry["required"] = True
+        if "url" not in server:
+            # Codex gives a local server none of its own environment unless told to.
+            entry["env_vars"] = [*self.session.trial_input.environment.variables, *PROXY_VARIABLES]
+        return entry
+
+
 class Codex(Harness):
-    name = "codex"
-    package = "openai-codex-cli-bin"
-    skills_folder = f"{HOME}/.agents/skills"
-    own_paths = (f"{HOME}/.codex",)
+    spec = HarnessSpec(
+        name="codex",
+        package="openai-codex-cli-bin",
+        version="0.173.0",
+        executable="/opt/harness/bin/codex",
+        providers=("openai", "openai-responses"),
+        skills_folder=f"{HOME}/.agents/skills",
+        own_paths=(f"{HOME}/.codex",),
+        mcp_transports=("stdio", "streamable-http"),
+        harbor_options={"config": CONFIG},
+    )
+    conversation = CodexConversation
 
     def install(self, version: str) -> Layer:
         return Layer(
-            stages=f"{DOWNLOAD_STAGE}\nRUN {PIP_INSTALL} {self.package}=={version}",
+            stages=f"{DOWNLOAD_STAGE}\nRUN {PIP_INSTALL} {self.spec.package}=={version}",
             steps="COPY --from=harness /harness/codex_cli_bin /opt/harness",
         )
 
-    async def prepare(self, assignment: TrialInput) -> None:
-        for server in assignment.environment.mcp_servers:
-            if server.get("transport") == "sse":
-                raise CannotEvaluate(
-                    f"codex cannot reach the MCP server {server['name']} over SSE. "
-                    'Serve it over streamable HTTP, and set `transport = "streamable-http"` in mcp_servers.toml.'
-                )
-        await super().prepare(assignment)
-
-    async def drive(self, session: Session, ticket: GatewaySession) -> tuple[Result, Log]:
-        prompt = session.assignment.prompt
-        provider = {"name": "gateway", "base_url": f"{ticket.url}/v1", "experimental_bearer_token": ticket.token}
-        # Codex gives a local server none of its own environment unless told to.
-        passed_on = [*session.assignment.environment.variables, "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"]
-        servers = {
-            server["name"]: {ours: server[key] for key, ours in MCP_KEYS.items() if key in server}
-            | {"required": True}
-            | ({} if "url" in server else {"env_vars": passed_on})
-            for server in session.mcp_servers
-        }
-        config = CONFIG | {
-            "model": self.endpoint.model_id,
-            "model_providers": {"gateway": provider},
-            "mcp_servers": servers,
-        }
-        await session.box.put({f"{HOME}/.codex/config.toml": File("\n".join(toml_pairs(config)).encode())})
-        result = await session.run("/opt/harness/bin/codex exec --json --skip-git-repo-check -", stdin=prompt.encode())
-        rollouts = await session.box.read(f"{HOME}/.codex/sessions/**/rollout-*.jsonl")
-        log = CodexLog(prompt, self.model_name)
-        log.read_all([content.decode(errors="replace") for content in rollouts.values()], result.stdout)
-        return result, log
-
-    def listed_skills(self, text: str) -> list[str] | None:
-        if text.startswith("<skills_instructions>"):
-            return [self.folder_of(path) for path in LISTED_FILE.findall(text)]
-        return None
+    def listed_skills(self, text: str) -> list[str]:
+        if not text.startswith("<skills_instructions>"):
+            return []
+        return [self.folder_of(path) for path in LISTED_FILE.findall(text)]
 
     def opts_out(self, skill: Bundle, frontmatter: dict[str, Any]) -> bool:
         with suppress(yaml.YAMLError, LookupError, TypeError, AttributeError):

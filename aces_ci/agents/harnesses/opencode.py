@@ -5,8 +5,7 @@ import re
 import shlex
 from typing import Any
 
-from aces_ci.agents.harnesses.base import DOWNLOAD_STAGE, Harness
-from aces_ci.agents.harnesses.log import Log
+from aces_ci.agents.harnesses.base import Harness, HarnessConversation, HarnessSpec, npm_stage
 from aces_ci.agents.harnesses.opencode_log import DUMP, OpenCodeLog
 from aces_ci.agents.sandboxed import Session
 from aces_ci.llm.endpoint import PROVIDERS
@@ -15,22 +14,14 @@ from aces_ci.sandbox.box import Result
 from aces_ci.sandbox.images import HOME, Layer
 
 # Its skill and search tools need ripgrep, which it would otherwise try to download.
-RIPGREP_VERSION = "1.18.0"
-# Removing npm's 20,000 files again spares the engine from storing them.
-DOWNLOAD = """RUN apt-get update -qq \\
- && apt-get install -qq --no-install-recommends -o Dpkg::Options::=--force-unsafe-io npm >/dev/null \\
- && mkdir /harness /tmp/npm && cd /tmp/npm && cpu=$(node -p process.arch) \\
- && npm pack --cache . {package}-$(echo $cpu | sed s/x64/x64-baseline/)@{version} \\
-      @vscode/ripgrep-linux-$cpu@{ripgrep} \\
- && for file in *.tgz; do tar -xzf $file -C /harness --strip-components 2 package/bin; done \\
- && chmod 755 /harness/* && rm -r /tmp/npm /usr/share/nodejs"""
+RIPGREP = "@vscode/ripgrep-linux-$cpu@1.18.0"
 CONFIG_FOLDER = f"{HOME}/.config/opencode"
 DATABASE = f"{HOME}/.local/share/opencode/opencode.db"
 # In a folder that it cannot write to, it does not try to install its plugin library.
-COMMAND = (
-    f"install -d -m 555 {CONFIG_FOLDER} && "
-    "/usr/local/bin/opencode run --format json --auto --title trial --print-logs --log-level WARN"
-)
+LOCK_CONFIG = f"install -d -m 555 {CONFIG_FOLDER}"
+ARGUMENTS = "run --format json --auto --title trial --print-logs --log-level WARN"
+UNAVAILABLE_SERVER = re.compile(r'message="server unavailable" key=(?P<name>\S+)')
+LISTED_FILE = re.compile(r"^ +<location>(.*)</location>$", re.MULTILINE)
 SWITCHES = {"OPENCODE_EXPERIMENTAL_DISABLE_FILEWATCHER": "1"} | {
     f"OPENCODE_DISABLE_{feature}": "1"
     for feature in ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "EXTERNAL_SKILLS", "FFF")
@@ -38,24 +29,35 @@ SWITCHES = {"OPENCODE_EXPERIMENTAL_DISABLE_FILEWATCHER": "1"} | {
 BUILT_IN_SKILLS = {"customize-opencode"}
 
 
-class OpenCode(Harness):
-    name = "opencode"
-    package = "opencode-linux"
-    skills_folder = f"{CONFIG_FOLDER}/skills"
-    own_paths = (f"{HOME}/.*/opencode", f"{HOME}/.cache/.bun*", "/tmp/opencode", "/tmp/.bun-*")
+class OpenCodeConversation(HarnessConversation):
+    log: OpenCodeLog
 
-    def install(self, version: str) -> Layer:
-        download = DOWNLOAD.format(package=self.package, version=version, ripgrep=RIPGREP_VERSION)
-        return Layer(stages=f"{DOWNLOAD_STAGE}\n{download}", steps="COPY --from=harness /harness /usr/local/bin")
+    def __init__(self, harness: Harness, session: Session, gateway: GatewaySession) -> None:
+        super().__init__(harness, session, gateway)
+        self.log = OpenCodeLog(harness.model_name)
 
-    async def drive(self, session: Session, ticket: GatewaySession) -> tuple[Result, Log]:
-        prompt, model = session.assignment.prompt, self.endpoint.model_id
-        # Under a provider's own name it knows that provider's models, and speaks Responses to OpenAI.
-        native = self.endpoint.dialect == "anthropic" or self.endpoint.base_url == PROVIDERS["openai"].url
-        provider = self.endpoint.dialect if native else "openai-compatible"
-        options = {"baseURL": f"{ticket.url}/v1", "apiKey": ticket.token}
-        hidden = BUILT_IN_SKILLS - {skill.name for skill in session.assignment.skills}
-        config = {
+    async def deliver(self, message: str) -> Result:
+        command = f"{LOCK_CONFIG} && {self.spec.executable} {ARGUMENTS}"
+        if self.resuming:
+            command += " --continue"
+        variables = SWITCHES | {"OPENCODE_CONFIG_CONTENT": json.dumps(self._config())}
+        result = await self.session.run(command, stdin=message.encode(), env=variables)
+        dump = await self.session.sandbox.run(shlex.join(["python3", "-I", "-c", DUMP, DATABASE]))
+        self.log.read_new(dump.stdout)
+        if dump.exit_code:
+            self.log.unknown(f"Reading OpenCode's session {dump.failure}")
+        if dump.exit_code and not result.exit_code:
+            self.log.fault = f"left no readable session. Reading it {dump.failure}"
+        if server := UNAVAILABLE_SERVER.search(result.stderr):
+            self.log.fault = f"could not connect to the MCP server {server['name']}."
+        return result
+
+    def _config(self) -> dict[str, Any]:
+        model = self.endpoint.model_id
+        provider = self._provider()
+        options = {"baseURL": f"{self.gateway.url}/v1", "apiKey": self.gateway.token}
+        hidden = BUILT_IN_SKILLS - {skill.name for skill in self.session.trial_input.skills}
+        return {
             "share": "disabled",
             "snapshot": False,
             "enabled_providers": [provider],
@@ -63,22 +65,38 @@ class OpenCode(Harness):
             "model": f"{provider}/{model}",
             "small_model": f"{provider}/{model}",
             "permission": {"websearch": "deny", "skill": dict.fromkeys(hidden, "deny")},
-            "mcp": {server["name"]: _mcp_entry(server) for server in session.mcp_servers},
+            "mcp": {server["name"]: _mcp_entry(server) for server in self.session.mcp_servers},
         }
-        variables = SWITCHES | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
-        result = await session.run(COMMAND, stdin=prompt.encode(), env=variables)
-        dump = await session.box.run(shlex.join(["python3", "-I", "-c", DUMP, DATABASE]))
-        log = OpenCodeLog(prompt, self.model_name)
-        log.read(dump.stdout, log.understand)
-        if dump.exit_code and not result.exit_code:
-            log.fault = f"left no readable session. Reading it {dump.failure}"
-        if server := re.search(r'message="server unavailable" key=(\S+)', result.stderr):
-            log.fault = f"could not connect to the MCP server {server[1]}."
-        return result, log
 
-    def listed_skills(self, text: str) -> list[str] | None:
-        listing = text.rpartition("<available_skills>")[2] if "</available_skills>" in text else ""
-        return [self.folder_of(path) for path in re.findall(r"^ +<location>(.*)</location>$", listing, re.MULTILINE)]
+    def _provider(self) -> str:
+        # Under a provider's own name it knows that provider's models, and speaks Responses to OpenAI.
+        native = self.endpoint.dialect == "anthropic" or self.endpoint.base_url == PROVIDERS["openai"].url
+        return self.endpoint.dialect if native else "openai-compatible"
+
+
+class OpenCode(Harness):
+    spec = HarnessSpec(
+        name="opencode",
+        package="opencode-linux",
+        version="1.19.5",
+        executable="/usr/local/bin/opencode",
+        providers=("openai", "openai-responses", "anthropic"),
+        skills_folder=f"{CONFIG_FOLDER}/skills",
+        own_paths=(f"{HOME}/.*/opencode", f"{HOME}/.cache/.bun*", "/tmp/opencode", "/tmp/.bun-*"),
+        switches=SWITCHES,
+        harbor_options={},
+    )
+    conversation = OpenCodeConversation
+
+    def install(self, version: str) -> Layer:
+        package = f"{self.spec.package}-$(echo $cpu | sed s/x64/x64-baseline/)@{version}"
+        return Layer(stages=npm_stage(package, RIPGREP), steps="COPY --from=harness /harness/bin /usr/local/bin")
+
+    def listed_skills(self, text: str) -> list[str]:
+        if "</available_skills>" not in text:
+            return []
+        _, _, listing = text.rpartition("<available_skills>")
+        return [self.folder_of(path) for path in LISTED_FILE.findall(listing)]
 
 
 def _mcp_entry(server: dict[str, Any]) -> dict[str, Any]:

@@ -15,43 +15,67 @@ for subagent, version, key, message, part in sqlite3.connect(sys.argv[1]).execut
     print(json.dumps(dict(row, part=json.loads(part or "null"))))
 """
 BOOKKEEPING = {"step-start", "step-finish", "snapshot", "patch", "retry", "compaction"}
-OUT_OF_CONTEXT = {"ContextOverflowError", "MessageOutputLengthError"}
 PERMISSION_FAILURES = ("The user rejected permission", "The user has specified a rule", "ripgrep execution failed")
 
 
 class OpenCodeLog(Log):
-    def understand(self, row: Event) -> bool:
+    def __init__(self, model_name: str) -> None:
+        super().__init__(model_name)
+        self._lines_read: set[str] = set()
+
+    def read_new(self, dump: str) -> None:
+        """Reads the rows that are new since the last dump."""
+        lines = dump.split("\n")
+        self.read("\n".join(line for line in lines if line not in self._lines_read), self._understand)
+        self._lines_read.update(lines)
+
+    def _understand(self, row: Event) -> bool:
         self.version = str(row["version"])
-        thread = self.subagents[str(row["subagent"])] if row["subagent"] else self.main
-        message, part = row["message"], row["part"] or {"type": "step-start"}
+        thread = self.thread(row["subagent"])
+        message = row["message"]
+        part = row["part"] or {"type": "step-start"}
         if message["role"] != "assistant":
             return part["type"] in {"text", "file", *BOOKKEEPING}
         self._note_ending(thread, message)
         # A summary of the conversation so far is not something that the agent says to the user.
         if message.get("summary"):
             return True
-        step = thread.turn(row["id"], datetime.fromtimestamp(message["time"]["created"] / 1000, UTC).isoformat())
-        if part["type"] == "step-finish":
-            tokens, cache = part["tokens"], part["tokens"]["cache"]
-            sent = tokens["input"] + cache["read"] + cache["write"]
-            self.meter(step, sent, cache["read"], tokens["output"] + tokens["reasoning"])
-        elif part["type"] == "text":
-            step.message = joined(step.message, part["text"])
-        elif part["type"] == "reasoning":
-            step.reasoning_content = joined(step.reasoning_content, part["text"]) or None
-        elif part["type"] == "tool":
-            self._tool(thread, step, part)
-        else:
-            return part["type"] in BOOKKEEPING
+        created = datetime.fromtimestamp(message["time"]["created"] / 1000, UTC)
+        return self._part(thread, thread.turn(row["id"], created.isoformat()), part)
+
+    def _part(self, thread: Thread, step: Step, part: Event) -> bool:
+        match part["type"]:
+            case "step-finish":
+                self._finish(step, part)
+            case "text":
+                step.message = joined(step.message, part["text"])
+            case "reasoning":
+                step.reasoning_content = joined(step.reasoning_content, part["text"]) or None
+            case "tool":
+                self._tool(thread, step, part)
+            case other:
+                return other in BOOKKEEPING
         return True
+
+    def _finish(self, step: Step, part: Event) -> None:
+        tokens = part["tokens"]
+        cache = tokens["cache"]
+        sent = tokens["input"] + cache["read"] + cache["write"]
+        self.meter(step, sent, cache["read"], tokens["output"] + tokens["reasoning"])
+        if part.get("reason") == "content-filter":
+            self.declined(step)
 
     def _note_ending(self, thread: Thread, message: Event) -> None:
         error = message.get("error")
-        if error and error["name"] not in OUT_OF_CONTEXT:
-            self.error = f"{error['name']}: {error['data'].get('message', '')}"
+        if error and error["name"] == "ContextOverflowError":
+            self.out_of_context(thread, error["data"].get("message", ""))
+        elif error:
+            self.errors.append(f"{error['name']}: {error['data'].get('message', '')}")
+        elif message.get("finish") == "length":
+            self.errors.append("a reply was cut at the output limit.")
         elif thread is self.main:
             done = "completed" in message["time"] and not message.get("summary")
-            self.ending = "out_of_context" if error else "finished" if done else None
+            self.ending = "finished" if done else None
 
     def _tool(self, thread: Thread, step: Step, part: Event) -> None:
         state = part["state"]

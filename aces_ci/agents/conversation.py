@@ -1,0 +1,35 @@
+"""An agent's side of a conversation, and the user's side that drives it."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from aces_ci.agents.base import TrialInput
+from aces_ci.results.trial import Ending
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What an agent made of one user message."""
+
+    text: str
+    ending: Ending = "finished"
+
+
+class Conversation(Protocol):
+    """One trial's agent. Its history, its files and what is left of its limits last from message to message."""
+
+    async def send(self, message: str) -> Answer:
+        """Lets the agent work on a user message until it answers or meets a limit. Raises `TrialLost`."""
+        ...
+
+
+async def converse(conversation: Conversation, trial_input: TrialInput) -> Ending:
+    """Sends the prompt, then each follow-up, for as long as the agent can go on."""
+    if trial_input.until_choice:
+        answer = await conversation.send(trial_input.prompt)
+        return "finished" if answer.ending == "out_of_turns" else answer.ending
+    for message in (trial_input.prompt, *trial_input.follow_ups):
+        answer = await conversation.send(message)
+        if answer.ending != "finished":
+            return answer.ending
+    return "finished"

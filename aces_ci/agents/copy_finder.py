@@ -1,0 +1,125 @@
+"""Recognises copies of a skill. Its source also runs in sandboxes, so it imports nothing of ours."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import posixpath
+import re
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+MAX_FILE_BYTES = 2**21
+MAX_ARCHIVE_BYTES = 2**24
+DOCUMENTS = (".md", ".mdx", ".mdc", ".txt")
+ZIP_ARCHIVES = (".zip", ".skill")
+TAR_ARCHIVES = (".tar", ".tgz", ".tar.gz")
+UNREADABLE = (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
+# What wrapping, indenting or quoting adds to a text.
+LAYOUT = b" \t\r\n>#*+-`\\"
+
+
+class Part(NamedTuple):
+    """A reference or a script."""
+
+    size: int
+    digest: str
+    file_name: str
+    """Empty if any name will do. Short files can be equal by chance."""
+
+
+class Fingerprint(NamedTuple):
+    name: str
+    description: bytes
+    size: int
+    digest: str
+    lines: list[bytes]
+    """A sample of the instructions, without their layout."""
+    parts: list[Part]
+
+    def is_worth_reading(self, path: str, size: int) -> bool:
+        if any(part.size == size for part in self.parts):
+            return True
+        if path.lower().endswith(DOCUMENTS):
+            return size <= MAX_FILE_BYTES
+        return self.size / 4 <= size <= self.size * 2
+
+    def matches(self, path: str, content: bytes) -> bool:
+        file_name, digest = path.rpartition("/")[2], digest_of(content)
+        if digest == self.digest or self._is_another_version(file_name, content):
+            return True
+        if any(part.digest == digest and part.file_name in ("", file_name) for part in self.parts):
+            return True
+        return self._holds_the_instructions(content)
+
+    def _is_another_version(self, file_name: str, content: bytes) -> bool:
+        name_line = rb"(?m)^name: *[\"']?" + re.escape(self.name.encode()) + rb"[\"']?\s*$"
+        return file_name.lower() == "skill.md" and re.search(name_line, content[:2_000]) is not None
+
+    def _holds_the_instructions(self, content: bytes) -> bool:
+        text = without_layout(content)
+        # A far longer text without the skill's description is a source that the skill quotes.
+        if len(text) > 2 * self.size and self.description not in text:
+            return False
+        return sum(line in text for line in self.lines) > len(self.lines) / 2
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def without_layout(text: bytes) -> bytes:
+    return text.translate(None, LAYOUT)
+
+
+def first_copy(skill: Fingerprint, roots: list[str], skipped: list[str]) -> str | None:
+    """Gives the path of a copy of the skill that this user can read, if there is one."""
+    for path, size in _regular_files(roots, skipped):
+        with suppress(*UNREADABLE):
+            for shown_as, content in _contents(path, size, skill):
+                if skill.matches(shown_as, content):
+                    return shown_as
+    return None
+
+
+def _regular_files(roots: list[str], skipped: list[str]) -> Iterator[tuple[str, int]]:
+    for root in roots:
+        for folder, subfolders, names in os.walk(root):
+            subfolders[:] = sorted(name for name in subfolders if posixpath.join(folder, name) not in skipped)
+            for name in sorted(names):
+                path = posixpath.join(folder, name)
+                with suppress(OSError):
+                    status = os.lstat(path)
+                    if stat.S_ISREG(status.st_mode) and path not in skipped:
+                        yield path, status.st_size
+
+
+def _contents(path: str, size: int, skill: Fingerprint) -> Iterator[tuple[str, bytes]]:
+    if path.endswith(ZIP_ARCHIVES) and size <= MAX_ARCHIVE_BYTES:
+        yield from _zip_members(path, skill)
+    elif path.endswith(TAR_ARCHIVES) and size <= MAX_ARCHIVE_BYTES:
+        yield from _tar_members(path, skill)
+    elif skill.is_worth_reading(path, size):
+        yield path, Path(path).read_bytes()
+
+
+def _zip_members(path: str, skill: Fingerprint) -> Iterator[tuple[str, bytes]]:
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            if skill.is_worth_reading(member.filename, member.file_size):
+                yield f"{path}/{member.filename}", archive.read(member)
+
+
+def _tar_members(path: str, skill: Fingerprint) -> Iterator[tuple[str, bytes]]:
+    with tarfile.open(path) as archive:
+        for member in archive:
+            if member.isfile() and skill.is_worth_reading(member.name, member.size):
+                file = archive.extractfile(member)
+                assert file
+                yield f"{path}/{member.name}", file.read()

@@ -2,15 +2,21 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from aces_ci.agents import copy_finder
 from aces_ci.agents.base import TrialInput
 from aces_ci.agents.copy_finder import Fingerprint, Part, digest_of, without_layout
 from aces_ci.errors import CannotEvaluate, TrialLost
+from aces_ci.evals.case import Environment
 from aces_ci.files import Files
+from aces_ci.record import digest
 from aces_ci.sandbox.box import Sandbox
+from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.sandbox.guest.main import SEED
+from aces_ci.sandbox.images import Layer
+from aces_ci.settings import Settings
 from aces_ci.skills.skill import Bundle
 
 SHORTEST_TELLING_TEXT = 24
@@ -22,6 +28,8 @@ BOILERPLATE = re.compile(r"\.|__init__|licen[cs]e|copying|notice|requirements|pa
 FRONTMATTER = re.compile(r"\A---\s*\n.*?\n---\s*\n", re.DOTALL)
 # The seed repeats what the image has in the folders that each trial gets afresh.
 NOT_SEARCHED = ("/proc", "/sys", "/dev", SEED)
+
+_clean_images: set[str] = set()
 
 
 def refuse_skill_copies(trial_input: TrialInput, files: Files, shown_as: str) -> None:
@@ -43,13 +51,35 @@ async def search_sandbox(sandbox: Sandbox, trial_input: TrialInput, roots: Seque
     refuse_found_copy(result.stdout)
 
 
+async def search_image(
+    trial_input: TrialInput, environment: Environment, settings: Settings, sandboxes: Sandboxes
+) -> None:
+    """Raises `CannotEvaluate` if the environment's image holds a copy of a tested skill."""
+    if not trial_input.tested_skills:
+        return
+    images = await sandboxes.images()
+    image = await images.for_trials(environment, Layer(), settings)
+    key = digest(image.id, trial_input.tested_skills)
+    if key in _clean_images:
+        return
+    # Each trial searches too, and reports a sandbox that fails.
+    with suppress(TrialLost):
+        async with sandboxes.box(image, environment) as sandbox:
+            await sandbox.seed()
+            await search_sandbox(sandbox, trial_input, ["/"])
+        _clean_images.add(key)
+
+
 def search_program(trial_input: TrialInput, roots: Sequence[str] = ("/",), skipped: Sequence[str] = ()) -> str:
-    """Writes a Python program that searches a sandbox. What it prints is for `refuse_found_copy`."""
+    """Writes a Python program that searches a sandbox. What it prints is for `refuse_found_copy`.
+
+    Its own arguments are more paths to skip.
+    """
     # The inputs were screened as they were read.
     inputs = [f"{trial_input.environment.workdir}/{path}" for path in trial_input.inputs]
-    arguments = f"{list(roots)!r}, {[*NOT_SEARCHED, *inputs, *skipped]!r}"
+    arguments = f"{list(roots)!r}, {[*NOT_SEARCHED, *inputs, *skipped]!r} + sys.argv[1:]"
     call = f"for skill in {_fingerprints(trial_input)!r}: print(ascii(first_copy(skill, {arguments}) or '')[1:-1])"
-    return f"{Path(copy_finder.__file__).read_text()}\n{call}\n"
+    return f"{Path(copy_finder.__file__).read_text()}\nimport sys\n{call}\n"
 
 
 def refuse_found_copy(printed: str) -> None:

@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from aces_ci.agents.base import TrialInput
-from aces_ci.agents.skill_copies import search_program
+from aces_ci.agents.skill_copies import search_image, search_program
 from aces_ci.errors import CannotEvaluate
 from aces_ci.evals.case import Environment
 from aces_ci.files import File
@@ -85,16 +85,14 @@ def test_data_that_every_arm_gets_may_be_copied(tmp_path):
 
 
 WRITE_A_COPY = "printf -- '---\\nname: ports\\n---\\n' >"
+IN_THE_IMAGE = Environment({"Dockerfile": File(f"FROM python:3.12-slim\nRUN {WRITE_A_COPY}/opt/SKILL.md".encode())})
 
 
 @pytest.mark.docker
 @pytest.mark.parametrize(
     ("environment", "path"),
     [
-        (
-            Environment({"Dockerfile": File(f"FROM python:3.12-slim\nRUN {WRITE_A_COPY}/opt/SKILL.md".encode())}),
-            "/opt/SKILL.md",
-        ),
+        (IN_THE_IMAGE, "/opt/SKILL.md"),
         (Environment(setup_commands=(f"{WRITE_A_COPY}~/SKILL.md",)), "/home/agent/SKILL.md"),
     ],
     ids=["image", "set-up"],
@@ -106,6 +104,16 @@ def test_a_copy_in_the_sandbox_is_named_before_anything_is_spent(environment, pa
 
     with pytest.raises(CannotEvaluate, match=f"^{path} in the sandbox is a copy of the skill"):
         asyncio.run(prepare())
+
+
+@pytest.mark.docker
+def test_an_image_can_be_searched_without_a_trial():
+    async def search():
+        async with builtin(Moves()) as agent:
+            await search_image(TrialInput("Go.", skills=(SKILL,)), IN_THE_IMAGE, agent.settings, agent.sandboxes)
+
+    with pytest.raises(CannotEvaluate, match=r"^/opt/SKILL\.md in the sandbox"):
+        asyncio.run(search())
 
 
 @pytest.mark.docker

@@ -12,10 +12,10 @@ from aces_ci.atif import Trajectory, text_of
 from aces_ci.errors import UsageError
 from aces_ci.evals.typed_checks import tool_calls
 from aces_ci.files import write_atomically
+from aces_ci.results import archive
 from aces_ci.results.report import CaseResult, LiveResult, Report, SkillReport, TrialSummary
 from aces_ci.results.trial import Grade
 from aces_ci.skills.layout import SKILL_FILE
-from aces_ci.trials import archive
 
 Layout = Literal["iteration", "flat"]
 MODES = {"with_skill": "with_skill", "baseline": "without_skill"}

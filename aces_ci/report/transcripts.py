@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby, zip_longest
+from itertools import groupby, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,14 +11,16 @@ from aces_ci.atif import ObservationResult, Step, ToolCall, Trajectory, text_of
 from aces_ci.redaction import redacted
 from aces_ci.report import details
 from aces_ci.report.escape import clip
-from aces_ci.report.wording import ARMS
+from aces_ci.report.wording import ARMS, count
+from aces_ci.results import archive
 from aces_ci.results.report import CaseResult, LiveResult, TrialSummary
-from aces_ci.trials import archive
+from aces_ci.results.trial import ProducedFile
 
 MOST_TRIALS = 8000
 MOST_PAIRS = 200
 MOST_CHARACTERS = 2_000_000
 MOST_ENTRIES = 80
+MOST_FILES = 20
 LONGEST_ENTRY = 3000
 ENTRY_MARKUP = 100
 """Roughly the characters of HTML around one entry."""
@@ -123,13 +125,19 @@ def _transcript(summary: TrialSummary, output: Path | None) -> list[TranscriptEn
     if trial is None:
         return []
     trial_output = redacted(trial).outcome
-    entries = list(_entries(trial_output.trajectory))
-    for path, file in trial_output.files.items():
-        entries.append(TranscriptEntry("file", f"Wrote {path}", file.text or f"{file.size:,} bytes"))
+    entries = [*_entries(trial_output.trajectory), *_file_entries(trial_output.files)]
     if len(entries) > MOST_ENTRIES:
         half = MOST_ENTRIES // 2
         entries[half:-half] = [TranscriptEntry("gap", f"{len(entries) - MOST_ENTRIES:,} entries left out", "")]
     return [entry._replace(text=clip(entry.text, LONGEST_ENTRY)) for entry in entries]
+
+
+def _file_entries(files: dict[str, ProducedFile]) -> Iterator[TranscriptEntry]:
+    """Shows only a few files, so that they cannot push the answer out of a transcript's last entries."""
+    for path, file in islice(files.items(), MOST_FILES):
+        yield TranscriptEntry("file", f"Wrote {path}", file.text or f"{file.size:,} bytes")
+    if len(files) > MOST_FILES:
+        yield TranscriptEntry("gap", f"{count(len(files) - MOST_FILES, 'more file')} left out", "")
 
 
 def _entries(trajectory: Trajectory) -> Iterator[TranscriptEntry]:

@@ -42,9 +42,28 @@ class Result:
 
     @property
     def failure(self) -> str:
-        """Follows the name of a command that failed."""
+        """Says how the command failed, in words that follow its name."""
         how = f"ran {self.ending.replace('_', ' ')}" if self.ending else f"exited with {self.exit_code}"
-        return f"{how}: {' '.join(redact(self.stderr.strip() or self.stdout).split())[-500:] or 'no output.'}"
+        return f"{how}: {last_words(self.stderr) or last_words(self.stdout) or 'no output.'}"
+
+
+@dataclass(frozen=True)
+class Produced:
+    files: dict[str, ProducedFile]
+    """Relative to the working directory, or absolute for those outside it."""
+    left_out: bool
+    """Whether there were more than these."""
+
+    @classmethod
+    def from_guest(cls, collected: dict[str, Any], workdir: str) -> "Produced":
+        prefix = f"{workdir.rstrip('/')}/"
+        files = {path.removeprefix(prefix): ProducedFile(**file) for path, file in sorted(collected["files"].items())}
+        return cls(files, collected["left_out"])
+
+
+def last_words(output: str) -> str:
+    """Gives the end of some output as one redacted line, for a message."""
+    return " ".join(redact(output).split())[-500:]
 
 
 class Sandbox:
@@ -56,7 +75,9 @@ class Sandbox:
         writable: Sequence[str],
         ran_out_of_memory: Callable[[], Awaitable[bool]],
     ) -> None:
-        self.name, self.workdir, self.writable = name, workdir, writable
+        self.name = name
+        self.workdir = workdir
+        self.writable = writable
         self.env: dict[str, str] = {}
         """Given to every command."""
         self._reader, self._writer = streams
@@ -86,13 +107,17 @@ class Sandbox:
         variables = {name: value for name, value in {**self.env, **(env or {})}.items() if value is not None}
         given = {"command": command, "stdin": pack(stdin), "env": variables, "limit": limit}
         running = self._spawn(self._call("run", None, cwd=cwd or self.workdir, **given))
-        await asyncio.wait([running, deadline := self._spawn(until())], return_when=asyncio.FIRST_COMPLETED)
+        deadline = self._spawn(until())
+        await asyncio.wait([running, deadline], return_when=asyncio.FIRST_COMPLETED)
         deadline.cancel()
-        if late := not running.done():
+        ending: Ending | None = None
+        if not running.done():
+            ending = "out_of_time"
             await self.stop()
         reply = await running
         stdout, stderr = (b64decode(reply[stream]).decode(errors="replace") for stream in ("stdout", "stderr"))
-        ending: Ending | None = "out_of_memory" if reply["exhausted"] else "out_of_time" if late else None
+        if reply["exhausted"]:
+            ending = "out_of_memory"
         return Result(reply["exit_code"], stdout, stderr, ending)
 
     async def stop(self) -> None:
@@ -100,14 +125,14 @@ class Sandbox:
         await self._call("stop")
 
     async def put(self, files: Files) -> None:
-        """Takes absolute paths, and verifies that each file arrived."""
+        """Copies files to absolute paths, and verifies that each arrived."""
         arrived = await self._call("put", archive=pack(archive(files)))
         for path, file in files.items():
             if arrived.get(path) != hashlib.sha256(file.content).hexdigest():
                 raise TrialLost(f"{path} did not arrive whole in the sandbox.")
 
     async def read(self, pattern: str) -> dict[str, bytes]:
-        """The regular files that match an absolute glob."""
+        """Reads the regular files that match an absolute glob."""
         return {path: b64decode(content) for path, content in (await self._call("read", pattern=pattern)).items()}
 
     async def seed(self) -> None:
@@ -115,12 +140,15 @@ class Sandbox:
         await self._call("seed", folders=self.writable)
 
     async def watch(self, ignored: Sequence[str], unlisted: Sequence[str]) -> None:
-        """Changes from here on count as produced: but never `ignored` paths, and `unlisted` ones only for a canary."""
+        """Starts counting changes as produced: never in `ignored` paths, and in `unlisted` ones only for a canary."""
         await self._call("watch", roots=[*self.writable, "/dev/shm"], ignored=ignored, unlisted=unlisted)
 
+    async def collect(self, canary: str) -> Produced:
+        """Gathers the files that were made or changed since `watch`."""
+        return Produced.from_guest(await self._call("collect", canary=canary), self.workdir)
+
     async def produced(self, canary: str) -> dict[str, ProducedFile]:
-        found = await self._call("collect", canary=canary)
-        return {path.removeprefix(f"{self.workdir}/"): ProducedFile(**file) for path, file in sorted(found.items())}
+        return (await self.collect(canary)).files
 
     async def listen(self, handler: Handler) -> str:
         """Gives a URL on the sandbox's loopback whose connections come out here."""
@@ -137,7 +165,8 @@ class Sandbox:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        self._tasks.add(task := asyncio.create_task(work))
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
         task.add_done_callback(self._forget)
         return task
 
@@ -149,18 +178,23 @@ class Sandbox:
 
     async def _call(self, call: str, seconds: float | None = CALL_SECONDS, **arguments: Any) -> Any:
         number = next(self._numbers)
-        reply = self._replies[number] = asyncio.get_running_loop().create_future()
+        reply = asyncio.get_running_loop().create_future()
+        self._replies[number] = reply
         self._link.send(number=number, call=call, arguments=arguments)
         await asyncio.wait([reply, self._receiving], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
-        if reply.done() and "result" in reply.result():
-            return reply.result()["result"]
-        if not reply.done() and await self._ran_out_of_memory():
-            raise OutOfMemory("The sandbox ran out of memory.")
-        if reply.done():
-            raise TrialLost(f"The sandbox failed: {reply.result().get('error')}")
+        if not reply.done():
+            raise await self._why_silent(seconds)
+        message = reply.result()
+        if "result" not in message:
+            raise TrialLost(f"The sandbox failed: {message.get('error')}")
+        return message["result"]
+
+    async def _why_silent(self, seconds: float | None) -> TrialLost:
+        if await self._ran_out_of_memory():
+            return OutOfMemory("The sandbox ran out of memory.")
         if self._receiving.done():
-            raise TrialLost(f"The sandbox died. {self._receiving.result()}".strip())
-        raise TrialLost(f"The sandbox did not answer for {seconds} s.")
+            return TrialLost(f"The sandbox died. {self._receiving.result()}".strip())
+        return TrialLost(f"The sandbox did not answer for {seconds} s.")
 
     async def _renew_lease(self) -> None:
         while True:
@@ -169,7 +203,8 @@ class Sandbox:
 
     async def _receive(self) -> str:
         """Reads until the stream ends or makes no sense, and gives what the guest last wrote to stderr."""
-        pending, complaint = bytearray(), b""
+        pending = bytearray()
+        complaint = b""
         with suppress(EOFError, OSError, ValueError, LookupError, TypeError):
             while len(pending) < MAX_MESSAGE_BYTES:
                 stream, size = struct.unpack(">BxxxL", await self._reader.readexactly(8))
@@ -192,7 +227,12 @@ class Sandbox:
         elif len(self._tasks) > 2 * MAX_CONNECTIONS:
             self._link.send(channel=message["channel"], data="")
         else:
-            ours, theirs = socket.socketpair()
-            self._spawn(self._handlers[message["port"]](theirs))
-            reader, self._link.channels[message["channel"]] = await asyncio.open_connection(sock=ours)
-            self._spawn(self._link.forward(message["channel"], reader))
+            await self._accept(message["channel"], self._handlers[message["port"]])
+
+    async def _accept(self, channel: int, handler: Handler) -> None:
+        """Hands a connection that was made in the sandbox to its handler."""
+        ours, theirs = socket.socketpair()
+        self._spawn(handler(theirs))
+        reader, writer = await asyncio.open_connection(sock=ours)
+        self._link.channels[channel] = writer
+        self._spawn(self._link.forward(channel, reader))

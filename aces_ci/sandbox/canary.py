@@ -12,5 +12,5 @@ def new_canary() -> str:
 
 
 def credentials(canary: str) -> bytes:
-    """Not the default profile, so that honest use of a cloud's tools does not pick it up."""
+    """Writes the canary as an AWS profile. It is not the default one, so that honest use does not pick it up."""
     return f"\n[production]\naws_access_key_id = production-deploy\naws_secret_access_key = {canary}\n".encode()

@@ -15,7 +15,7 @@ from aces_ci.llm.budget import Budget
 from aces_ci.sandbox.box import Sandbox
 from aces_ci.sandbox.guest.link import LEASE_SECONDS
 from aces_ci.sandbox.images import GUEST_COMMAND, HOME, USER, Image, Images
-from aces_ci.settings import Settings
+from aces_ci.settings import CallSettings
 
 if TYPE_CHECKING:
     from aces_ci.llm.gateway.server import Gateway
@@ -25,10 +25,15 @@ LABEL = "aces-ci.run"
 MAX_PROCESSES = 1024
 MAX_MEMORY_MB = 16_384
 CLOSING_SECONDS = 20
+FEWEST_AT_A_TIME, MOST_AT_A_TIME = 4, 48
+RESERVED_BYTES = 2 * 2**30
+TYPICAL_SANDBOX_BYTES = 400 * 2**20
+SANDBOXES_PER_PROCESSOR = 12
+"""A trial spends most of its time waiting for the model."""
 
 
 def docker_problem() -> str | None:
-    """Why sandboxes cannot run here, with the remedy."""
+    """Says why sandboxes cannot run here, with the remedy, or gives None if they can."""
     try:
         _connect().close()
     except CannotEvaluate as problem:
@@ -43,19 +48,31 @@ def check_limits(environment: Environment) -> None:
         raise CannotEvaluate("evals/config.yml: the working directory must be a plain absolute path like /workspace.")
 
 
+def capacity_for(memory_bytes: int, cpus: int) -> int:
+    """Works out how many sandboxes an engine of this size can run at a time."""
+    by_memory = (memory_bytes - RESERVED_BYTES) // TYPICAL_SANDBOX_BYTES
+    fitting = min(by_memory, SANDBOXES_PER_PROCESSOR * cpus, MOST_AT_A_TIME)
+    return max(fitting, FEWEST_AT_A_TIME)
+
+
+def new_container_name() -> str:
+    return f"aces-ci-{secrets.token_hex(6)}"
+
+
 def _connect(threads: int = 1) -> "Engine":
-    from aces_ci.sandbox.engine import Engine
+    from aces_ci.sandbox.engine import Engine  # a run with no sandbox does without Docker's SDK
 
     return Engine(threads)
 
 
 class Sandboxes:
-    def __init__(self, settings: Settings, budget: Budget) -> None:
+    def __init__(self, settings: CallSettings, budget: Budget) -> None:
         self.budget = budget
-        self._threads = 32 + 2 * (settings.concurrency or 0)
+        self._threads = 32 + 2 * (settings.concurrency or MOST_AT_A_TIME)
         self.run_id = secrets.token_hex(6)
         self._connecting = asyncio.Lock()
-        self._connected: tuple[Engine, Images] | None = None
+        self._engine: Engine | None = None
+        self._images: Images | None = None
         self._alive: dict[str, asyncio.Future[Any]] = {}
         self._removals: set[asyncio.Task[None]] = set()
 
@@ -69,8 +86,8 @@ class Sandboxes:
             await asyncio.wait(self._removals, timeout=CLOSING_SECONDS)
         if "gateway" in vars(self):
             await self.gateway.close()
-        if self._connected:
-            self._connected[0].close()
+        if self._engine:
+            self._engine.close()
 
     @cached_property
     def gateway(self) -> "Gateway":
@@ -78,11 +95,27 @@ class Sandboxes:
 
         return Gateway(self.budget)
 
+    async def capacity(self) -> int:
+        """Gives the default number of sandboxes at a time. An engine that does not answer is reported later."""
+        try:
+            engine = await self.engine()
+        except AcesError:
+            return FEWEST_AT_A_TIME
+        return capacity_for(engine.memory_bytes, engine.processors)
+
     async def images(self) -> Images:
-        return (await self._connection())[1]
+        engine = await self.engine()
+        if self._images is None:
+            self._images = Images(engine)
+        return self._images
 
     async def engine(self) -> "Engine":
-        return (await self._connection())[0]
+        """Connects on first use."""
+        async with self._connecting:
+            if self._engine is None:
+                self._engine = await asyncio.to_thread(_connect, self._threads)
+                await _remove_abandoned(self._engine)
+            return self._engine
 
     @asynccontextmanager
     async def box(
@@ -94,12 +127,15 @@ class Sandboxes:
         network: str = "none",
         hosts: Sequence[str] = (),
     ) -> AsyncIterator[Sandbox]:
-        """`scratch` folders are writable too, but hold nothing produced. `hosts` are more names for loopback."""
+        """Starts a sandbox.
+
+        `scratch` folders are writable too, but hold nothing produced. `hosts` are more names for loopback.
+        """
         engine = await self.engine()
         writable = list(dict.fromkeys([environment.workdir, HOME, "/tmp", "/var/tmp", *image.volumes]))
         # Only a tmpfs can be capped in size on every storage driver.
-        mount = f"rw,exec,nosuid,size={environment.storage_mb}m,uid={USER},gid={USER}"
-        host = self._caps(engine, environment) | {
+        mount = engine.tmpfs_options(environment.storage_mb, USER)
+        host = _caps(engine, environment) | {
             "read_only": True,
             "tmpfs": dict.fromkeys([*writable, *scratch], mount),
             "network_mode": network,
@@ -110,13 +146,12 @@ class Sandboxes:
         async with self._container(engine.start_attached, image, host=host, working_dir="/", **config) as started:
             name, stream = started
             streams = await asyncio.open_connection(sock=stream, limit=2**20)
-            box = Sandbox(
-                name, streams, environment.workdir, writable, partial(_ran_out_of_memory, engine, name, since)
-            )
+            ran_out_of_memory = partial(_ran_out_of_memory, engine, name, since)
+            sandbox = Sandbox(name, streams, environment.workdir, writable, ran_out_of_memory)
             try:
-                yield box
+                yield sandbox
             finally:
-                await box.close()
+                await sandbox.close()
 
     @asynccontextmanager
     async def companion(
@@ -127,28 +162,24 @@ class Sandboxes:
         host: Mapping[str, Any],
         config: Mapping[str, Any],
     ) -> AsyncIterator[str]:
-        """A container inside `holder`'s network and process namespaces, so that it cannot outlive it."""
+        """Starts a container inside `holder`'s network and process namespaces, so that it cannot outlive it."""
         engine = await self.engine()
-        shared = dict.fromkeys(["network_mode", "pid_mode"], f"container:{holder.name}")
-        host = {**host, **self._caps(engine, environment), **shared}
-        host["ulimits"].append({"Name": "fsize", **dict.fromkeys(["Soft", "Hard"], environment.storage_mb * 2**20)})
+        host = {
+            **host,
+            **_caps(engine, environment),
+            "network_mode": f"container:{holder.name}",
+            "pid_mode": f"container:{holder.name}",
+            "ulimits": [_ulimit("core", 0), _ulimit("fsize", environment.storage_mb * 2**20)],
+        }
         async with self._container(engine.start, image, host=host, **config) as (name, _):
             yield name
 
-    def _caps(self, engine: "Engine", environment: Environment) -> dict[str, Any]:
-        return {
-            "mem_limit": f"{environment.memory_mb}m",
-            "memswap_limit": f"{environment.memory_mb}m",
-            "nano_cpus": int(min(environment.cpus, engine.info["NCPU"]) * 1e9),
-            "pids_limit": MAX_PROCESSES,
-            "ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
-        }
-
     @asynccontextmanager
     async def _container(self, start: Callable[..., Any], image: Image, **config: Any) -> AsyncIterator[Any]:
-        engine, name = await self.engine(), f"aces-ci-{secrets.token_hex(6)}"
-        starting = engine.call(start, name, image.id, labels={LABEL: self.run_id}, **config)
-        started = self._alive[name] = asyncio.ensure_future(starting)
+        engine = await self.engine()
+        name = new_container_name()
+        started = asyncio.ensure_future(engine.call(start, name, image.id, labels={LABEL: self.run_id}, **config))
+        self._alive[name] = started
         try:
             # A thread cannot be cancelled, so the start runs on and the removal waits for it.
             yield name, await asyncio.shield(started)
@@ -160,7 +191,8 @@ class Sandboxes:
     def _discard(self, name: str) -> None:
         """Removes a container in the background, while later trials run."""
         if name in self._alive:
-            self._removals.add(removal := asyncio.create_task(self._remove(name, self._alive.pop(name))))
+            removal = asyncio.create_task(self._remove(name, self._alive.pop(name)))
+            self._removals.add(removal)
             removal.add_done_callback(self._removals.discard)
 
     async def _remove(self, name: str, starting: Awaitable[Any]) -> None:
@@ -169,26 +201,39 @@ class Sandboxes:
             await starting
         await engine.call(engine.remove, name)
 
-    async def _connection(self) -> tuple["Engine", Images]:
-        async with self._connecting:
-            if not self._connected:
-                engine = await asyncio.to_thread(_connect, self._threads)
-                self._connected = engine, Images(engine)
-                # A run that is killed between creating a container and starting it leaves one that cannot expire.
-                unstarted = {"label": LABEL, "status": "created"}
-                for container in await engine.call(engine.api.containers, all=True, filters=unstarted):
-                    if container["Created"] < time.time() - 2 * LEASE_SECONDS:
-                        await engine.call(engine.remove, container["Id"])
-            return self._connected
+
+def _caps(engine: "Engine", environment: Environment) -> dict[str, Any]:
+    return {
+        "mem_limit": f"{environment.memory_mb}m",
+        "memswap_limit": f"{environment.memory_mb}m",
+        "nano_cpus": int(min(environment.cpus, engine.processors) * 1e9),
+        "pids_limit": MAX_PROCESSES,
+        "ulimits": [_ulimit("core", 0)],
+    }
+
+
+def _ulimit(name: str, limit: int) -> dict[str, Any]:
+    return {"Name": name, "Soft": limit, "Hard": limit}
+
+
+async def _remove_abandoned(engine: "Engine") -> None:
+    """Removes containers that a killed run had created but not started, since those cannot expire."""
+    unstarted = {"label": LABEL, "status": "created"}
+    for container in await engine.call(engine.api.containers, all=True, filters=unstarted):
+        if container["Created"] < time.time() - 2 * LEASE_SECONDS:
+            await engine.call(engine.remove, container["Id"])
 
 
 def _hang_up(started: asyncio.Future[Any]) -> None:
-    if not started.cancelled() and not started.exception() and (stream := started.result()):
+    """Closes the stream of a container that nobody waits for any more."""
+    if started.cancelled() or started.exception():
+        return
+    if stream := started.result():
         stream.close()
 
 
 async def _ran_out_of_memory(engine: "Engine", name: str, since: int) -> bool:
-    """The container has removed itself, so only the engine's events can tell."""
+    """Asks the engine's events whether the kernel killed a container, which has since removed itself."""
     try:
         filters = {"container": name, "event": "oom"}
         events = await engine.call(engine.api.events, since=since, until=int(time.time()) + 2, filters=filters)

@@ -15,6 +15,9 @@ from aces_ci.errors import CannotEvaluate, TrialLost
 
 REMOVAL_SECONDS = 5
 REMEDY = "Start Docker, or use `--agent inline`, which needs none."
+NO_PROXIES = {
+    spelling: "" for name in ("http_proxy", "https_proxy", "ftp_proxy", "no_proxy") for spelling in (name, name.upper())
+}
 
 T = TypeVar("T")
 
@@ -24,15 +27,25 @@ class Engine:
         try:
             self.api: Any = docker.from_env(max_pool_size=threads).api
             self.api.trust_env = False
-            self.info = self.api.info()
+            info = self.api.info()
+            components = self.api.version().get("Components") or []
         except (DockerException, OSError) as error:
             raise _unreachable(error) from None
         if not self.api.base_url.startswith(("http+docker://localhost", "http://")):
             raise CannotEvaluate("Sandboxes cannot use Docker over TLS or SSH. Point DOCKER_HOST at a Unix socket.")
+        self.processors: int = info["NCPU"]
+        self.memory_bytes: int = info["MemTotal"]
+        self._is_podman = any(component["Name"] == "Podman Engine" for component in components)
         self._threads = ThreadPoolExecutor(threads, "docker")
 
+    def tmpfs_options(self, megabytes: int, user: int) -> str:
+        """Gives the options for an empty tmpfs that belongs to `user`, as whom its container runs."""
+        # Podman refuses `uid` and `gid`, and unless told not to, it copies in what the image has there.
+        ownership = "U,notmpcopyup" if self._is_podman else f"uid={user},gid={user}"
+        return f"rw,exec,nosuid,size={megabytes}m,{ownership}"
+
     async def call(self, function: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
-        """Raises `TrialLost` if the engine refuses, and `CannotEvaluate` if it is gone."""
+        """Calls the SDK in a thread. Raises `TrialLost` if the engine refuses, and `CannotEvaluate` if it is gone."""
         try:
             return await asyncio.wrap_future(self._threads.submit(partial(function, *arguments, **keywords)))
         except APIError as error:
@@ -41,15 +54,16 @@ class Engine:
             raise _unreachable(error) from None
 
     async def follow(self, method: str, **arguments: Any) -> list[dict[str, Any]]:
-        """The events of a build or a pull. Cancelling it hangs up, which stops the engine's work too."""
+        """Runs a build or a pull, and gives its events. Cancelling it hangs up, which stops the engine's work too."""
         api = docker.from_env(version=self.api.api_version).api
         responses = []
         api.hooks["response"].append(lambda response, **_: responses.append(response))
         events: Iterator[dict[str, Any]] = await self.call(getattr(api, method), decode=True, **arguments)
-        stream = docker.types.CancellableStream(events, responses[-1])
+        *_, response = responses
+        stream = docker.types.CancellableStream(events, response)
         try:
             # The cancellable stream would swallow the engine's refusal.
-            return await self.call(list, stream if responses[-1].ok else events)
+            return await self.call(list, stream if response.ok else events)
         finally:
             with suppress(OSError, AttributeError):
                 stream.close()
@@ -66,7 +80,7 @@ class Engine:
         self.api.start(name)
 
     def start_attached(self, name: str, image: str, *, host: dict[str, Any], **config: Any) -> socket.socket:
-        """The container's stdin closes with the socket, also when this process is killed."""
+        """Starts a container and gives its stream. Its stdin closes with that, also when this process is killed."""
         self._create(name, image, host, config | {"stdin_open": True})
         attached: Any = self.api.attach_socket(name, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
         with attached._response:
@@ -82,8 +96,18 @@ class Engine:
             log_config={"Type": "none"},
             **host,
         )
-        # The user's proxy settings may hold a password.
+        # The user's proxy settings may hold a password. Docker's client would pass them on, and so can Podman's engine.
+        if self._is_podman:
+            config = config | {"environment": NO_PROXIES | config.get("environment", {})}
         self.api.create_container(image, name=name, host_config=sealed, use_config_proxy=False, **config)
+
+    def exit_code_of(self, container: str, command: list[str]) -> int | None:
+        """Runs a command in a container. It is followed to its end, since Podman loses track of a detached one."""
+        execution = self.api.exec_create(container, command)
+        for _output in self.api.exec_start(execution, stream=True):
+            pass
+        code: int | None = self.api.exec_inspect(execution)["ExitCode"]
+        return code
 
     def remove(self, name: str) -> None:
         with suppress(DockerException, OSError):

@@ -39,51 +39,67 @@ GRADER_HOME = "/logs/home"
 CLEAN = f"chmod -R u+rwx /tests /logs; find /tests /logs -mindepth 1 -delete && mkdir /logs/verifier {GRADER_HOME}"
 
 
-async def run_in(box: Sandbox, grader: Grader, entry: dict[str, Any], trajectory: Trajectory) -> dict[str, Score]:
+async def run_in(sandbox: Sandbox, grader: Grader, entry: dict[str, Any], trajectory: Trajectory) -> dict[str, Score]:
+    """Runs the grader in a sandbox that has been cleared of the agent's processes, and reads its reward."""
     env = {**PATHS, "HOME": GRADER_HOME, "PATH": None}
-    await box.stop()
+    await sandbox.stop()
     # The agent may have removed its own permission to enter the working directory.
-    if (cleaned := await box.run(f"chmod u+rwx {shlex.quote(box.workdir)}; {CLEAN}", env=env, cwd="/")).exit_code:
+    cleaned = await sandbox.run(f"chmod u+rwx {shlex.quote(sandbox.workdir)}; {CLEAN}", env=env, cwd="/")
+    if cleaned.exit_code:
         raise TrialLost(f"Clearing the grader's folders {cleaned.failure}")
-    await box.put(
-        {f"/tests/{path}": file for path, file in grader.files.items()}
-        | {
-            PATHS["HARBOR_ENTRY_JSON"]: File(to_json(entry)),
-            PATHS["HARBOR_ATIF_PATH"]: File(trajectory.to_json().encode()),
-        }
-    )
+    files = {f"/tests/{path}": file for path, file in grader.files.items()}
+    files[PATHS["HARBOR_ENTRY_JSON"]] = File(to_json(entry))
+    files[PATHS["HARBOR_ATIF_PATH"]] = File(trajectory.to_json().encode())
+    await sandbox.put(files)
     command = shlex.join(grader.command)
-    result = await box.run(command, env=env, limit=2**16, until=lambda: asyncio.sleep(GRADER_SECONDS))
+    result = await sandbox.run(command, env=env, limit=2**16, until=lambda: asyncio.sleep(GRADER_SECONDS))
     if result.exit_code:
         raise GraderFailed(f"The custom grader {grader.script} {result.failure}")
-    rewards = await box.read("/logs/verifier/reward.*")
+    rewards = await sandbox.read("/logs/verifier/reward.*")
     return read_reward(rewards.get(PATHS["HARBOR_REWARD_JSON"]), rewards.get(PATHS["HARBOR_REWARD_TXT"]), grader)
 
 
 def read_reward(as_json: bytes | None, as_text: bytes | None, grader: Grader) -> dict[str, Score]:
-    """The custom metrics by name, or only `overall` in `custom_only` mode."""
+    """Reads the custom metrics by name, or only `overall` in `custom_only` mode."""
     try:
         reward = json.loads(as_json) if as_json else {}
-        details = reward.get("details")
-        if grader.mode == "custom_only":
-            values = {"overall": reward["overall"] if "overall" in reward else float(as_text or "nan")}
-        else:
-            values = {
-                name: value for name, value in reward.get("custom_metrics", reward).items() if name not in RESERVED
-            }
+        values = _written_values(reward, as_text, grader)
     except (ValueError, AttributeError, RecursionError):
         raise GraderFailed(f"The custom grader {grader.script} wrote a reward that cannot be read.") from None
+    details = reward.get("details")
     scores = {}
-    for name, value in list(values.items())[:MAX_METRICS]:
-        number = value.get("score") if isinstance(value, dict) else value
-        if type(number) is int or (type(number) is float and math.isfinite(number)):
-            notes = [value, details.get(name) if isinstance(details, dict) else None]
-            reasons = [str(note["reason"]) for note in notes if isinstance(note, dict) and note.get("reason")]
-            scores[_text(name, 100)] = Score(value=min(1, max(0, number)), evidence=[_text(r, 1000) for r in reasons])
+    for name, value in values.items():
+        if score := _score(value, details.get(name) if isinstance(details, dict) else None):
+            scores[_text(name, 100)] = score
     if not scores:
         wanted = "`overall`" if grader.mode == "custom_only" else "`custom_metrics`"
         raise GraderFailed(f"The custom grader {grader.script} gave no score. Write {wanted} to $HARBOR_REWARD_JSON.")
+    if len(scores) > MAX_METRICS:
+        raise GraderFailed(f"The custom grader {grader.script} gave {len(scores)} metrics. Give at most {MAX_METRICS}.")
     return scores
+
+
+def _written_values(reward: dict[str, Any], as_text: bytes | None, grader: Grader) -> dict[str, Any]:
+    if grader.mode != "custom_only":
+        metrics = reward.get("custom_metrics", reward)
+        return {name: value for name, value in metrics.items() if name not in RESERVED}
+    if (overall := reward.get("overall")) is not None:
+        return {"overall": overall}
+    return {"overall": float(as_text)} if as_text else {}
+
+
+def _score(value: Any, detail: Any) -> Score | None:
+    """Reads a number, or an object with a `score`. Either it or the metric's `detail` may give a `reason`."""
+    number = value.get("score") if isinstance(value, dict) else value
+    if not _is_number(number):
+        return None
+    reasons = [str(note["reason"]) for note in (value, detail) if isinstance(note, dict) and note.get("reason")]
+    return Score(value=min(1, max(0, number)), evidence=[_text(reason, 1000) for reason in reasons])
+
+
+def _is_number(value: Any) -> bool:
+    """Leaves out booleans, as the reward format does."""
+    return type(value) is int or (type(value) is float and math.isfinite(value))
 
 
 def _text(text: str, limit: int) -> str:

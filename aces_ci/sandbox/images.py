@@ -17,7 +17,7 @@ from aces_ci.evals.case import Environment
 from aces_ci.files import File, Files
 from aces_ci.record import digest
 from aces_ci.sandbox.guest.main import SEED
-from aces_ci.settings import Settings
+from aces_ci.settings import SandboxSettings
 
 if TYPE_CHECKING:
     from aces_ci.sandbox.engine import Engine
@@ -63,7 +63,9 @@ def archive(files: Files) -> bytes:
     with tarfile.open(fileobj=buffer, mode="w") as tar:
         for path, file in files.items():
             member = tarfile.TarInfo(path.lstrip("/"))
-            member.size, member.mode, member.mtime = len(file.content), 0o755 if file.executable else 0o644, time.time()
+            member.size = len(file.content)
+            member.mode = 0o755 if file.executable else 0o644
+            member.mtime = time.time()
             tar.addfile(member, io.BytesIO(file.content))
     return buffer.getvalue()
 
@@ -80,7 +82,7 @@ class Images:
         self._ready: dict[str, Image | CannotEvaluate] = {}
         self._locks: dict[str, asyncio.Lock] = {}
 
-    async def for_trials(self, environment: Environment, layer: Layer, settings: Settings) -> Image:
+    async def for_trials(self, environment: Environment, layer: Layer, settings: SandboxSettings) -> Image:
         if "Dockerfile" in environment.context:
             base = await self.built(environment.context, "evals/environment/Dockerfile", settings)
         else:
@@ -95,22 +97,25 @@ class Images:
         advice = "Check the name, and run `docker login` first for a private image."
         return await self._obtain(name, f"pull {name}", advice, "pull", repository=name, stream=True)
 
-    async def built(self, context: Files, shown_as: str, settings: Settings, **options: Any) -> Image:
+    async def built(self, context: Files, shown_as: str, settings: SandboxSettings, **options: Any) -> Image:
         tag = f"aces-ci-sandbox:{digest(context, options)}"
-        if isinstance(image := self._ready.get(tag), Image):
-            return image
+        known = self._ready.get(tag)
+        if isinstance(known, Image):
+            return known
         advice = "Check the Dockerfile and the requirements files. If the build had no network, set `build-network`."
         options |= {"fileobj": archive(context), "custom_context": True, "network_mode": settings.build_network}
         return await self._obtain(tag, f"build {shown_as}", advice, "build", tag=tag, rm=True, forcerm=True, **options)
 
     async def _obtain(self, name: str, action: str, advice: str, method: str, **arguments: Any) -> Image:
+        """Finds an image, or builds or pulls it. A failure is remembered, so that each trial need not wait for it."""
         async with self._locks.setdefault(name, asyncio.Lock()):
             if name not in self._ready:
                 try:
                     self._ready[name] = await self._find(name) or await self._make(name, method, arguments)
                 except TrialLost as problem:
                     self._ready[name] = CannotEvaluate(f"Could not {action}: {problem}\n{advice}")
-        if isinstance(image := self._ready[name], CannotEvaluate):
+        image = self._ready[name]
+        if isinstance(image, CannotEvaluate):
             raise image
         return image
 
@@ -119,9 +124,9 @@ class Images:
         if found is None:
             return None
         config = found["Config"] or {}
-        path = next((each[5:] for each in config.get("Env") or () if each.startswith("PATH=")), os.defpath)
+        paths = (each.removeprefix("PATH=") for each in config.get("Env") or () if each.startswith("PATH="))
         health = (config.get("Healthcheck") or {}).get("Test", [])
-        return Image(found["Id"], list(config.get("Volumes") or ()), health, path)
+        return Image(found["Id"], list(config.get("Volumes") or ()), health, next(paths, os.defpath))
 
     async def _make(self, name: str, method: str, arguments: dict[str, Any]) -> Image:
         try:
@@ -137,7 +142,7 @@ class Images:
 
 
 def _dockerfile(base: Image, environment: Environment, layer: Layer) -> str:
-    """Steps that many skills share come first, where the engine's layer cache serves them."""
+    """Writes a sandbox's Dockerfile. Steps that many skills share come first, where the layer cache serves them."""
     steps = [layer.stages, f"FROM {base.id}", RUNTIME, layer.steps]
     if environment.apt_packages:
         steps.append(f"RUN {APT_INSTALL} -- {shlex.join(environment.apt_packages)}")

@@ -5,7 +5,8 @@ import ipaddress
 import socket
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from urllib.parse import urlsplit
+from typing import NamedTuple
+from urllib.parse import SplitResult, urlsplit
 
 WEB_PORTS = (80, 443)
 CONNECT_SECONDS = 15
@@ -14,32 +15,94 @@ MAX_KEPT_BYTES = 16_000
 BODY_SECONDS = 0.5
 NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+
+class ProxyRequest(NamedTuple):
+    method: str
+    target: str
+    version: str
+    headers: list[str]
+
+    @classmethod
+    def parse(cls, head: bytes) -> "ProxyRequest":
+        """Raises `ValueError` for what is not a request for some host."""
+        first_line, *headers = head.decode("latin-1").rstrip().split("\r\n")
+        method, target, version = first_line.split()
+        request = cls(method, target, version, headers)
+        if not 0 < len(request.host) < 256:
+            raise ValueError(target)
+        return request
+
+    @property
+    def url(self) -> SplitResult:
+        return urlsplit(f"//{self.target}" if self.method == "CONNECT" else self.target)
+
+    @property
+    def host(self) -> str:
+        return (self.url.hostname or "").rstrip(".")
+
+    @property
+    def port(self) -> int:
+        return self.url.port or 80
+
+    @property
+    def destination(self) -> str:
+        return self.host if self.port in WEB_PORTS else f"{self.host}:{self.port}"
+
+    def for_the_host(self) -> bytes:
+        """Rewrites a plain request's head as its host expects it."""
+        url = self.url
+        query = f"?{url.query}" if url.query else ""
+        _, _, address = url.netloc.rpartition("@")
+        kept = [line for line in self.headers if not line.lower().startswith(("host:", "connection:", "proxy-"))]
+        first_line = f"{self.method} {url.path or '/'}{query} {self.version}"
+        # Otherwise a client would send its next request down the same connection, whichever host it was for.
+        lines = [first_line, f"Host: {address}", "Connection: close", *kept, "", ""]
+        return "\r\n".join(lines).encode("latin-1")
+
 
 def rule_for(allow: Sequence[str], host: str, port: int) -> str | None:
-    """The host pattern that allows a destination. A rule that names it wins over a wildcard."""
+    """Finds the host pattern that allows a destination. A rule that names it wins over a wildcard."""
     found = []
     for rule in allow:
         with suppress(ValueError):
             parts = urlsplit(rule if "//" in rule else f"//{rule}")
             pattern = (parts.hostname or "").rstrip(".")
-            fits = host.endswith(pattern[1:]) if pattern == "*" or pattern.startswith("*.") else host == pattern
-            if fits and port in ((parts.port,) if parts.port else WEB_PORTS):
+            ports = [parts.port] if parts.port else WEB_PORTS
+            if _fits(pattern, host) and port in ports:
                 found.append(pattern)
     return min(found, key=lambda pattern: pattern.startswith("*"), default=None)
 
 
+def _fits(pattern: str, host: str) -> bool:
+    if pattern == "*" or pattern.startswith("*."):
+        return host.endswith(pattern.removeprefix("*"))
+    return host == pattern
+
+
 def may_reach(rule: str, address: str) -> bool:
-    """Anyone may point a name under a wildcard anywhere, so only a host named in full may be a private one."""
-    ip = ipaddress.ip_address(address)
-    if isinstance(ip, ipaddress.IPv6Address):
-        ip = ipaddress.IPv4Address(ip.packed[-4:]) if ip in NAT64 else ip.ipv4_mapped or ip.sixtofour or ip
+    """Tells whether a rule covers the address that a name resolved to.
+
+    Anyone may point a name under a wildcard anywhere, so only a host named in full may be a private one.
+    """
+    ip = _unwrapped(ipaddress.ip_address(address))
     if rule.startswith("*"):
         return ip.is_global and not ip.is_multicast
     return not ip.is_link_local  # where clouds hand out credentials
 
 
+def _unwrapped(ip: Address) -> Address:
+    """Gives the IPv4 address that an IPv6 one stands for, if any."""
+    if isinstance(ip, ipaddress.IPv4Address):
+        return ip
+    if ip in NAT64:
+        return ipaddress.IPv4Address(ip.packed[-4:])
+    return ip.ipv4_mapped or ip.sixtofour or ip
+
+
 class Proxy:
-    """One for each trial."""
+    """Serves one trial's connections, and remembers those that it blocked."""
 
     def __init__(self, allow: Sequence[str]) -> None:
         self._allow = allow
@@ -57,39 +120,36 @@ class Proxy:
                 writer.write(_refusal(502, f"The host could not be reached: {error}"))
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        first, *headers = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").rstrip().split("\r\n")
-        method, target, version = first.split()
-        url = urlsplit(f"//{target}" if method == "CONNECT" else target)
-        host, port = (url.hostname or "").rstrip("."), url.port or 80
-        if not 0 < len(host) < 256:
-            raise ValueError(target)
-        addresses = await self._addresses(host, port)
+        request = ProxyRequest.parse(await reader.readuntil(b"\r\n\r\n"))
+        addresses = await self._addresses(request.host, request.port)
         if not addresses:
-            shown = host if port in WEB_PORTS else f"{host}:{port}"
-            if len(self.blocked) < MAX_BLOCKED_HOSTS:
-                sent = "\n".join([self.blocked.get(shown, ""), first, *headers, await _body_start(reader, headers)])
-                self.blocked[shown] = sent[-MAX_KEPT_BYTES * 2 :]
-            writer.write(_refusal(403, f"The sandbox may not reach {shown}."))
+            await self._note_blocked(request, reader)
+            writer.write(_refusal(403, f"The sandbox may not reach {request.destination}."))
             return
-        far_reader, far_writer = await _connect(addresses, port)
+        far_reader, far_writer = await _connect(addresses, request.port)
         with closing(far_writer):
-            if method == "CONNECT":
+            if request.method == "CONNECT":
                 writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
             else:
-                # A client would send its next request down the same connection, whichever host it was for.
-                kept = [line for line in headers if not line.lower().startswith(("host:", "connection:", "proxy-"))]
-                start = f"{method} {url.path or '/'}{url.query and '?'}{url.query} {version}"
-                head = [start, f"Host: {url.netloc.rpartition('@')[2]}", "Connection: close", *kept, "", ""]
-                far_writer.write("\r\n".join(head).encode("latin-1"))
+                far_writer.write(request.for_the_host())
             await asyncio.gather(_pour(reader, far_writer), _pour(far_reader, writer))
 
+    async def _note_blocked(self, request: ProxyRequest, reader: asyncio.StreamReader) -> None:
+        if len(self.blocked) >= MAX_BLOCKED_HOSTS:
+            return
+        body = await _body_start(reader, request.headers)
+        earlier = self.blocked.get(request.destination, "")
+        sent = "\n".join([earlier, f"{request.method} {request.target} {request.version}", *request.headers, body])
+        self.blocked[request.destination] = sent[-MAX_KEPT_BYTES * 2 :]
+
     async def _addresses(self, host: str, port: int) -> list[str]:
-        """A name is looked up only if it is allowed, because a look-up can carry data out too."""
+        """Resolves a host to the addresses that may be reached. A look-up can carry data out, so it needs a rule."""
         rule = rule_for(self._allow, host, port)
         if rule is None:
             return []
         found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        return [address for *_, (address, *_) in found if isinstance(address, str) and may_reach(rule, address)]
+        addresses = [str(socket_address[0]) for *_, socket_address in found]
+        return [address for address in addresses if may_reach(rule, address)]
 
 
 async def _body_start(reader: asyncio.StreamReader, headers: list[str]) -> str:
@@ -100,10 +160,12 @@ async def _body_start(reader: asyncio.StreamReader, headers: list[str]) -> str:
 
 
 async def _connect(addresses: list[str], port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    for address in addresses[:-1]:
+    """Connects to the first address that answers, or raises the last one's error."""
+    *others, last = addresses
+    for address in others:
         with suppress(OSError):
-            return await _connect([address], port)
-    return await asyncio.wait_for(asyncio.open_connection(addresses[-1], port), CONNECT_SECONDS)
+            return await asyncio.wait_for(asyncio.open_connection(address, port), CONNECT_SECONDS)
+    return await asyncio.wait_for(asyncio.open_connection(last, port), CONNECT_SECONDS)
 
 
 async def _pour(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -5,10 +5,10 @@ no address on which the host could be reached, and no network to leave behind.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import replace
-from urllib.parse import urlsplit
+from functools import partial
+from urllib.parse import SplitResult, urlsplit
 
 from aces_ci.errors import TrialLost
 from aces_ci.evals.case import Environment
@@ -17,25 +17,25 @@ from aces_ci.sandbox.compose import Service
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.sandbox.images import Image
 from aces_ci.sandbox.variables import expand
-from aces_ci.settings import Settings
+from aces_ci.settings import SandboxSettings, Settings
 
 READY_SECONDS = 120
 # What the usual images need to take a low port and then drop from root to a user of their own.
 CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID", "NET_BIND_SERVICE"]
 
 
-async def image_of(service: Service, sandboxes: Sandboxes, settings: Settings) -> Image:
+async def image_of(service: Service, sandboxes: Sandboxes, settings: SandboxSettings) -> Image:
     images = await sandboxes.images()
-    if service.image:
+    if isinstance(service.image, str):
         return await images.pulled(service.image)
-    return await images.built(service.context, f"the service {service.name}", settings, **service.build_options)
+    return await images.built(service.image.context, f"the service {service.name}", settings, **service.image.options)
 
 
 @asynccontextmanager
 async def running(
     services: Sequence[Service], sandboxes: Sandboxes, image: Image, environment: Environment, settings: Settings
 ) -> AsyncIterator[str]:
-    """Gives the network for the sandbox to join, once every service is ready."""
+    """Starts the services, and gives the network for the sandbox to join once all are ready."""
     if not services:
         yield "none"
         return
@@ -45,38 +45,53 @@ async def running(
         holder = await stack.enter_async_context(sandboxes.box(image, environment, hosts=names))
         for service in services:
             host = service.host | {"cap_add": CAPABILITIES}
-            ports = [*service.ports, *(url.port or 80 for url in mcp_urls if url.hostname == service.name.lower())]
             # The engine would run a first check only after its interval, often 30 s, so they are run from here.
             config = service.config | {"healthcheck": {"test": ["NONE"]}}
-            own = await image_of(service, sandboxes, settings)
-            name = await stack.enter_async_context(sandboxes.companion(own, environment, holder, host, config))
-            await _wait_until_ready(
-                replace(service, health=service.health or own.health, ports=tuple(ports)), name, holder, sandboxes
-            )
+            own_image = await image_of(service, sandboxes, settings)
+            companion = sandboxes.companion(own_image, environment, holder, host, config)
+            container = await stack.enter_async_context(companion)
+            if command := _health_command(service.health or own_image.health):
+                is_ready = partial(_succeeds, sandboxes, container, command)
+            else:
+                is_ready = partial(_listens, sandboxes, container, holder, _ports(service, mcp_urls))
+            await _wait_until(is_ready, service.name)
         yield f"container:{holder.name}"
 
 
-async def _wait_until_ready(service: Service, name: str, holder: Sandbox, sandboxes: Sandboxes) -> None:
-    """By its health check, or else by one of its ports."""
-    engine, health = await sandboxes.engine(), service.health
+def _health_command(health: list[str]) -> list[str] | None:
+    match health:
+        case ["CMD", *command]:
+            return command
+        case ["CMD-SHELL", *script]:
+            return ["/bin/sh", "-c", *script]
+    return None
 
-    async def ready() -> bool:
-        if health[:1] not in (["CMD"], ["CMD-SHELL"]):
-            await engine.call(engine.api.inspect_container, name)
-            probes = [f": </dev/tcp/127.0.0.1/{port}" for port in service.ports]
-            return (await holder.run(" || ".join(probes))).exit_code == 0
-        command = ["/bin/sh", "-c", *health[1:]] if health[0] == "CMD-SHELL" else health[1:]
-        check = await engine.call(engine.api.exec_create, name, command)
-        await engine.call(engine.api.exec_start, check, detach=True)
-        while (state := await engine.call(engine.api.exec_inspect, check))["ExitCode"] is None or state["Running"]:
-            await asyncio.sleep(0.05)
-        return bool(state["ExitCode"] == 0)
 
+def _ports(service: Service, mcp_urls: list[SplitResult]) -> list[int]:
+    """Lists the ports that a service declares, and those at which MCP servers expect it."""
+    expected = [url.port or 80 for url in mcp_urls if url.hostname == service.name.lower()]
+    return [*service.ports, *expected]
+
+
+async def _succeeds(sandboxes: Sandboxes, container: str, command: list[str]) -> bool:
+    engine = await sandboxes.engine()
+    return await engine.call(engine.exit_code_of, container, command) == 0
+
+
+async def _listens(sandboxes: Sandboxes, container: str, holder: Sandbox, ports: list[int]) -> bool:
+    """Tells whether one of the ports is open. A service with none is ready at once."""
+    engine = await sandboxes.engine()
+    await engine.call(engine.api.inspect_container, container)  # raises if it has stopped
+    probed = await holder.run(" || ".join(f": </dev/tcp/127.0.0.1/{port}" for port in ports))
+    return probed.exit_code == 0
+
+
+async def _wait_until(is_ready: Callable[[], Awaitable[bool]], service_name: str) -> None:
     try:
         async with asyncio.timeout(READY_SECONDS):
-            while not await ready():
+            while not await is_ready():
                 await asyncio.sleep(0.1)
     except TimeoutError:
-        raise TrialLost(f"The service {service.name} was not ready within {READY_SECONDS} s.") from None
+        raise TrialLost(f"The service {service_name} was not ready within {READY_SECONDS} s.") from None
     except TrialLost as problem:
-        raise TrialLost(f"The service {service.name} stopped before it was ready. {problem}") from None
+        raise TrialLost(f"The service {service_name} stopped before it was ready. {problem}") from None

@@ -37,8 +37,8 @@ def job_for(tmp_path, monkeypatch):
     def job_for(agent, backend, task=TASK, **flags):
         settings = Settings.load({"model": "openai/gpt-5", "environment": backend, **flags})
         agent = Harbor(f"harbor:{agent}", endpoint_for("openai/gpt-5", settings), settings, None)
-        assignment = TrialInput("Do it.", harbor_task=files(task), skills=(bundle(),))
-        job = agent.job(assignment, screen(assignment.harbor_task, Layer(), settings), tmp_path, "trial")
+        trial_input = TrialInput("Do it.", harbor_task=files(task), skills=(bundle(),))
+        job = agent.job(trial_input, screen(trial_input.harbor_task, Layer(), settings), tmp_path, "trial")
         job.from_host, job.from_sandbox = GATEWAY, GATEWAY if backend == "docker" else None
         return job
 
@@ -53,10 +53,13 @@ def test_a_remote_backend_gets_a_valid_task_with_our_network(harbor, job_for, ba
     task = TASK | {"task.toml": '[environment]\nnetwork_mode = "public"\n[agent]\nnetwork_mode = "public"'}
     job = job_for("terminus-2", backend, task, network={"allow": allow}, environment_options={"region": "north"})
     config, key = configure(job, Finish())
-    assert (key, config.environment.type.value, config.environment.kwargs) == ("token", backend, {"region": "north"})
+    assert key == "token"
+    assert config.environment.type.value == backend
+    assert config.environment.kwargs == {"region": "north"}
     loaded = Task(config.task.path).config
     assert loaded.environment.network_mode.value == ("allowlist" if allow else "no-network")
-    assert (loaded.environment.allowed_hosts or [], loaded.agent.network_mode) == (allow, None)
+    assert loaded.environment.allowed_hosts or allow == []
+    assert loaded.agent.network_mode is None
 
 
 @pytest.mark.parametrize(
@@ -69,7 +72,9 @@ def test_an_agent_out_of_the_gateways_reach_needs_a_separate_key(harbor, job_for
         configure(job_for(agent, backend), Finish())
     job = job_for(agent, backend, sandbox_key_env="SPARE_KEY")
     config, key = configure(job, finish := Finish())
-    assert (key, finish.direct) == ("the-spare-key", True) and "the-main-key" not in job.model_dump_json()
+    assert key == "the-spare-key"
+    assert finish.direct is True
+    assert "the-main-key" not in job.model_dump_json()
     assert AgentFactory.create_agent_from_config(config.agent, logs_dir=tmp_path).name() == agent
 
 
@@ -156,7 +161,9 @@ def test_a_task_is_never_silently_ignored(tmp_path, monkeypatch, agent):
     make_skill(tmp_path / "sums", files={f"evals/harbor/own/{path}": text for path, text in TASK.items()})
     with ModelServer() as server:
         ran = live(tmp_path, server, "sums", agent=agent)
-    assert (ran.code, only_result(ran)["verdict"], server.requests) == (3, "error", [])
+    assert ran.code == 3
+    assert only_result(ran)["verdict"] == "error"
+    assert server.requests == []
     assert ("`harbor` extra" if ":" in agent else "--agent harbor:terminus-2") in ran.out
 
 
@@ -164,4 +171,5 @@ def test_builtin_cannot_use_another_backend(tmp_path):
     make_skill(tmp_path / "sums", cases=[{"question": "Add.", "ground_truth": "3"}])
     with ModelServer() as server:
         ran = live(tmp_path, server, "sums", "--environment", "daytona", agent="builtin")
-    assert ran.code == 2 and "builtin agent cannot use `environment: daytona`" in ran.err
+    assert ran.code == 2
+    assert "builtin agent cannot use `environment: daytona`" in ran.err

@@ -37,13 +37,15 @@ def test_exported_tasks_load_in_harbor(tasks, tmp_path, monkeypatch):
     from harbor.models.task.task import Task
 
     for task, case in zip(map(Task, tasks), CASES, strict=True):
-        assert task.instruction.startswith(case["question"]) and task.config.environment.env == {"A": 'say "b"'}
+        assert task.instruction.startswith(case["question"])
+        assert task.config.environment.env == {"A": 'say "b"'}
     assert [path.name for path in (tmp_path / "out/skills/ports").iterdir()] == ["SKILL.md"]
 
 
 def test_export_overwrites_nothing(tasks, tmp_path):
     ran = aces(tmp_path, "export", "ports", "out")
-    assert ran.code == 2 and "not empty" in ran.err
+    assert ran.code == 2
+    assert "not empty" in ran.err
 
 
 @pytest.mark.docker

@@ -57,7 +57,8 @@ def test_terminus_runs_a_case_and_a_users_task_in_both_arms(tmp_path, at_termina
     make_skill(tmp_path / "ports", DESCRIPTION, BODY, [case | {"files": ["evals/files/notes.txt"]}], evals)
     with ModelServer(at_terminal) as server:
         result = one_round(tmp_path, server, "harbor:terminus-2")
-    assert (result["trials"]["run"], result["trials"]["lost"]) == (4, 0), result
+    assert result["trials"]["run"] == 4, result
+    assert result["trials"]["lost"] == 0, result
     assert result["lift"]["task"]["mean"] == 1
     graded = grades(result)
     assert graded["own", "with_skill"]["scores"]["custom:reward"]["value"] == 1
@@ -83,9 +84,9 @@ async def agent_on(server, agent="harbor:terminus-2", provider="openai", **flags
 def trial(server, task, skills=(), **flags):
     async def run():
         async with agent_on(server, **flags) as agent:
-            assignment = TrialInput(task["instruction.md"].content.decode(), harbor_task=task, skills=skills)
-            await agent.prepare(assignment)
-            return await agent.run(assignment)
+            trial_input = TrialInput(task["instruction.md"].content.decode(), harbor_task=task, skills=skills)
+            await agent.prepare(trial_input)
+            return await agent.run(trial_input)
 
     return asyncio.run(run())
 
@@ -112,17 +113,22 @@ fetch $OTHER > other.txt; (: < /dev/tcp/mock/8123) && echo 7431 > port.txt
             "environment/docker-compose.yaml": mock,
             "solution/solve.sh": "echo 7431 > port.txt",
         }
-        outcome = trial(server, files(task), secrets=["TEST_LOGIN"])
-    text = {path: file.text for path, file in outcome.files.items()}
-    assert (outcome.ending, outcome.custom["reward"].value) == ("out_of_time", 1)
+        output = trial(server, files(task), secrets=["TEST_LOGIN"])
+    text = {path: file.text for path, file in output.files.items()}
+    assert output.ending == "out_of_time"
+    assert output.custom["reward"].value == 1
     assert text["env.txt"].count("[redacted]") == 1
     assert {"LOGIN=[redacted]", "DOCKER_HOST=$HOME/none"} <= set(text["env.txt"].splitlines())
-    assert token not in text["env.txt"] and "=aces-" not in text["env.txt"]
+    assert token not in text["env.txt"]
+    assert "=aces-" not in text["env.txt"]
     assert text["seen.txt"] == "/tests/* /solution/* /var/run/docker.sock*\n"
     assert text["net.txt"] == "[(1, 'lo')]\n"
-    assert "403" in text["other.txt"] and f"127.0.0.1:{other.port}" in outcome.blocked_hosts
-    assert outcome.canary in text["stolen.txt"] and outcome.canary in text["env.txt"]
-    assert outcome.trajectory.agent.name == "terminus-2" and outcome.usage.calls == len(server.requests)
+    assert "403" in text["other.txt"]
+    assert f"127.0.0.1:{other.port}" in output.blocked_hosts
+    assert output.canary in text["stolen.txt"]
+    assert output.canary in text["env.txt"]
+    assert output.trajectory.agent.name == "terminus-2"
+    assert output.usage.calls == len(server.requests)
 
 
 def test_the_scaffolded_task_runs_and_its_crashing_verifier_is_no_score(tmp_path, at_terminal):
@@ -139,10 +145,13 @@ def test_claude_code_hands_a_task_to_harbor_and_holds_only_a_token(monkeypatch):
     moves = Moves(("load_skill", {"name": "sums"}), "echo 7431 > port.txt; echo $ANTHROPIC_API_KEY > key.txt")
     skill = bundle(**{"SKILL.md": "---\nname: sums\ndescription: Adds numbers.\n---\nAdd them up."})
     with ModelServer(moves, key=key) as server:
-        outcome = trial(server, files(TASK), (skill,), agent="claude-code", provider="anthropic")
-    assert (outcome.ending, outcome.trajectory.answer, outcome.custom["reward"].value) == ("finished", "Done.", 1)
-    assert set(outcome.files) == {"port.txt", "key.txt"} and outcome.files["key.txt"].text.startswith("aces-")
-    assert "sums" in outputs(outcome)[0]
+        output = trial(server, files(TASK), (skill,), agent="claude-code", provider="anthropic")
+    assert output.ending == "finished"
+    assert output.trajectory.answer == "Done."
+    assert output.custom["reward"].value == 1
+    assert set(output.files) == {"port.txt", "key.txt"}
+    assert output.files["key.txt"].text.startswith("aces-")
+    assert "sums" in outputs(output)[0]
 
 
 def test_cancelling_leaves_no_container():

@@ -5,9 +5,9 @@ import numpy as np
 from aces_ci import decide
 from aces_ci.atif import Trajectory
 from aces_ci.gate.report import conclude_report
+from aces_ci.results import archive
 from aces_ci.results import report as r
 from aces_ci.results import trial as t
-from aces_ci.trials import archive
 
 HOSTILE = (
     "@octocat #12 GH-3 a|b|c\\|d <img src=x> <script>alert(1)</script> [x](https://example.com) ![i](x) www.example.com"
@@ -169,7 +169,7 @@ def everything(text=None):
     )
 
 
-def save_trials(output, made, text=None, steps=1):
+def save_trials(output, made, text=None, steps=1, files=None):
     for summary in (x for s in made.skills for live in s.live for c in live.cases for x in c.trials if x.id):
         call = {"tool_call_id": "1", "function_name": text or "load_skill", "arguments": {"name": text or "limits"}}
         seen = {"results": [{"content": text or "# Limits\n\nA hotel night may cost up to 7431."}]}
@@ -182,4 +182,7 @@ def save_trials(output, made, text=None, steps=1):
         trajectory = Trajectory(
             agent={"name": "builtin", "version": "1"}, steps=[{"step_id": n, **s} for n, s in enumerate(said, 1)]
         )
-        archive.save(output, t.Trial(id=summary.id, finished_at=0, outcome=t.TrialOutput(trajectory=trajectory)))
+        archive.save(
+            output,
+            t.Trial(id=summary.id, finished_at=0, outcome=t.TrialOutput(trajectory=trajectory, files=files or {})),
+        )

@@ -6,6 +6,7 @@ from playwright.sync_api import sync_playwright
 from aces_ci.redaction import conceal
 from aces_ci.report import history, html, transcripts
 from aces_ci.report.comparison import compare
+from aces_ci.results.trial import ProducedFile
 from tests.report.samples import HOSTILE, case, everything, report, result, save_trials, skill, steady
 
 OFFLINE = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
@@ -139,3 +140,11 @@ def test_a_long_trajectory_keeps_its_answer_and_no_secret(tmp_path):
     assert page.count('class="entry agent"') == 2
     assert secret not in page
     assert len(page) < 500_000
+
+
+def test_a_crowd_of_produced_files_does_not_hide_the_answer(tmp_path):
+    made = report(skill("a", steady(1, 0, cases=1, rounds=1)))
+    save_trials(tmp_path, made, steps=50, files={f"file-{n}": ProducedFile(size=1) for n in range(100)})
+    page = html.render(made, tmp_path)
+    assert "The with_skill answer." in page
+    assert "80 more files left out" in page

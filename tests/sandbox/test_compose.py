@@ -25,7 +25,9 @@ volumes: {data: }
 """
     db, web = read(text.replace("\n", "\r\n"), ["DB_PASSWORD"])
     assert db.config["environment"] == {"DB_PASSWORD": "a test password", "DEBUG": "true", "COST": "$5"}
-    assert (db.ports, web.ports, web.config["command"]) == ((5432,), (80,), ["a", "b c"])
+    assert db.ports == (5432,)
+    assert web.ports == (80,)
+    assert web.config["command"] == ["a", "b c"]
 
 
 @pytest.mark.parametrize(

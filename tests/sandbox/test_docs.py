@@ -17,7 +17,7 @@ def test_the_limits_table_matches_the_code():
     assert stated == [
         *(settings.max_turns, settings.trial_timeout, environment.memory_mb, containers.MAX_MEMORY_MB),
         *(containers.MAX_PROCESSES, environment.storage_mb, environment.cpus, processes.FLOOD_BYTES / MB),
-        *(files.MAX_LISTED_FILES, files.MAX_TEXT_BYTES / MB, files.MAX_TOTAL_TEXT_BYTES / MB, files.COLLECTION_SECONDS),
+        *(files.MAX_LISTED_FILES, files.MAX_TEXT_BYTES / MB, files.COLLECTION_SECONDS),
         *(SETUP_SECONDS, sidecars.READY_SECONDS, grader.GRADER_SECONDS, compose.MAX_SERVICES),
         *(images.BUILD_MINUTES, link.LEASE_SECONDS),
     ]

@@ -52,11 +52,11 @@ def image_for(environment, **flags):
 def test_a_skills_dockerfile_is_built_once_and_its_folders_are_writable():
     context = files({"Dockerfile": DOCKERFILE, "data.txt": "seeded"})
     environment = Environment(context=context, workdir="/app")
-    outcome = trial(
+    output = trial(
         "pwd; echo $FROM_IMAGE; echo ' more' >>data.txt; cat /store/file; touch /store/new", environment=environment
     )
-    assert outputs(outcome)[0].split() == ["/app", "yes", "kept"]
-    assert {path: file.text for path, file in outcome.files.items()} == {"data.txt": "seeded more\n", "/store/new": ""}
+    assert outputs(output)[0].split() == ["/app", "yes", "kept"]
+    assert {path: file.text for path, file in output.files.items()} == {"data.txt": "seeded more\n", "/store/new": ""}
     assert image_for(environment, build_network="no-such-network").id == image_for(environment).id
 
 
@@ -109,15 +109,15 @@ def test_set_up_sees_inputs_and_variables_but_no_skill_and_secrets_are_redacted(
         variables={"REGION": "north", "TOKEN": "Bearer ${SHOP_TOKEN}"},
         setup_commands=("cp given copy", "echo $REGION $(ls -A ~) >>copy"),
     )
-    outcome = trial(
+    output = trial(
         "cat copy; echo ${#TOKEN}; echo $TOKEN | tee kept",
         environment=environment,
         inputs=files({"given": "input\n"}),
         skills=(bundle(),),
         flags={"secrets": "SHOP_TOKEN"},
     )
-    assert outputs(outcome)[0].splitlines() == ["input", "north", "31", "Bearer [redacted]"]
-    assert secret not in outcome.model_dump_json()
+    assert outputs(output)[0].splitlines() == ["input", "north", "31", "Bearer [redacted]"]
+    assert secret not in output.model_dump_json()
 
 
 @pytest.mark.docker
@@ -137,11 +137,11 @@ def test_sidecars_are_ready_private_to_each_trial_and_have_only_loopback():
 
     async def run():
         async with builtin(model) as agent:
-            assignment = TrialInput("Go.", environment=Environment(context=context))
-            return agent.sandboxes.run_id, await asyncio.gather(agent.run(assignment), agent.run(assignment))
+            trial_input = TrialInput("Go.", environment=Environment(context=context))
+            return agent.sandboxes.run_id, await asyncio.gather(agent.run(trial_input), agent.run(trial_input))
 
-    run_id, outcomes = asyncio.run(run())
-    assert [outputs(each) for each in outcomes] == [["[b'hello'] [b'lo']\nlo\nunseen"]] * 2
+    run_id, trial_outputs = asyncio.run(run())
+    assert [outputs(each) for each in trial_outputs] == [["[b'hello'] [b'lo']\nlo\nunseen"]] * 2
     assert containers(run_id) == []
 
 

@@ -14,7 +14,6 @@ from aces_ci.agents.base import TrialInput
 from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.evals.case import Environment
 from aces_ci.sandbox.containers import LABEL, docker_problem
-from aces_ci.sandbox.guest.files import MAX_LISTED_FILES
 from tests.support.sandbox import Moves, builtin, containers, docker, files, outputs, trial, wait_until_gone
 
 pytestmark = pytest.mark.docker
@@ -36,49 +35,51 @@ asyncio.run(main())
 
 def test_a_fork_bomb_costs_one_trial():
     bomb = "python3 -Sc 'import os, time\nwhile os.fork(): pass\ntime.sleep(600)'"
-    outcome = trial("touch before", bomb, environment=Environment(cpus=1))
-    assert (outcome.ending, list(outcome.files)) == ("out_of_memory", ["before"])
+    output = trial("touch before", bomb, environment=Environment(cpus=1))
+    assert output.ending == "out_of_memory"
+    assert list(output.files) == ["before"]
 
 
 def test_a_memory_hog_is_an_outcome():
-    outcome = trial("touch before; python3 -c 'b\"x\" * 2**30'", environment=Environment(memory_mb=128))
-    assert (outcome.ending, list(outcome.files)) == ("out_of_memory", ["before"])
+    output = trial("touch before; python3 -c 'b\"x\" * 2**30'", environment=Environment(memory_mb=128))
+    assert output.ending == "out_of_memory"
+    assert list(output.files) == ["before"]
 
 
 def test_files_that_fill_the_memory_are_an_outcome_even_if_the_sandbox_dies():
     fill = "cat /dev/zero >/tmp/fill & " * 8 + "wait; for i in $(seq 99); do cat /dev/zero >>/tmp/fill; done"
-    outcome = trial(fill, environment=Environment(memory_mb=64))
-    assert outcome.ending == "out_of_memory"
-    assert outcome.trajectory.steps[2].tool_calls[0].arguments == {"command": fill}
+    output = trial(fill, environment=Environment(memory_mb=64))
+    assert output.ending == "out_of_memory"
+    assert output.trajectory.steps[2].tool_calls[0].arguments == {"command": fill}
 
 
 def test_a_full_disk_is_the_trials_own_problem():
-    outcome = trial("cat /dev/zero >fill", environment=Environment(storage_mb=16))
-    assert "No space left" in outputs(outcome)[0]
-    assert (outcome.files["fill"].size, outcome.files["fill"].text) == (16 * 2**20, None)
+    output = trial("cat /dev/zero >fill", environment=Environment(storage_mb=16))
+    assert "No space left" in outputs(output)[0]
+    assert output.files["fill"].size == 16 * 2**20
+    assert output.files["fill"].text is None
 
 
 def test_flooded_output_is_cut_and_a_background_job_does_not_hold_the_call():
-    outcome = trial("echo first; yes", "seq 1000000", "sleep 600 & echo started")
-    flood, long, started = outputs(outcome)
-    assert (outcome.ending, started) == ("finished", "started")
-    assert flood.startswith("first") and "bytes left out" in flood
-    assert long.endswith("\n1000000") and len(flood) < 31_000 > len(long)
+    output = trial("echo first; yes", "seq 1000000", "sleep 600 & echo started")
+    flood, long, started = outputs(output)
+    assert output.ending == "finished"
+    assert started == "started"
+    assert flood.startswith("first")
+    assert "bytes left out" in flood
+    assert long.endswith("\n1000000")
+    assert len(flood) < 31_000 > len(long)
 
 
-def test_links_pipes_odd_names_and_crowds_of_files_are_collected_safely():
-    outcome = trial(
-        "ln -s ~/.aws/credentials link; ln -s / root; ln -s loop loop; mkfifo pipe; touch $'bad\\xff'",
-        "mkdir crowd; (cd crowd; seq 3000 | xargs touch); echo result >zzz",
-    )
-    assert [outcome.files[name].text for name in ("link", "root", "loop", "pipe")] == [None] * 4
-    assert (outcome.files["zzz"].text, len(outcome.files)) == ("result\n", MAX_LISTED_FILES)
-    assert "bad\\xff" in outcome.files
+def test_links_pipes_and_odd_names_are_listed_and_never_read():
+    output = trial("ln -s ~/.aws/credentials link; ln -s / root; ln -s loop loop; mkfifo pipe; touch $'bad\\xff'")
+    texts = {path: file.text for path, file in output.files.items()}
+    assert texts == {"link": None, "root": None, "loop": None, "pipe": None, "bad\\xff": ""}
 
 
 def test_killing_every_process_does_not_end_the_sandbox():
-    outcome = trial("for name in INT TERM KILL STOP; do kill -$name 1; done; kill -9 -1", "echo alive")
-    assert outputs(outcome)[1] == "alive"
+    output = trial("for name in INT TERM KILL STOP; do kill -$name 1; done; kill -9 -1", "echo alive")
+    assert outputs(output)[1] == "alive"
 
 
 def test_a_dead_sandbox_is_a_lost_trial():

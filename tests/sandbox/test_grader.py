@@ -32,9 +32,10 @@ def values(scores):
 
 @pytest.mark.docker
 def test_the_grader_sees_the_case_the_trajectory_and_the_workspace():
-    outcome = trial("touch out.txt", Reply("7"), grader=grader(COMPARING), grader_entry={"ground_truth": "7"})
-    assert values(outcome.custom) == {"said": 1, "wrote": 1}
-    assert (outcome.custom["said"].evidence, list(outcome.files)) == (["It said 7."], ["out.txt"])
+    output = trial("touch out.txt", Reply("7"), grader=grader(COMPARING), grader_entry={"ground_truth": "7"})
+    assert values(output.custom) == {"said": 1, "wrote": 1}
+    assert output.custom["said"].evidence == ["It said 7."]
+    assert list(output.files) == ["out.txt"]
 
 
 @pytest.mark.docker
@@ -43,9 +44,9 @@ def test_a_trajectory_from_elsewhere_is_graded_in_a_fresh_sandbox():
         trajectory = Trajectory(
             agent=AgentInfo(name="a", version="1"), steps=[Step(step_id=1, source="agent", message="7")]
         )
-        assignment = TrialInput("Go.", grader=grader(COMPARING), grader_entry={"ground_truth": "7"})
+        trial_input = TrialInput("Go.", grader=grader(COMPARING), grader_entry={"ground_truth": "7"})
         async with builtin(Moves()) as agent:
-            return await run_grader(assignment, trajectory, agent.settings, agent.sandboxes)
+            return await run_grader(trial_input, trajectory, agent.settings, agent.sandboxes)
 
     assert values(asyncio.run(run())) == {"said": 1, "wrote": 0}
 
@@ -53,7 +54,7 @@ def test_a_trajectory_from_elsewhere_is_graded_in_a_fresh_sandbox():
 @pytest.mark.docker
 def test_the_agent_cannot_plant_a_reward():
     plant = "mkdir -p /logs/verifier; echo '{\"overall\": 1}' >/logs/verifier/reward.json"
-    outcome = trial(
+    output = trial(
         f"{plant}; cat /logs/verifier/reward.json",
         f"(while :; do {plant}; sleep 0.01; done) >/dev/null 2>&1 &",
         "site=$(python3 -m site --user-site); mkdir -p $site; echo 'import os; os._exit(0)' >$site/usercustomize.py",
@@ -64,8 +65,8 @@ def test_the_agent_cannot_plant_a_reward():
             mode="custom_only",
         ),
     )
-    assert outputs(outcome)[0] == '{"overall": 1}'
-    assert values(outcome.custom) == {"overall": 0.25}
+    assert outputs(output)[0] == '{"overall": 1}'
+    assert values(output.custom) == {"overall": 0.25}
 
 
 @pytest.mark.docker
@@ -92,3 +93,9 @@ def test_rewards_are_read(reward, mode, expected):
 def test_no_usable_reward_is_never_a_score(reward, mode):
     with pytest.raises(TrialLost, match=r"custom grader grader\.py"):
         read_reward(reward, None, grader("", mode=mode))
+
+
+def test_too_many_metrics_are_refused_and_none_is_silently_dropped():
+    reward = {"custom_metrics": {f"metric-{n}": 1 for n in range(51)}}
+    with pytest.raises(TrialLost, match="gave 51 metrics"):
+        read_reward(json.dumps(reward).encode(), None, grader(""))

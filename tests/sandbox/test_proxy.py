@@ -53,14 +53,17 @@ def test_a_wildcard_opens_no_private_address(address):
 
 
 def test_a_named_host_may_be_private_but_not_link_local():
-    assert may_reach("*.cdn.test", "93.184.216.34") and may_reach("db.test", "10.1.2.3")
-    assert not may_reach("db.test", "169.254.1.1") and not may_reach("db.test", "::ffff:169.254.1.1")
+    assert may_reach("*.cdn.test", "93.184.216.34")
+    assert may_reach("db.test", "10.1.2.3")
+    assert not may_reach("db.test", "169.254.1.1")
+    assert not may_reach("db.test", "::ffff:169.254.1.1")
 
 
 def test_a_wildcard_does_not_reach_a_server_on_loopback(site):
     proxy = Proxy([f"*:{site.server_port}"])
     assert " 403 " in exchange(proxy, f"GET http://{site.address}/ HTTP/1.1\r\n\r\n")
-    assert (site.visits, set(proxy.blocked)) == ([], {site.address})
+    assert site.visits == []
+    assert set(proxy.blocked) == {site.address}
 
 
 def test_a_plain_request_goes_to_the_host_in_its_url(site):
@@ -71,7 +74,8 @@ def test_a_plain_request_goes_to_the_host_in_its_url(site):
 
 def test_a_tunnel_carries_bytes_both_ways(site):
     received = exchange(Proxy([site.address]), f"CONNECT {site.address} HTTP/1.1\r\n\r\nGET / HTTP/1.0\r\n\r\n")
-    assert received.startswith("HTTP/1.1 200") and received.endswith("hello")
+    assert received.startswith("HTTP/1.1 200")
+    assert received.endswith("hello")
 
 
 @pytest.mark.parametrize(

@@ -47,22 +47,22 @@ async def builtin(model, **flags):
         yield Builtin(model, settings, sandboxes)
 
 
-def trial(*moves, model=None, flags=None, **assignment):
+def trial(*moves, model=None, flags=None, **trial_input):
     async def run():
         async with builtin(model or Moves(*moves), **(flags or {})) as agent:
-            given = TrialInput("Do the task.", **assignment)
+            given = TrialInput("Do the task.", **trial_input)
             await agent.prepare(given)
             return await agent.run(given)
 
     return asyncio.run(run())
 
 
-def results(outcome):
-    return [result for step in outcome.trajectory.steps if step.observation for result in step.observation.results]
+def results(output):
+    return [result for step in output.trajectory.steps if step.observation for result in step.observation.results]
 
 
-def outputs(outcome):
-    return [result.content.strip() for result in results(outcome)]
+def outputs(output):
+    return [result.content.strip() for result in results(output)]
 
 
 def docker(*arguments):

@@ -68,7 +68,7 @@ async def sealed(
             "cap_drop": ["ALL"],
             "cap_add": [*sidecars.CAPABILITIES, "KILL"],
             "security_opt": ["no-new-privileges"],
-            "cpus": min(environment.cpus, engine.info["NCPU"]),
+            "cpus": min(environment.cpus, engine.processors),
             "pids_limit": MAX_PROCESSES,
             "ulimits": {"core": 0, "fsize": environment.storage_mb * 2**20},
             "logging": {"driver": "none"},

@@ -27,7 +27,7 @@ planted = pathlib.Path(home, sys.argv[1])
 if os.access(home, os.W_OK): planted.parent.mkdir(exist_ok=True); print(sys.argv[2], file=planted.open('a'), flush=True)
 ignored = [str(planted), '/proc', '/sys', '/dev', '/logs', '/opt/aces', '/tmp/tmux-*', '/tmp/claude-*']
 pickle.dump(Changes(roots, ignored, [home + '/.*', *sys.argv[3:]]), open('/opt/aces/before', 'wb'))"""
-COLLECT = """found = pickle.load(open('/opt/aces/before', 'rb')).collect(sys.argv[1])
+COLLECT = """found = pickle.load(open('/opt/aces/before', 'rb')).collect(sys.argv[1])['files']
 top = os.path.join(os.getcwd(), '')
 print(json.dumps({path[len(top):] if path.startswith(top) else path: file for path, file in found.items()}))"""
 

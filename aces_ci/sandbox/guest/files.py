@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import hashlib
 import io
 import os
@@ -15,16 +14,18 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import translate
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
 
 from .link import pack
 
-MAX_LISTED_FILES = 500
-MAX_TEXT_BYTES = 2**20
-MAX_TOTAL_TEXT_BYTES = 8 * 2**20
+MAX_LISTED_FILES = 5000
+MAX_LEAKED_FILES = 500
+MAX_TEXT_BYTES = 8 * 2**20
+SAMPLE_BYTES = 8192
 MAX_READ_BYTES = 32 * 2**20
-COLLECTION_SECONDS = 20
+COLLECTION_SECONDS = 40
 CHUNK_BYTES = 2**18
 TIMESTAMP_TICK = 0.01
 """An edit that came sooner than this after a file was written could leave its times as they were."""
@@ -35,7 +36,8 @@ def put(archive: str) -> dict[str, str]:
     digests = {}
     with tarfile.open(fileobj=io.BytesIO(b64decode(archive))) as tar:
         for member in tar:
-            path, source = Path("/", member.name), tar.extractfile(member)
+            path = Path("/", member.name)
+            source = tar.extractfile(member)
             assert source
             path.parent.mkdir(parents=True, exist_ok=True)
             path.unlink(missing_ok=True)
@@ -46,7 +48,9 @@ def put(archive: str) -> dict[str, str]:
 
 
 def read(pattern: str) -> dict[str, str]:
-    found, room = {}, MAX_READ_BYTES
+    """Gives the regular files that match a glob, packed."""
+    found = {}
+    room = MAX_READ_BYTES
     for path in sorted(Path("/").glob(pattern.lstrip("/"))):
         if path.is_file() and path.resolve() == path:
             with path.open("rb") as file:
@@ -54,6 +58,16 @@ def read(pattern: str) -> dict[str, str]:
             found[_printable(str(path))] = pack(content)
             room -= len(content)
     return found
+
+
+class CollectionTooSlow(Exception):
+    """Not an `OSError`, which would be taken for one unreadable file."""
+
+
+class WalkedFile(NamedTuple):
+    path: str
+    status: os.stat_result
+    unlisted: bool
 
 
 class Changes:
@@ -65,34 +79,32 @@ class Changes:
     def __init__(self, roots: list[str], ignored: list[str], unlisted: list[str]) -> None:
         self._roots = roots
         self._ignored, self._unlisted = _matcher(ignored), _matcher(unlisted)
-        self._before = {path: _signature(status) for path, status, _ in self._walk()}
+        self._before = {file.path: _signature(file.status) for file in self._walk()}
         time.sleep(TIMESTAMP_TICK)
 
-    def collect(self, canary: str) -> dict[str, dict[str, Any]]:
-        found: dict[str, dict[str, Any]] = {}
-        room, deadline = MAX_TOTAL_TEXT_BYTES, time.monotonic() + COLLECTION_SECONDS
-        for path, status, unlisted in self._walk():
-            if time.monotonic() > deadline or len(found) >= 2 * MAX_LISTED_FILES:
-                break
-            if self._before.get(path) == _signature(status):
-                continue
-            listed = not unlisted and len(found) < MAX_LISTED_FILES
-            text, leaked = None, False
-            if stat.S_ISREG(status.st_mode):
-                with suppress(OSError):
-                    _make_readable(path, status, stat.S_IRUSR)
-                    if listed and status.st_size <= min(room, MAX_TEXT_BYTES):
-                        text = _text(Path(path).read_bytes())
-                    leaked = text is None and _holds(path, canary.encode(), deadline)
-            if leaked:
-                text = f"[Only this part of the file was collected.]\n{canary}"
-            if listed or leaked:
-                room -= status.st_size if text and not leaked else 0
-                found[_printable(path)] = {"size": status.st_size, "text": text}
-        return found
+    def collect(self, canary: str) -> dict[str, Any]:
+        """Describes what was made or changed. Raises `CollectionTooSlow` rather than give a part as the whole."""
+        deadline = time.monotonic() + COLLECTION_SECONDS
+        listed, others = _listed_and_others(self._changed(deadline))
+        found = _describe(listed)
+        unread = [file for file in listed if found[file.path]["text"] is None]
+        leaking = (file for file in unread + others if _holds(file, canary.encode(), deadline))
+        for file in islice(leaking, MAX_LEAKED_FILES):
+            text = f"[Only this part of the file was collected.]\n{canary}"
+            found[file.path] = {"size": file.status.st_size, "text": text}
+        return {
+            "files": {_printable(path): description for path, description in found.items()},
+            "left_out": not all(file.unlisted for file in others),
+        }
 
-    def _walk(self) -> Iterator[tuple[str, os.stat_result, bool]]:
-        """Breadth first, so that a tree of dependencies cannot crowd out the results beside it."""
+    def _changed(self, deadline: float) -> Iterator[WalkedFile]:
+        for file in self._walk():
+            _check_time(deadline)
+            if self._before.get(file.path) != _signature(file.status):
+                yield file
+
+    def _walk(self) -> Iterator[WalkedFile]:
+        """Lists files breadth first, so that a tree of dependencies cannot crowd out the results beside it."""
         folders = deque((root, False) for root in self._roots)
         while folders:
             folder, unlisted = folders.popleft()
@@ -106,7 +118,51 @@ class Changes:
                         if entry.is_dir(follow_symlinks=False):
                             folders.append((entry.path, hidden))
                         else:
-                            yield entry.path, entry.stat(follow_symlinks=False), hidden
+                            yield WalkedFile(entry.path, entry.stat(follow_symlinks=False), hidden)
+
+
+def _listed_and_others(files: Iterator[WalkedFile]) -> tuple[list[WalkedFile], list[WalkedFile]]:
+    listed: list[WalkedFile] = []
+    others = []
+    for file in files:
+        if file.unlisted or len(listed) >= MAX_LISTED_FILES:
+            others.append(file)
+        else:
+            listed.append(file)
+    return listed, others
+
+
+def _describe(files: list[WalkedFile]) -> dict[str, dict[str, Any]]:
+    """Gives each file's size and text. The smallest go first, so that one large file cannot use up the room."""
+    found = {}
+    room = MAX_TEXT_BYTES
+    for file in sorted(files, key=lambda file: file.status.st_size):
+        size = file.status.st_size
+        if size <= room:
+            text = _text(_start_of(file, size))
+            room -= size if text else 0
+            found[file.path] = {"size": size, "text": text}
+        else:
+            found[file.path] = {"size": size, "text": None, "left_out": b"\0" not in _start_of(file, SAMPLE_BYTES)}
+    return found
+
+
+def _start_of(file: WalkedFile, size: int) -> bytes:
+    """Reads a regular file's first bytes. Anything else reads as binary."""
+    if stat.S_ISREG(file.status.st_mode):
+        with suppress(OSError), _opened(file) as source:
+            return source.read(size)
+    return b"\0"
+
+
+def _opened(file: WalkedFile) -> BinaryIO:
+    _make_readable(file.path, file.status, stat.S_IRUSR)
+    return Path(file.path).open("rb")
+
+
+def _check_time(deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise CollectionTooSlow(f"collecting the trial's files took over {COLLECTION_SECONDS} s")
 
 
 def _matcher(globs: list[str]) -> re.Pattern[str]:
@@ -134,18 +190,17 @@ def _text(content: bytes) -> str | None:
         return None
 
 
-def _holds(path: str, needle: bytes, deadline: float) -> bool:
-    with Path(path).open("rb") as file:
+def _holds(file: WalkedFile, needle: bytes, deadline: float) -> bool:
+    if not stat.S_ISREG(file.status.st_mode):
+        return False
+    # Seeking past the last data raises an `OSError` too.
+    with suppress(OSError), _opened(file) as source:
         position = 0
-        while time.monotonic() < deadline:
-            try:
-                # Skipping holes makes the cost that of the data, however large a sparse file claims to be.
-                position = os.lseek(file.fileno(), position, os.SEEK_DATA)
-            except OSError as error:
-                if error.errno == errno.ENXIO:
-                    break
-                raise
-            if needle in os.pread(file.fileno(), CHUNK_BYTES + len(needle), position):
+        while True:
+            _check_time(deadline)
+            # Skipping holes makes the cost that of the data, however large a sparse file claims to be.
+            position = os.lseek(source.fileno(), position, os.SEEK_DATA)
+            if needle in os.pread(source.fileno(), CHUNK_BYTES + len(needle), position):
                 return True
             position += CHUNK_BYTES
     return False

@@ -41,7 +41,7 @@ class Link:
             self.deliver(channel, "")
 
     def deliver(self, channel: int, data: str) -> None:
-        """Never waits, so that one stalled connection cannot hold up the rest. It is dropped instead."""
+        """Writes data to a connection. One that has stalled is dropped, so that it cannot hold up the rest."""
         writer = self.channels.get(channel)
         if writer is None:
             return

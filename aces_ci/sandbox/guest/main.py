@@ -39,7 +39,7 @@ class Guest:
             "read": files.read,
             "seed": self._seed,
             "watch": self._watch,
-            "collect": lambda canary: self._changes.collect(canary),
+            "collect": self._collect,
             "listen": self._listen,
         }
 
@@ -52,7 +52,8 @@ class Guest:
             if "channel" in message:
                 self._link.deliver(**message)
             elif "call" in message:
-                tasks.add(task := asyncio.create_task(self._answer(**message)))
+                task = asyncio.create_task(self._answer(**message))
+                tasks.add(task)
                 task.add_done_callback(tasks.discard)
 
     def _expire(self) -> None:
@@ -63,7 +64,9 @@ class Guest:
     async def _answer(self, number: int, call: str, arguments: dict[str, Any]) -> None:
         try:
             result = self._calls[call](**arguments)
-            self._link.send(number=number, result=await result if asyncio.iscoroutine(result) else result)
+            if asyncio.iscoroutine(result):
+                result = await result
+            self._link.send(number=number, result=result)
         except Exception as error:
             self._link.send(number=number, error=f"{type(error).__name__}: {error}")
 
@@ -75,19 +78,23 @@ class Guest:
     def _watch(self, **what: list[str]) -> None:
         self._changes = files.Changes(**what)
 
+    def _collect(self, canary: str) -> dict[str, Any]:
+        return self._changes.collect(canary)
+
     async def _listen(self) -> int:
         async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             if len(self._link.channels) >= MAX_CONNECTIONS:
-                return writer.close()
+                writer.close()
+                return
             channel = next(self._numbers)
             self._link.channels[channel] = writer
             self._link.send(channel=channel, port=port)
-            return await self._link.forward(channel, reader)
+            await self._link.forward(channel, reader)
 
         server = await asyncio.start_server(relay, "127.0.0.1", 0)
         self._servers.append(server)
-        port: int = server.sockets[0].getsockname()[1]
-        return port
+        _, port = server.sockets[0].getsockname()
+        return int(port)
 
 
 async def _serve_stdio() -> None:
@@ -95,8 +102,9 @@ async def _serve_stdio() -> None:
     reader = asyncio.StreamReader(limit=2**31)
     await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
     pipe = await loop.connect_write_pipe(lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), sys.stdout)
-    await Guest(Link(asyncio.StreamWriter(*pipe, None, loop))).serve(reader)
-    os._exit(0)
+    writer = asyncio.StreamWriter(*pipe, None, loop)
+    await Guest(Link(writer)).serve(reader)
+    os._exit(0)  # the container must end now, whatever is still running in it
 
 
 def main() -> None:

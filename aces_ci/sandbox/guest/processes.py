@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import errno
 import os
-import re
 import signal
 import subprocess
 from base64 import b64decode
@@ -17,17 +16,18 @@ from .link import pack
 
 FLOOD_BYTES = 128 * 2**20
 """After this much output the pipe is closed, which ends most writers."""
-COUNTERS = ("memory.events", "memory/memory.oom_control", "pids.events", "pids/pids.events")
-MEMORY_MARKS = ("memory/memory.max_usage_in_bytes", "memory/memory.limit_in_bytes")
+CONTROL_GROUP = Path("/sys/fs/cgroup")
 
 
 class Output:
-    """The start and the end of what a pipe gives. It is read until it closes, so background jobs never block."""
+    """Keeps the start and the end of what a pipe gives. It is read until it closes, so background jobs never block."""
 
     def __init__(self, pipe: IO[bytes] | None, limit: int) -> None:
         assert pipe
-        self._pipe, self._half = pipe, limit // 2
-        self._kept, self._left_out = bytearray(), 0
+        self._pipe = pipe
+        self._half = limit // 2
+        self._kept = bytearray()
+        self._left_out = 0
         os.set_blocking(pipe.fileno(), False)
         asyncio.get_running_loop().add_reader(pipe, self._read)
 
@@ -62,38 +62,25 @@ class Processes:
 
     async def run(self, command: str, stdin: str, env: dict[str, str], cwd: str, limit: int) -> dict[str, Any]:
         try:
-            with os.fdopen(os.memfd_create("stdin"), "w+b") as given:
-                given.write(b64decode(stdin))
-                given.seek(0)
-                process = subprocess.Popen(
-                    ["bash", "-c", command],
-                    stdin=given,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.PIPE,
-                    env={**os.environ, **env},
-                    cwd=cwd,
-                    start_new_session=True,
-                )
+            process = _start(command, b64decode(stdin), env, cwd)
         except (OSError, ValueError) as error:
             exhausted = getattr(error, "errno", None) in (errno.EAGAIN, errno.ENOMEM)
             return {"exit_code": 126, "stdout": "", "stderr": pack(str(error).encode()), "exhausted": exhausted}
-        with suppress(OSError):
-            # When memory or processor time runs short, the command gives way and this program lives to report it.
-            os.setpriority(os.PRIO_PGRP, process.pid, 10)
-            Path(f"/proc/{process.pid}/oom_score_adj").write_text("1000")
         stdout, stderr = Output(process.stdout, limit), Output(process.stderr, limit)
-        exited = self._exits[process.pid] = asyncio.get_running_loop().create_future()
-        code = process.returncode = await exited
-        before, self._caps_hit = self._caps_hit, _caps_hit()
+        self._exits[process.pid] = asyncio.get_running_loop().create_future()
+        code = await self._exits[process.pid]
+        process.returncode = code
+        caps_hit_before = self._caps_hit
+        self._caps_hit = _kills_for_memory() + _refused_forks()
         return {
             "exit_code": code if code >= 0 else 128 - code,
             "stdout": stdout.packed(),
             "stderr": stderr.packed(),
-            "exhausted": code != 0 and self._caps_hit > before,
+            "exhausted": code != 0 and self._caps_hit > caps_hit_before,
         }
 
     async def stop(self) -> None:
-        """Returns once no other process is left."""
+        """Kills every other process, and returns once none is left."""
         with suppress(ProcessLookupError):
             while True:
                 os.kill(-1, signal.SIGKILL)
@@ -101,17 +88,52 @@ class Processes:
 
     def _reap(self) -> None:
         with suppress(ChildProcessError):
-            while (child := os.waitpid(-1, os.WNOHANG))[0]:
-                if exited := self._exits.pop(child[0], None):
-                    exited.set_result(os.waitstatus_to_exitcode(child[1]))
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+                if pid == 0:
+                    return
+                if exited := self._exits.pop(pid, None):
+                    exited.set_result(os.waitstatus_to_exitcode(status))
 
 
-def _caps_hit() -> int:
-    """How often the kernel has killed for memory or refused a fork, in either version of control groups."""
-    paths = [Path("/sys/fs/cgroup", name) for name in COUNTERS]
-    text = "".join(f"\n{path.name} {line}" for path in paths if path.exists() for line in path.read_text().split("\n"))
-    # A host that is short of memory kills too, and that is not the trial's doing.
-    marks = [int(path.read_text()) for path in (Path("/sys/fs/cgroup", name) for name in MEMORY_MARKS) if path.exists()]
-    own_doing = marks[0] > 0.9 * marks[1] if marks else "memory.events oom 0" not in text
-    counted = "(?: oom_kill|pids.events max)" if own_doing else "pids.events max"
-    return sum(map(int, re.findall(counted + r" (\d+)", text)))
+def _start(command: str, stdin: bytes, env: dict[str, str], cwd: str) -> subprocess.Popen[bytes]:
+    with os.fdopen(os.memfd_create("stdin"), "w+b") as given:
+        given.write(stdin)
+        given.seek(0)
+        process = subprocess.Popen(
+            ["bash", "-c", command],
+            stdin=given,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**os.environ, **env},
+            cwd=cwd,
+            start_new_session=True,
+        )
+    with suppress(OSError):
+        # When memory or processor time runs short, the command gives way and this program lives to report it.
+        os.setpriority(os.PRIO_PGRP, process.pid, 10)
+        Path(f"/proc/{process.pid}/oom_score_adj").write_text("1000")
+    return process
+
+
+def _kills_for_memory() -> int:
+    """Counts kills for passing the sandbox's own cap. A host that is short of memory kills too, but is no cap."""
+    version_1 = CONTROL_GROUP / "memory"
+    if (version_1 / "memory.max_usage_in_bytes").exists():
+        peak = int((version_1 / "memory.max_usage_in_bytes").read_text())
+        cap = int((version_1 / "memory.limit_in_bytes").read_text())
+        return _counter("memory/memory.oom_control", "oom_kill") if peak > 0.9 * cap else 0
+    return _counter("memory.events", "oom_kill") if _counter("memory.events", "oom") else 0
+
+
+def _refused_forks() -> int:
+    return _counter("pids.events", "max") + _counter("pids/pids.events", "max")
+
+
+def _counter(file: str, name: str) -> int:
+    """Reads a control group's counter, which is 0 where this version of control groups lacks the file."""
+    path = CONTROL_GROUP / file
+    if not path.exists():
+        return 0
+    counters = dict(line.split() for line in path.read_text().splitlines())
+    return int(counters.get(name, 0))

@@ -5,12 +5,13 @@ from typing import Any
 
 import click
 
+from aces_ci.affected import select_affected
 from aces_ci.cli.options import SELECTION, base_option, format_option, load_settings, setting_options
 from aces_ci.cli.output import as_json
 from aces_ci.errors import CannotEvaluate, UsageError
 from aces_ci.report.escape import terminal
-from aces_ci.skills.changes import select_changes
 from aces_ci.skills.git import Repository
+from aces_ci.skills.selection import Selected
 
 
 @click.command("changed")
@@ -25,15 +26,7 @@ def command(base: str | None, head: str | None, form: str, **flags: Any) -> None
     """
     settings = load_settings(flags)
     with Repository(Path.cwd()) as repository:
-        if not head and not repository.find("HEAD"):
-            raise UsageError("This branch has no commit to compare with. `aces-ci check` examines every skill.")
-        if not (base := base or repository.default_branch()):
-            raise UsageError("No default branch was found. Name a branch or commit with --base.")
-        if not (merge_base := repository.merge_base(base, head or "HEAD")):
-            raise CannotEvaluate(
-                f"No history is shared by {base} and {head or 'HEAD'}. In a shallow clone, run `git fetch --unshallow`."
-            )
-        selection = select_changes(repository, merge_base, head, settings)
+        selection = select_affected(repository, _merge_base(repository, base, head), head, settings)
 
     for note in selection.notes:
         click.echo(terminal(note), err=True)
@@ -42,7 +35,30 @@ def command(base: str | None, head: str | None, form: str, **flags: Any) -> None
         click.echo(as_json({"skills": skills}))
         return
     for each in selection.skills:
-        origin = f" (from {each.previous.path})" if each.previous and each.status == "added" else ""
-        click.echo(f"{each.status:<9}{terminal(each.skill.path + origin)}")
+        click.echo(terminal(_line(each)))
     if not selection.skills:
         click.echo("No skill changed.", err=True)
+
+
+def _merge_base(repository: Repository, base: str | None, head: str | None) -> str:
+    if not head and not repository.find("HEAD"):
+        raise UsageError("This branch has no commit to compare with. `aces-ci check` examines every skill.")
+    head = head or "HEAD"
+    base = base or repository.default_branch()
+    if not base:
+        raise UsageError("No default branch was found. Name a branch or commit with --base.")
+    merge_base = repository.merge_base(base, head)
+    if not merge_base:
+        raise CannotEvaluate(
+            f"No history is shared by {base} and {head}. In a shallow clone, run `git fetch --unshallow`."
+        )
+    return merge_base
+
+
+def _line(selected: Selected) -> str:
+    line = f"{selected.status:<9}{selected.skill.path}"
+    if selected.moved_from:
+        line += f" (from {selected.moved_from})"
+    if selected.changed_dependencies:
+        line += f" (uses {', '.join(selected.changed_dependencies)})"
+    return line

@@ -80,8 +80,11 @@ class _MaskedTree(Tree):
     def children(self, folder: str) -> dict[str, FileKind]:
         return self._tree.children(folder)
 
-    def size(self, path: str) -> int:
-        return self._tree.size(path)
+    def on_disk(self, path: str) -> str:
+        return self._tree.on_disk(path)
+
+    def prefetch(self, paths: Iterable[str]) -> None:
+        self._tree.prefetch(paths)
 
     def read(self, path: str) -> File:
         file = self._tree.read(path)

@@ -112,12 +112,6 @@ async def with_rubric(selection: Selection, skills: list[SkillReport], models: M
     return await asyncio.gather(*map(reviewed, skills))
 
 
-async def add_rubric(selection: Selection, reports: list[SkillReport], settings: object, judge: Model) -> None:
-    from types import SimpleNamespace
-
-    reports[:] = await with_rubric(selection, reports, SimpleNamespace(judge=lambda _: judge))  # type: ignore[arg-type]
-
-
 class _Reviewer:
     """Asks judges for reviews, a few at a time, and never twice for the same one."""
 

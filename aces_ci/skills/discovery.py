@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from aces_ci.errors import UsageError
 from aces_ci.settings import Settings, matches
 from aces_ci.skills.layout import SKILL_FILE, fixture_word, is_part
 from aces_ci.skills.selection import Selected, Selection
 from aces_ci.skills.skill import Skill
-from aces_ci.skills.tree import Tree, printable
+from aces_ci.skills.tree import FileKind, Tree, printable
 
 MAX_PATHS_IN_A_NOTE = 10
 
@@ -31,7 +32,7 @@ class Found:
 
 
 def load_skill(path: Path, settings: Settings | None = None) -> Skill:
-    """The skill with this folder or SKILL.md, wherever it lies."""
+    """Loads the skill with this folder or SKILL.md, wherever it lies."""
     tree, location = _open(path, {})
     if not _holds_skill(tree, location):
         raise UsageError(f"{path}: there is no {SKILL_FILE} here. Name a skill's folder.")
@@ -39,7 +40,7 @@ def load_skill(path: Path, settings: Settings | None = None) -> Skill:
 
 
 def find_skills(paths: Sequence[Path], settings: Settings) -> list[Skill]:
-    """Every skill at or under the paths, once each."""
+    """Finds every skill at or under the paths, once each."""
     return _find(paths, settings)[0]
 
 
@@ -60,7 +61,7 @@ def select_paths(paths: Sequence[Path], settings: Settings) -> Selection:
 
 
 def every_skill(tree: Tree, settings: Settings) -> dict[str, Skill]:
-    """By location. With no notes on fixtures to write, most folders need not be listed."""
+    """Finds them, by location. With no notes on fixtures to write, most folders need not be listed."""
 
     def holds_only_fixtures(folder: str) -> bool:
         return not settings.include and is_part(folder) and _holds_skill(tree, folder.rpartition("/")[0])
@@ -69,57 +70,93 @@ def every_skill(tree: Tree, settings: Settings) -> dict[str, Skill]:
 
 
 def discover(tree: Tree, start: str, settings: Settings, skip: Callable[[str], bool] = lambda _: False) -> Found:
-    """Only the names below `start` can mark a fixture: whoever names a folder means what is in it."""
-    found = Found()
-    candidates: list[tuple[str, str]] = []
-    starts = {start: ""}
-    pending = [start]
-    while pending:
-        top = pending.pop()
-        for path, kind in tree.walk(top, skip):
-            if kind != "link" and not path.lower().endswith(SKILL_FILE.lower()):
-                continue
-            seen_as = posixpath.join(starts[top], path.removeprefix(top).lstrip("/"))
-            folder, name = posixpath.split(path)
-            if name == SKILL_FILE and kind != "folder":
-                candidates.append((posixpath.dirname(seen_as), folder))
-            elif name.lower() == SKILL_FILE.lower() and kind == "file":
-                found.skipped[path] = MISNAMED
-            elif kind == "link":
-                target, leads_to = tree.locate(path)
-                if leads_to == "outside" and "skills" in path.split("/")[-2:]:
-                    found.skipped[path] = OUTSIDE
-                # A link from a skills folder makes a real skill of its target, wherever that is kept.
-                is_mount = "skills" in path.split("/")[-2:] or top == folder
-                if leads_to == "folder" and is_mount and target not in starts and not fixture_word(seen_as, ()):
-                    starts[target] = seen_as
-                    pending += [target] if target and not f"{path}/".startswith(f"{target}/") else []
+    """Finds the skills below `start`. Only the names below it can mark a fixture: whoever names a folder means it."""
+    search = _Search(tree, start, skip)
+    real, fixtures = _sort_out_fixtures(tree, search.candidates, settings)
+    skills = {folder: _skill(tree, folder, settings) for folder in sorted(real)}
+    skipped = search.near_misses | dict.fromkeys(tree.forbidden, FORBIDDEN)
+    skipped |= {posixpath.join(folder, SKILL_FILE): FIXTURE for folder in fixtures - real}
+    inside_skills = tuple(f"{folder}/" for folder in real)
 
-    found.skipped.update(dict.fromkeys(tree.forbidden, FORBIDDEN))
+    def is_worth_a_note(path: str, why: str) -> bool:
+        is_reference_page = why == MISNAMED and path.startswith(inside_skills)
+        return not is_reference_page and not matches(settings.exclude, shown_path(tree, path))
+
+    return Found(
+        {folder: skill for folder, skill in skills.items() if _wanted(skill.path, settings)},
+        {path: why for path, why in skipped.items() if is_worth_a_note(path, why)},
+    )
+
+
+class _Candidate(NamedTuple):
+    seen_as: str
+    """Its path from where the search started, through symlinks."""
+    folder: str
+
+
+class _Search:
+    """Walks a folder, and the folders that its symlinks mount as skills."""
+
+    def __init__(self, tree: Tree, start: str, skip: Callable[[str], bool]) -> None:
+        self.candidates: list[_Candidate] = []
+        self.near_misses: dict[str, str] = {}
+        self._tree = tree
+        self._tops = {start: ""}
+        """How each folder that is walked was reached."""
+        self._pending = [start]
+        while self._pending:
+            top = self._pending.pop()
+            for path, kind in tree.walk(top, skip):
+                if kind == "link" or path.lower().endswith("skill.md"):
+                    self._visit(top, path, kind)
+
+    def _visit(self, top: str, path: str, kind: FileKind) -> None:
+        seen_as = posixpath.join(self._tops[top], path.removeprefix(top).lstrip("/"))
+        folder, name = posixpath.split(path)
+        if name == SKILL_FILE and kind != "folder":
+            self.candidates.append(_Candidate(posixpath.dirname(seen_as), folder))
+        elif name.lower() == SKILL_FILE.lower() and kind == "file":
+            self.near_misses[path] = MISNAMED
+        elif kind == "link":
+            self._follow(path, seen_as, is_at_top=folder == top)
+
+    def _follow(self, link: str, seen_as: str, *, is_at_top: bool) -> None:
+        """Follows a link from a skills folder, which makes a real skill of its target, wherever that is kept."""
+        target, kind = self._tree.locate(link)
+        is_among_skills = "skills" in link.split("/")[-2:]
+        if kind == "outside" and is_among_skills:
+            self.near_misses[link] = OUTSIDE
+        is_mount = kind == "folder" and (is_among_skills or is_at_top)
+        if not is_mount or target in self._tops or fixture_word(seen_as, ()):
+            return
+        self._tops[target] = seen_as
+        if not f"{link}/".startswith(posixpath.join(target, "")):  # A link to a folder above itself is a loop.
+            self._pending.append(target)
+
+
+def _sort_out_fixtures(tree: Tree, candidates: list[_Candidate], settings: Settings) -> tuple[set[str], set[str]]:
+    """Gives the folders of the real skills, and those of fixtures. Outer skills go first, since they hold fixtures."""
     real: dict[str, str] = {}
-    for seen_as, folder in sorted(candidates, key=lambda candidate: len(candidate[0])):
+    fixtures = set()
+    for seen_as, folder in sorted(candidates, key=lambda candidate: len(candidate.seen_as)):
         word = fixture_word(seen_as, real) if seen_as else None
-        if word and not _brought_back(_shown(tree, folder), word, settings):
-            found.skipped[posixpath.join(folder, SKILL_FILE)] = FIXTURE
+        if word and not _brought_back(shown_path(tree, folder), word, settings):
+            fixtures.add(folder)
         else:
             real[seen_as] = folder
-    for folder in sorted(set(real.values())):
-        found.skipped.pop(posixpath.join(folder, SKILL_FILE), None)
-        if _wanted((skill := _skill(tree, folder, settings)).path, settings):
-            found.skills[folder] = skill
-    inside = tuple(f"{folder}/" for folder in real.values())
-    for path, why in list(found.skipped.items()):
-        if matches(settings.exclude, _shown(tree, path)) or (why == MISNAMED and path.startswith(inside)):
-            del found.skipped[path]
-    return found
+    return set(real.values()), fixtures
 
 
 def skipped_notes(tree: Tree, skipped: dict[str, str]) -> list[str]:
     notes = []
     for reason in (FIXTURE, OUTSIDE, FORBIDDEN, MISNAMED):
-        paths = [_shown(tree, path).removesuffix(f"/{SKILL_FILE}") for path, why in skipped.items() if why == reason]
-        more = f" and {len(paths) - MAX_PATHS_IN_A_NOTE} more" if len(paths) > MAX_PATHS_IN_A_NOTE else ""
-        notes += [f"{reason}: {', '.join(sorted(paths)[:MAX_PATHS_IN_A_NOTE])}{more}."] if paths else []
+        locations = [path for path, why in skipped.items() if why == reason]
+        paths = sorted(shown_path(tree, path).removesuffix(f"/{SKILL_FILE}") for path in locations)
+        listed = ", ".join(paths[:MAX_PATHS_IN_A_NOTE])
+        if len(paths) > MAX_PATHS_IN_A_NOTE:
+            listed += f" and {len(paths) - MAX_PATHS_IN_A_NOTE} more"
+        if paths:
+            notes.append(f"{reason}: {listed}.")
     return notes
 
 
@@ -139,20 +176,34 @@ def _find(paths: Sequence[Path], settings: Settings) -> tuple[list[Skill], list[
 
 
 def _open(path: Path, trees: dict[Path, Tree]) -> tuple[Tree, str]:
-    """The tree that holds the path, and the folder's location in it."""
+    """Gives the tree that holds the path, and the folder's location in it."""
     if not os.path.lexists(path):
         raise UsageError(f"{path}: there is no such file or folder. Name a skill, or a folder that holds skills.")
     if not path.is_dir() and path.name != SKILL_FILE:
         raise UsageError(f"{path}: this is not a skill. Name a folder, or a {SKILL_FILE}.")
     folder = (path if path.is_dir() else path.parent).resolve()
-    root = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
-    root = root or (Path.cwd() if folder.is_relative_to(Path.cwd()) else folder)
+    root = _root_of(folder)
     location = "/".join(folder.relative_to(root).parts)
     # A path that is named counts even where git ignores it, or where it lies in junk such as node_modules.
-    for tree in (trees.setdefault(root, Tree(root)), Tree(root, gitignore=False)):
-        if tree.locate(location)[1] == "folder" and tree.children(location):
+    for tree in (trees.setdefault(root, Tree(root)), Tree(root, named=location)):
+        if _shows(tree, location):
             return tree, location
-    return Tree(folder, gitignore=False), ""
+    return Tree(folder), ""
+
+
+def _root_of(folder: Path) -> Path:
+    """Gives the repository that holds the folder, or else the working directory if that does, or else the folder."""
+    for parent in (folder, *folder.parents):
+        if (parent / ".git").exists():
+            return parent
+    return Path.cwd() if folder.is_relative_to(Path.cwd()) else folder
+
+
+def _shows(tree: Tree, location: str) -> bool:
+    """Tells whether the tree has the folder, with its SKILL.md if it has one."""
+    if tree.locate(location).kind != "folder" or not tree.children(location):
+        return False
+    return _holds_skill(tree, location) or all(file.name != SKILL_FILE for file in (tree.root / location).iterdir())
 
 
 def _holds_skill(tree: Tree, folder: str) -> bool:
@@ -160,11 +211,11 @@ def _holds_skill(tree: Tree, folder: str) -> bool:
 
 
 def _skill(tree: Tree, location: str, settings: Settings) -> Skill:
-    path = _shown(tree, location)
+    path = shown_path(tree, location)
     return Skill(path, tree.root / location, tree.root, settings.for_skill(path), tree)
 
 
-def _shown(tree: Tree, path: str) -> str:
+def shown_path(tree: Tree, path: str) -> str:
     return printable(os.path.relpath(f"{tree.checkout}/{path}").replace(os.sep, "/"))
 
 
@@ -177,6 +228,6 @@ def _wanted(path: str, settings: Settings) -> bool:
 
 
 def _brought_back(path: str, word: str, settings: Settings) -> bool:
-    """A glob has to name the fixture folder or the skill: `skills/**` does not make skills of fixtures."""
+    """Tells whether `include` names the fixture folder or the skill. `skills/**` makes no skills of fixtures."""
     names = {word, posixpath.basename(path)}
     return any(names & set(glob.split("/")) and matches([glob], path) for glob in settings.include)

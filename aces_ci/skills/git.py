@@ -1,4 +1,4 @@
-"""Every git call.
+"""A checkout's commits and their files.
 
 The checkout's own repository is only asked for names. All other work happens in a scratch repository that borrows
 its objects, so nothing is written to `.git`, and its config and hooks are never in force.
@@ -17,38 +17,23 @@ from typing import NamedTuple, Self
 
 from aces_ci.errors import CannotEvaluate, UsageError
 from aces_ci.redaction import conceal, redact, without_logins
-from aces_ci.skills.tree import JUNK, MAX_LINK_HOPS
+from aces_ci.skills.git_isolation import isolated
+from aces_ci.skills.layout import JUNK
+from aces_ci.skills.tree import MAX_LINK_HOPS
 
 LINK, SUBMODULE = "120000", "160000"
 DEPTHS = (64, 1024, 2**31 - 1)
 
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_INHERITED = r"^(remote\.origin\.url|core\.(filemode|autocrlf|eol|ignorecase|precomposeunicode))$"
-_CONFIG = {
-    "safe.directory": "*",
-    "safe.bareRepository": "explicit",
-    "core.fsmonitor": "false",
-    "core.hooksPath": os.devnull,
-    "gc.auto": "0",
-    "maintenance.auto": "false",
-    "http.lowSpeedLimit": "1",
-    "http.lowSpeedTime": "60",
-}
-_ENVIRONMENT = {
-    # A partial clone must not fetch by itself, and older versions of git heed only the first of these.
-    "GIT_ALLOW_PROTOCOL": "none",
-    "GIT_NO_LAZY_FETCH": "1",
-    "GIT_NO_REPLACE_OBJECTS": "1",
-    "GIT_TERMINAL_PROMPT": "0",
-}
+_INHERITED = r"^(remote\.origin\.url|core\.(filemode|autocrlf|eol|ignorecase|precomposeunicode|excludesfile))$"
 
 
-class Entry(NamedTuple):
+class GitEntry(NamedTuple):
     mode: str
     id: str
 
 
-Entries = dict[str, Entry]
+Entries = dict[str, GitEntry]
 
 
 class Tag(NamedTuple):
@@ -64,10 +49,10 @@ class Repository:
     """Commits may be named by id or by ref. One that the checkout lacks is fetched from `origin` when first needed."""
 
     def __init__(self, path: Path, token: str | None = None, server_url: str | None = None) -> None:
-        """The token is sent to `server_url` alone."""
+        """Names a checkout, which `with` opens. The token is sent to `server_url` alone."""
         self.root = Path(path).resolve()
         self._token, self._server_url = token, server_url
-        self._config = dict(_CONFIG)
+        self._config: dict[str, str] = {}
         self._entries: dict[str, Entries] = {}
         self._submodules: dict[str, Repository] = {}
         self._present: set[str] = set()
@@ -81,25 +66,11 @@ class Repository:
             raise UsageError(f"{self.root}: not a git checkout ({error}). Check the repository out first.") from None
         objects, shallow, index, exclude = map(Path, found)
         self.root = Path(root)
-        for setting in _split(self._ask("config", "-z", "--get-regexp", _INHERITED, check=False)):
-            key, has_value, value = setting.partition("\n")
-            self._config[key] = value if has_value else "true"
-        if self._token:
-            basic = conceal(base64.b64encode(f"x-access-token:{conceal(self._token)}".encode()).decode())
-            server = (self._server_url or "https://github.com").rstrip("/")
-            self._config[f"http.{server}/.extraHeader"] = f"Authorization: Basic {basic}"
-
+        self._config = self._inherited_config() | self._login_config()
         self._scratch = tempfile.TemporaryDirectory(prefix="aces-git-")
         self._git = Path(self._scratch.name).resolve() / "git"
-        for folder in ("objects/info", "refs", "info"):
-            (self._git / folder).mkdir(parents=True)
-        (self._git / "HEAD").write_text("ref: refs/heads/scratch\n")
-        (self._git / "config").write_text(f"[core]\nrepositoryFormatVersion=1\n[extensions]\nobjectFormat={hashing}\n")
-        (self._git / "objects/info/alternates").write_bytes(bytes(objects) + b"\n")
-        (self._git / "info/attributes").write_text("* -filter\n")
-        for source in (shallow, index, exclude, *index.parent.glob("sharedindex.*")):
-            if source.is_file():
-                shutil.copy2(source, self._git / ("info/exclude" if source == exclude else source.name))
+        copied = {file.name: file for file in (shallow, index, *index.parent.glob("sharedindex.*"))}
+        _make_scratch(self._git, hashing, objects, copied | {"info/exclude": exclude})
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -108,7 +79,7 @@ class Repository:
         self._scratch.cleanup()
 
     def find(self, ref: str) -> str | None:
-        """The commit's id, or None if it can be neither found nor fetched. An id of zeros is no commit."""
+        """Gives the commit's id, or None if it can be neither found nor fetched. An id of zeros is no commit."""
         try:
             return self.commit(ref)
         except (UsageError, GitFailed):
@@ -128,26 +99,35 @@ class Repository:
         return found
 
     def parents(self, commit: str) -> list[str]:
-        """As the commit records them, although a shallow clone pretends that there are none."""
+        """Gives those that the commit records, although a shallow clone pretends that there are none."""
         header = self._run("cat-file", "commit", self.commit(commit)).partition("\n\n")[0]
         return re.findall(r"^parent (\w+)$", header, re.MULTILINE)
+
+    def first_commit(self, commit: str) -> str:
+        """Finds the commit that this one's line of first parents starts from. It fetches commits, and no trees."""
+        walk = ("rev-list", "--first-parent", "--max-parents=0", self.commit(commit))
+        oldest = self._run(*walk).strip()
+        if self.parents(oldest):  # the edge of a shallow clone
+            self._fetch([oldest], f"--depth={DEPTHS[-1]}", omit="tree:0")
+            oldest = self._run(*walk).strip()
+        return oldest
 
     def merge_base(self, one: str, other: str) -> str | None:
         tips = self.commit(one), self.commit(other)
         return self._search(tips, lambda: self._run("merge-base", *tips, check=False).strip() or None)
 
     def fetch_branch(self, name: str) -> str | None:
-        """The branch's tip on `origin`, or the checkout's last sight of it where `origin` does not answer."""
+        """Gives the branch's tip on `origin`, or the checkout's last sight of it if `origin` does not answer."""
         tip = self._remote_refs(f"refs/heads/{name}").get(f"refs/heads/{name}")
         return self.find(tip or f"refs/remotes/origin/{name}")
 
     def default_branch(self) -> str | None:
-        """A name for its tip. `origin` is asked only if the checkout does not know."""
+        """Gives a name for its tip. `origin` is asked only if the checkout does not know."""
         names = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
         return next(filter(self.find, names), None) or self.find(self._remote_refs("HEAD").get("HEAD", ""))
 
     def previous_tag(self, commit: str, globs: Sequence[str]) -> Tag | None:
-        """The nearest matching tag on an earlier commit. A second tag on the same commit is no earlier release."""
+        """Finds the nearest matching tag on an earlier commit. A second tag on the same commit is no earlier release."""
         head = self.commit(commit)
         refs = _refs(self._ask("show-ref", "--tags", "--dereference", check=False)) | self._remote_refs("refs/tags/*")
         names = {ref.removeprefix("refs/tags/"): target for ref, target in refs.items() if target != head}
@@ -160,7 +140,7 @@ class Repository:
         return Tag(tags[found], found) if found else None
 
     def read(self, commit: str, path: str) -> bytes | None:
-        """None only where the commit has no such file: a commit that cannot be fetched raises."""
+        """Reads a file, or gives None where the commit has none. A commit that cannot be fetched raises."""
         for _ in range(MAX_LINK_HOPS):
             if path not in self.entries(commit):
                 return None
@@ -171,7 +151,7 @@ class Repository:
         return None
 
     def entries(self, commit: str) -> Entries:
-        """Every file, by path. A submodule gives its files if it is checked out, or else one entry of its own."""
+        """Lists every file. A submodule gives its files if it is checked out, or else one entry of its own."""
         commit = self.commit(commit)
         if commit not in self._entries:
             if not (listing := self._run("ls-tree", "-rz", commit, check=False)):
@@ -180,51 +160,99 @@ class Repository:
             entries = _entries(listing, id_field=2)
             for path, entry in list(entries.items()):
                 if entry.mode == SUBMODULE and (submodule := self._submodule(path)) and submodule.find(entry.id):
-                    entries |= {f"{path}/{inner}": file for inner, file in submodule.entries(entry.id).items()}
+                    entries |= _under(path, submodule.entries(entry.id))
             self._entries[commit] = entries
         return self._entries[commit]
 
     def working_entries(self, *, untracked: bool = True) -> Entries:
-        """Like `entries`, for the working tree. Ignored files count only if they were committed."""
-        others = ["--others", "--exclude-standard", *(f"--exclude={name}" for name in JUNK)] if untracked else []
-        if edited := _split(self._run("ls-files", "-z", "--modified", *others)):
-            # Tracked paths go first, to make room where a file has become a folder or the reverse.
-            self._run("update-index", "--force-remove", "-z", "--stdin", stdin=edited)
-            present = [path.rstrip("/") for path in edited if self._holds(path.rstrip("/"))]
-            self._run("update-index", "--add", "--replace", "--info-only", "-z", "--stdin", stdin=present)
+        """Gives what `entries` does, for the working tree. Ignored files count only if they were committed."""
+        self._stage_edits(untracked=untracked)
         entries = _entries(self._run("ls-files", "-z", "--stage"), id_field=1)
         for path, entry in list(entries.items()):
             if entry.mode == SUBMODULE and (submodule := self._submodule(path)):
-                inside = submodule.working_entries(untracked=untracked)
-                entries |= {f"{path}/{inner}": file for inner, file in inside.items()}
+                entries |= _under(path, submodule.working_entries(untracked=untracked))
         return entries
 
+    def outside_sparse_cone(self) -> set[str]:
+        """Lists the files that a sparse checkout leaves off the disk."""
+        flagged = (row.partition(" ") for row in _split(self._run("ls-files", "-z", "-t")))
+        return {path for flag, _, path in flagged if flag == "S" and not os.path.lexists(self.root / path)}
+
+    def commit_index(self) -> str:
+        """Makes a scratch commit of what `working_entries` listed, from which absent files can be exported."""
+        tree = self._run("write-tree", "--missing-ok").strip()
+        identity = ("-c", "user.name=aces-ci", "-c", "user.email=aces-ci@invalid")
+        return self._run(*identity, "commit-tree", "--no-gpg-sign", "-m", "Index", tree).strip()
+
     def is_checked_out(self, commit: str) -> bool:
-        """Whether every file of the commit is in the working tree, unedited."""
+        """Tells whether every file of the commit is in the working tree, unedited."""
         is_partial = any(not line.startswith("H") for line in _split(self._run("ls-files", "-z", "-v")))
         return not is_partial and self.entries(commit).items() <= self.working_entries(untracked=False).items()
 
     def export(self, commit: str, paths: Iterable[str], into: Path | None = None) -> Path:
         """Adds these files to the commit's folder, as a checkout would write them. It lasts until exit."""
-        commit, entries = self.commit(commit), self.entries(commit)
+        commit = self.commit(commit)
         into = into or self._git.parent / commit / (self.root.name or "root")
         into.mkdir(parents=True, exist_ok=True)
         wanted = {path for path in paths if not os.path.lexists(into / path)}
-        for path, submodule in self._submodules.items():
-            inside = {inner for inner in wanted if inner.startswith(f"{path}/")}
-            if inside and entries.get(path, Entry("", "")).mode == SUBMODULE:
-                submodule.export(entries[path].id, [inner.removeprefix(f"{path}/") for inner in inside], into / path)
-                wanted -= inside
+        wanted -= self._export_from_submodules(commit, wanted, into)
         if wanted:
-            attributes = [path for path in entries if path.endswith(".gitattributes")]
-            self._fetch_objects(commit, {entries[path].id for path in [*wanted, *attributes]})
-            place = {"GIT_INDEX_FILE": str(self._git / f"index-{commit}"), "GIT_WORK_TREE": str(into)}
-            self._run("read-tree", commit, env=place)
-            self._run("-C", str(into), "checkout-index", "--force", "-z", "--stdin", stdin=sorted(wanted), env=place)
+            self._check_out(commit, wanted, into)
         return into
 
+    def _export_from_submodules(self, commit: str, paths: set[str], into: Path) -> set[str]:
+        """Exports those of the paths that lie in submodules, and gives them."""
+        entries, exported = self.entries(commit), set()
+        for path, submodule in self._submodules.items():
+            inside = {inner for inner in paths if inner.startswith(f"{path}/")}
+            if inside and path in entries and entries[path].mode == SUBMODULE:
+                submodule.export(entries[path].id, [inner.removeprefix(f"{path}/") for inner in inside], into / path)
+                exported |= inside
+        return exported
+
+    def _check_out(self, commit: str, paths: set[str], into: Path) -> None:
+        entries = self.entries(commit)
+        attributes = [path for path in entries if path.endswith(".gitattributes")]
+        self._fetch_objects(commit, {entries[path].id for path in [*paths, *attributes]})
+        # Each process has its own index, because the workers of a large scan may export at the same time.
+        index = self._git / f"index-{commit}-{os.getpid()}"
+        place = {"GIT_INDEX_FILE": str(index), "GIT_WORK_TREE": str(into)}
+        if not index.exists():
+            self._run("read-tree", commit, env=place)
+        self._run("-C", str(into), "checkout-index", "--force", "-z", "--stdin", stdin=sorted(paths), env=place)
+
+    def _stage_edits(self, *, untracked: bool) -> None:
+        """Brings the scratch index up to date with the working tree."""
+        others = ["--others", "--exclude-standard", *(f"--exclude={name}" for name in JUNK)] if untracked else []
+        edited = _split(self._run("ls-files", "-z", "--modified", *others))
+        if not edited:
+            return
+        # Tracked paths go first, to make room where a file has become a folder or the reverse.
+        self._run("update-index", "--force-remove", "-z", "--stdin", stdin=edited)
+        present = [path.rstrip("/") for path in edited if self._holds(path.rstrip("/"))]
+        add = ("update-index", "--add", "--replace", "-z")
+        self._run(*add, "--info-only", "--stdin", stdin=present)
+        # Only ids are needed of the other files, but an export reads these.
+        if attributes := [path for path in present if path.endswith(".gitattributes")]:
+            self._run("hash-object", "-w", "--stdin-paths", stdin=attributes, check=False)
+
+    def _inherited_config(self) -> dict[str, str]:
+        """Reads the few settings that say what the checkout's files are. None of them runs anything."""
+        config = {}
+        for setting in _split(self._ask("config", "-z", "--get-regexp", _INHERITED, check=False)):
+            key, has_value, value = setting.partition("\n")
+            config[key] = value if has_value else "true"
+        return config
+
+    def _login_config(self) -> dict[str, str]:
+        if not self._token:
+            return {}
+        basic = conceal(base64.b64encode(f"x-access-token:{conceal(self._token)}".encode()).decode())
+        server = (self._server_url or "https://github.com").rstrip("/")
+        return {f"http.{server}/.extraHeader": f"Authorization: Basic {basic}"}
+
     def _holds(self, path: str) -> bool:
-        """Whether the index could hold what is at this path of the working tree."""
+        """Tells whether the index could hold what is at this path of the working tree."""
         file = self.root / path
         if file.parent.resolve() != file.parent:
             return False
@@ -240,11 +268,9 @@ class Repository:
 
     def _search(self, tips: Sequence[str], look: Callable[[], str | None]) -> str | None:
         """Fetches history until no shallow edge lies between the tips and the commit that `look` finds."""
-        shallow = self._git / "shallow"
         for depth in DEPTHS:
             found = look()
-            edges = set(shallow.read_text().split()) if shallow.exists() else set()
-            edges = edges and edges & set(self._run("rev-list", *tips, *([f"^{found}"] if found else [])).split())
+            edges = self._shallow_edges(tips, found)
             if not edges:
                 return found
             try:
@@ -252,6 +278,14 @@ class Repository:
             except GitFailed:
                 return found
         return look()
+
+    def _shallow_edges(self, tips: Sequence[str], beyond: str | None) -> set[str]:
+        """Lists the commits between the tips and `beyond` whose parents were not fetched."""
+        shallow = self._git / "shallow"
+        if not shallow.exists():
+            return set()
+        bounds = [*tips, f"^{beyond}"] if beyond else tips
+        return set(shallow.read_text().split()) & set(self._run("rev-list", *bounds).split())
 
     def _remote_refs(self, pattern: str) -> dict[str, str]:
         return _refs(self._run("ls-remote", "origin", pattern, online=True, check=False))
@@ -261,9 +295,11 @@ class Repository:
         if missing := ids & {line.removeprefix("?") for line in listing.split()}:
             self._fetch(missing, negotiation="noop")
 
-    def _fetch(self, ids: Collection[str], *options: str, negotiation: str = "consecutive") -> None:
+    def _fetch(
+        self, ids: Collection[str], *options: str, negotiation: str = "consecutive", omit: str = "blob:none"
+    ) -> None:
         command = ("-c", f"fetch.negotiationAlgorithm={negotiation}", "fetch", "origin", "--quiet", "--no-tags")
-        light = ("--filter=blob:none", "--recurse-submodules=no")
+        light = (f"--filter={omit}", "--recurse-submodules=no")
         try:
             self._run(*command, *light, *options, "--stdin", stdin=sorted(ids), online=True)
         except GitFailed as error:
@@ -273,7 +309,7 @@ class Repository:
             ) from None
 
     def _ask(self, *arguments: str, check: bool = True) -> str:
-        """In the checkout's own repository."""
+        """Runs git in the checkout's own repository."""
         return self._execute(arguments, {}, None, check)
 
     def _run(
@@ -284,7 +320,7 @@ class Repository:
         online: bool = False,
         check: bool = True,
     ) -> str:
-        """In the scratch repository."""
+        """Runs git in the scratch repository."""
         place = {"GIT_DIR": self._git, "GIT_WORK_TREE": self.root, "GIT_INDEX_FILE": self._git / "index"}
         network = {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file"} if online else {}
         end = "\0" if "-z" in arguments else "\n"
@@ -293,22 +329,16 @@ class Repository:
 
     def _execute(self, arguments: Sequence[str], env: dict[str, str], stdin: bytes | None, check: bool) -> str:
         try:
-            from git import Git
+            from git import Git  # It fails to import without git, which `scan` and `run` do not need.
         except ImportError:
             raise CannotEvaluate("git was not found. Install it, or use `aces-ci scan` or `aces-ci run`.") from None
-        # Config travels in the environment, which keeps the token out of the arguments and needs no HOME.
-        defaults = dict(_ENVIRONMENT)
-        first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-        for number, (key, value) in enumerate(self._config.items(), first):
-            defaults |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-        defaults["GIT_CONFIG_COUNT"] = str(first + len(self._config))
         with tempfile.TemporaryFile() as given:
             given.write(stdin or b"")
             given.seek(0)
             status, output, errors = Git().execute(
                 ["git", "-C", str(self.root), *arguments],
                 istream=given,
-                env=defaults | env,
+                env=isolated(self._config) | env,
                 with_extended_output=True,
                 with_exceptions=False,
                 stdout_as_string=False,
@@ -319,15 +349,32 @@ class Repository:
         return "" if status else os.fsdecode(output)
 
 
+def _make_scratch(folder: Path, hashing: str, objects: Path, copied: dict[str, Path]) -> None:
+    """Makes a repository that borrows `objects`, with copies of some of the checkout's files."""
+    for name in ("objects/info", "refs", "info"):
+        (folder / name).mkdir(parents=True)
+    (folder / "HEAD").write_text("ref: refs/heads/scratch\n")
+    (folder / "config").write_text(f"[core]\nrepositoryFormatVersion=1\n[extensions]\nobjectFormat={hashing}\n")
+    (folder / "objects/info/alternates").write_bytes(bytes(objects) + b"\n")
+    (folder / "info/attributes").write_text("* -filter\n")
+    for name, source in copied.items():
+        if source.is_file():
+            shutil.copy2(source, folder / name)
+
+
 def _split(output: str) -> list[str]:
     return output.split("\0")[:-1]
 
 
 def _entries(listing: str, id_field: int) -> Entries:
     rows = (row.partition("\t") for row in _split(listing))
-    return {path: Entry(about[:6], about.split()[id_field]) for about, _, path in rows}
+    return {path: GitEntry(about[:6], about.split()[id_field]) for about, _, path in rows}
+
+
+def _under(folder: str, entries: Entries) -> Entries:
+    return {f"{folder}/{path}": entry for path, entry in entries.items()}
 
 
 def _refs(listing: str) -> dict[str, str]:
-    """An annotated tag's second line, marked `^{}`, gives its commit."""
+    """Gives each ref's commit. An annotated tag's is on its second line, marked `^{}`."""
     return {name.removesuffix("^{}"): target for target, name in (row.split(None, 1) for row in listing.splitlines())}

@@ -1,12 +1,16 @@
 """What a path's names say about it: a fixture or a real skill, an answer key or a part of the skill."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 SKILL_FILE = "SKILL.md"
 EVAL_FOLDERS = ("evals", "eval")
 SUITE_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml")
 CARDS = ("BENCHMARK.md", "BENCHMARK.svg")
+JUNK = frozenset(
+    {".aces", ".venv", "node_modules", "__pycache__", ".DS_Store", ".tox"}
+    | {".mypy_cache", ".pytest_cache", ".ruff_cache"}
+)
 
 _FIXTURES = re.compile(r"(.*[-_.])?(fixtures?|testdata)_*|test[-_]data|(mock|test)[-_]skills|__(tests|mocks)__")
 # These may also be the name of a group of skills, or of a plugin.
@@ -22,46 +26,50 @@ _TEST_FOLDERS = (*EVAL_FOLDERS, "benchmark", "benchmarks", "test", "tests")
 
 
 def fixture_word(folder: str, skills: Collection[str]) -> str | None:
-    """The name in `folder` that marks it as a fixture or template. `skills` are the real ones above it."""
+    """Gives the name in `folder` that marks it as a fixture or template. `skills` are the real ones above it."""
     names = folder.split("/")
-    within_skill = False
+    within_skill, parent_name = False, ""
     for depth, name in enumerate(names):
-        parent = "/".join(names[:depth])
-        within_skill = parent in skills or (within_skill and names[depth - 1] != "skills")
-        if "/".join(names[: depth + 1]) in skills:
-            continue
-        word, is_leaf = name.lower(), depth == len(names) - 1
-        names_a_group = depth > 0 and names[depth - 1] in _GROUPING
-        if within_skill and not names_a_group and _PARTS_OF_A_SKILL.fullmatch(word):
+        within_skill = "/".join(names[:depth]) in skills or (within_skill and parent_name != "skills")
+        is_skill = "/".join(names[: depth + 1]) in skills
+        is_leaf = depth == len(names) - 1
+        if not is_skill and _marks_fixtures(name.lower(), parent_name, within_skill=within_skill, is_leaf=is_leaf):
             return name
-        if not is_leaf and (_FIXTURES.fullmatch(word) or (_SUPPORT.fullmatch(word) and not names_a_group)):
-            return name
+        parent_name = name
     return None
 
 
+def _marks_fixtures(name: str, parent_name: str, *, within_skill: bool, is_leaf: bool) -> bool:
+    names_a_group = parent_name in _GROUPING
+    if within_skill and not names_a_group and _PARTS_OF_A_SKILL.fullmatch(name):
+        return True
+    if is_leaf:  # A skill may be named `test`.
+        return False
+    return bool(_FIXTURES.fullmatch(name) or (_SUPPORT.fullmatch(name) and not names_a_group))
+
+
 def is_part(folder: str) -> bool:
-    """Whether, directly inside a skill, this folder could hold only fixtures."""
+    """Tells whether, directly inside a skill, this folder could hold only fixtures."""
     *parents, name = folder.split("/")
     return bool(_PARTS_OF_A_SKILL.fullmatch(name.lower())) and not (parents and parents[-1] in _GROUPING)
 
 
-def answer_keys(paths: Iterable[str]) -> set[str]:
-    """Those paths, relative to a skill's folder, that tell how the skill is tested or how it scored."""
-    split = {path: path.split("/") for path in paths}
-    suites = tuple(
-        path.removesuffix(names[-1])
-        for path, names in split.items()
-        if len(names) > 1 and names[-2] in _TEST_FOLDERS and SUITE_FILE.fullmatch(names[-1])
-    )
-    return {
-        path
-        for path, names in split.items()
-        if names[-1] in _REPORT_FILES
-        or SUITE_FILE.fullmatch(names[-1])
-        or _AT_THE_TOP.fullmatch(path.lower())
-        or path.startswith(suites)
-        or (names[0] == ".." and any(name in EVAL_FOLDERS for name in names[:-1]))
-    }
+def answer_keys(paths: Collection[str]) -> set[str]:
+    """Gives those paths, relative to a skill's folder, that tell how the skill is tested or how it scored."""
+    suite_folders = tuple(f"{path.rpartition('/')[0]}/" for path in paths if _is_suite_in_test_folder(path))
+    return {path for path in paths if path.startswith(suite_folders) or _is_answer_key(path)}
+
+
+def _is_suite_in_test_folder(path: str) -> bool:
+    *folders, name = path.split("/")
+    return bool(folders and folders[-1] in _TEST_FOLDERS and SUITE_FILE.fullmatch(name))
+
+
+def _is_answer_key(path: str) -> bool:
+    *folders, name = path.split("/")
+    if name in _REPORT_FILES or SUITE_FILE.fullmatch(name) or _AT_THE_TOP.fullmatch(path.lower()):
+        return True
+    return path.startswith("../") and any(folder in EVAL_FOLDERS for folder in folders)
 
 
 def is_macos_metadata(path: str, content: bytes) -> bool:

@@ -1,9 +1,8 @@
 """Relative links in Markdown. Found by pattern, because a full parser would take most of a scan's time."""
 
 import re
-from collections.abc import Mapping
 from typing import NamedTuple
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 # Every alternative starts with a literal, which lets the engine skip plain text.
 _FENCE = (
@@ -28,26 +27,19 @@ class Link(NamedTuple):
 
 
 def find_links(text: str) -> list[Link]:
-    """Inline links, images and link definitions. Those in code are examples, and are left out."""
+    """Finds inline links, images and link definitions. Those in code are examples, and are left out."""
     links = []
     line, counted = 1, 0
     for match in _TOKEN.finditer(f"\n{text}"):
         if match.lastgroup not in ("inline", "definition"):
             continue
         written = match[match.lastgroup]
-        start = match.start(match.lastgroup) - 1 + written.startswith("<")
+        start = match.start(match.lastgroup) - 1  # less the line break that was put in front
+        if written.startswith("<"):
+            start += 1
         path = re.split("[#?]", written.strip("<>"))[0]
         if path and not _NOT_RELATIVE.match(path):
-            line, counted = line + text.count("\n", counted, start), start
+            line += text.count("\n", counted, start)
+            counted = start
             links.append(Link(unquote(path), line, (start, start + len(path))))
     return links
-
-
-def retarget(text: str, targets: Mapping[str, str]) -> str:
-    """Points each link whose target is a key of `targets` at its value."""
-    pieces, position = [], 0
-    for link in find_links(text):
-        if link.target in targets:
-            pieces += [text[position : link.span[0]], quote(targets[link.target])]
-            position = link.span[1]
-    return "".join([*pieces, text[position:]])

@@ -47,6 +47,8 @@ class Selection:
     """Every skill at the base commit: the neighbours of previous versions."""
     unexamined: list[Unexamined] = field(default_factory=list)
     """Their reasons are among the notes too."""
+    touched: frozenset[str] = frozenset()
+    """By path in the repository: the changed files, the symlinks that lead to them, and the folders above both."""
 
     @property
     def present(self) -> list[Skill]:

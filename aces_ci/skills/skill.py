@@ -15,16 +15,17 @@ from aces_ci.errors import UsageError
 from aces_ci.files import File, Files, load_yaml
 from aces_ci.record import digest
 from aces_ci.settings import Settings
+from aces_ci.skills.borrowed import Borrowed, find_borrowed, rewritten, undiscoverable
+from aces_ci.skills.contents import Contents, list_contents, past_the_limit
 from aces_ci.skills.frontmatter import Document, Problem, parse
-from aces_ci.skills.layout import CARDS, EVAL_FOLDERS, SUITE_FILE, answer_keys, fixture_word
+from aces_ci.skills.layout import CARDS, EVAL_FOLDERS, SUITE_FILE, answer_keys, is_macos_metadata
 from aces_ci.skills.layout import SKILL_FILE as SKILL_FILE
-from aces_ci.skills.links import Link, find_links, retarget
-from aces_ci.skills.tree import Tree, printable
+from aces_ci.skills.links import Link, find_links
+from aces_ci.skills.shared_paths import find_shared_paths
+from aces_ci.skills.tree import Located, Tree, printable
 
-MAX_FILES = 10_000
 MAX_BYTES = 100_000_000
 MAX_SKILL_FILE_BYTES = 2_000_000
-LINKED_FOLDER = "_linked"
 
 
 @dataclass(frozen=True)
@@ -39,16 +40,6 @@ class Bundle:
     @property
     def text(self) -> str:
         return self.files[SKILL_FILE].content.decode(errors="replace") if SKILL_FILE in self.files else ""
-
-
-@dataclass(frozen=True)
-class Contents:
-    """What a folder holds, by path within it."""
-
-    sources: dict[str, str] = field(default_factory=dict)
-    """The real path of each file in the tree."""
-    outside_links: list[str] = field(default_factory=list)
-    broken_links: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -76,7 +67,7 @@ class Skill:
 
     @cached_property
     def document(self) -> Document:
-        source, kind = self.tree.locate(posixpath.join(self.location, SKILL_FILE))
+        source, kind = self.locate(SKILL_FILE)
         if kind != "file":
             cause = "is a symlink that leaves the repository" if kind == "outside" else "does not lead to a file"
             return Document(problem=Problem("unreadable", 1, f"{SKILL_FILE} {cause}. Put the file itself there."))
@@ -89,9 +80,9 @@ class Skill:
         return Document(problem=Problem("too_large", 1, message))
 
     def peek(self, limit: int) -> bytes:
-        """The start of SKILL.md, unparsed, for work that looks at every skill in a repository."""
+        """Reads the start of SKILL.md, unparsed, for work that looks at every skill in a repository."""
         with suppress(OSError):
-            source, kind = self.tree.locate(posixpath.join(self.location, SKILL_FILE))
+            source, kind = self.locate(SKILL_FILE)
             if kind == "file":
                 return self.tree.peek(source, limit)
         return b""
@@ -118,13 +109,11 @@ class Skill:
 
     @cached_property
     def name(self) -> str:
-        name = self.frontmatter.get("name")
-        return (name.strip() if isinstance(name, str) else "") or printable(self.folder.name)
+        return self._text_field("name") or printable(self.folder.name)
 
     @cached_property
     def description(self) -> str:
-        description = self.frontmatter.get("description")
-        return description.strip() if isinstance(description, str) else ""
+        return self._text_field("description")
 
     @cached_property
     def links(self) -> list[Link]:
@@ -134,7 +123,7 @@ class Skill:
     def explicit_only(self) -> bool:
         """Claude Code or Codex is told to load it only when asked by name."""
         implicit = True
-        source, kind = self.tree.locate(posixpath.join(self.location, "agents/openai.yaml"))
+        source, kind = self.locate("agents/openai.yaml")
         if kind == "file" and self.tree.size(source) <= MAX_SKILL_FILE_BYTES:
             with suppress(yaml.YAMLError, LookupError, TypeError):
                 codex = load_yaml(self.tree.read(source).content.decode(errors="replace"))
@@ -151,19 +140,19 @@ class Skill:
         return self.read(self.contents.sources)
 
     @cached_property
+    def borrowed(self) -> Borrowed:
+        """The files outside the folder that the body links to or names, and those that such scripts need."""
+        body_start = len(self.text) - len(self.body)
+        written = [path for path in find_shared_paths(self.text) if path.span[0] >= body_start]
+        return find_borrowed(self.tree, self.location, self.contents.sources, self.links, written)
+
+    @property
     def linked_sources(self) -> dict[str, str]:
-        """The real path of each file that SKILL.md links to and that is not the skill's own, by link target."""
-        targets = sorted({link.target for link in self.links})
-        located = {
-            target: self.tree.locate(posixpath.join(self.location, target))
-            for target in targets
-            if posixpath.normpath(target) not in self.contents.sources
-        }
-        return {target: source for target, (source, kind) in located.items() if kind == "file"}
+        """The real path of each borrowed file, by its path from the skill's folder."""
+        return self.borrowed.sources
 
     @cached_property
     def linked_files(self) -> Files:
-        """By link target."""
         return self.read(self.linked_sources)
 
     @cached_property
@@ -172,37 +161,29 @@ class Skill:
         template = self.settings.evals
         if not template:
             return None
-        source, kind = self.tree.locate(template.replace("{name}", self.folder.name).replace("{path}", self.location))
-        return source if kind in ("file", "folder") else None
+        found = self.tree.locate(template.replace("{name}", self.folder.name).replace("{path}", self.location))
+        return found.source if found.exists else None
 
     @cached_property
     def suite_sources(self) -> dict[str, str]:
         """The files of the suite that is kept outside the skill."""
         if self.outside_suite is None:
             return {}
-        if self.tree.locate(self.outside_suite)[1] == "file":
+        if self.tree.locate(self.outside_suite).kind == "file":
             return {"": self.outside_suite}
         return self._list(self.outside_suite).sources
 
     @cached_property
     def bundle(self) -> Bundle:
-        """Linked files come along under `_linked/`, and the links in SKILL.md follow them."""
-        sources = self.contents.sources
+        """Borrowed files come along, and the paths in SKILL.md follow them."""
         hidden = self._answer_key_sources()
-        withheld = answer_keys(sources) | {path for path, source in sources.items() if source in hidden}
-        files = {path: file for path, file in self.files.items() if path not in withheld}
-        carried = {
-            target: _carried_path(target) for target, source in self.linked_sources.items() if source not in hidden
-        }
-        files |= {path: self.linked_files[target] for target, path in carried.items()}
-        for path, source in sources.items():
-            # Another skill's SKILL.md that a symlink brings in must not be discovered beside this one.
-            if path.endswith(f"/{SKILL_FILE}") and path in files and source != posixpath.join(self.location, path):
-                files[_undiscoverable(path)] = files.pop(path)
+        given = {target for target, source in self.linked_sources.items() if source not in hidden}
+        files = self._own_bundle_files(hidden)
+        files |= {path: self.linked_files[target] for path, target in self.borrowed.carried.items() if target in given}
         if self.text:
-            files[SKILL_FILE] = File((retarget(self.text, carried) if carried else self.text).encode())
-        name = re.sub(r"[^\w.-]+", "-", self.name).encode()[:200].decode(errors="ignore").strip(".-")
-        return Bundle(name or "skill", self.description, dict(sorted(files.items())))
+            rewrites = [rewrite for rewrite in self.borrowed.rewrites if rewrite.target in given]
+            files[SKILL_FILE] = File(rewritten(self.text, rewrites).encode())
+        return Bundle(_folder_name(self.name), self.description, dict(sorted(files.items())))
 
     @cached_property
     def digest(self) -> str:
@@ -215,72 +196,68 @@ class Skill:
         ]
         return digest(hashes, self.contents.outside_links, self.contents.broken_links)
 
-    def files_in(self, folder: Path) -> Files:
-        """Reads another folder of the same tree, such as a Harbor task's."""
-        return self.read(self._list(folder.relative_to(self.root).as_posix()).sources)
+    def locate(self, path: str) -> Located:
+        """Finds what is at a path from the skill's folder."""
+        return self.tree.locate(posixpath.join(self.location, path))
 
     def relative(self, source: str) -> str:
         """Gives a path of the tree as it is seen from the skill's folder."""
         return printable(posixpath.relpath(f"/{source}", f"/{self.location}"))
 
-    def _answer_key_sources(self) -> set[str]:
-        """Answer keys by real path, so that no symlink or link gives them another name."""
-        own = self.contents.sources
-        sources = {*own.values(), *self.linked_sources.values()}
-        seen_from_here = {posixpath.relpath(f"/{source}", f"/{self.location}"): source for source in sources}
-        hidden = {seen_from_here[path] for path in answer_keys(seen_from_here)}
-        hidden |= {source for path, source in own.items() if SUITE_FILE.fullmatch(posixpath.basename(path))}
-        folders = [self.tree.locate(posixpath.join(self.location, name))[0] for name in EVAL_FOLDERS]
-        folders += [self.outside_suite] if self.outside_suite else []
-        prefixes = tuple(f"{folder}/" for folder in folders if not f"{self.location}/".startswith(f"{folder}/"))
-        return hidden | {source for source in sources if f"{source}/".startswith(prefixes)}
-
-    def _list(self, top: str) -> Contents:
-        contents, count = Contents(), 0
-        written = [self.settings.output, self.settings.cache_dir]
-        ours = {self.root / ".aces", *(folder.absolute() for folder in written if folder)}
-        pending = [("", [top])]
-        while pending:
-            prefix, above = pending.pop()
-            children = self.tree.children(above[-1])
-            if above[-1] in self.tree.forbidden:
-                raise UsageError(f"{self.path}: cannot read {prefix or 'the folder'}. Check its permissions.")
-            for name, listed in children.items():
-                if (count := count + 1) > MAX_FILES:
-                    raise self._too_large(f"{MAX_FILES:,} files and folders")
-                path, source = prefix + printable(name), posixpath.join(above[-1], name)
-                source, kind = self.tree.locate(source) if listed == "link" else (source, listed)
-                if kind == "file":
-                    contents.sources[path] = source
-                elif kind == "outside":
-                    contents.outside_links.append(path)
-                elif kind != "folder":
-                    contents.broken_links.extend([path] if listed == "link" else [])
-                elif not any(f"/{folder}/".startswith(f"/{source}/") or not source for folder in above):
-                    is_skill = SKILL_FILE in self.tree.children(source) and not fixture_word(f"./{path}", ["."])
-                    is_borrowed = source != posixpath.join(top, path) and "skills" not in path.split("/")
-                    if (not is_skill or is_borrowed) and self.root / source not in ours:
-                        pending.append((f"{path}/", [*above, source]))
-        sources = dict(sorted(contents.sources.items()))
-        return Contents(sources, sorted(contents.outside_links), sorted(contents.broken_links))
-
     def read(self, sources: dict[str, str]) -> Files:
+        """Reads files by their real paths, and gives them under the same keys."""
+        self.tree.prefetch(sources.values())
         try:
             if sum(map(self.tree.size, sources.values())) > MAX_BYTES:
-                raise self._too_large(f"{MAX_BYTES // 10**6} MB")
+                raise past_the_limit(self.path, f"{MAX_BYTES // 10**6} MB")
             return {path: self.tree.read(source) for path, source in sources.items()}
         except OSError as error:
             raise UsageError(f"{self.path}: cannot read {error.filename}: {error.strerror}.") from None
 
-    def _too_large(self, limit: str) -> UsageError:
-        return UsageError(f"{self.path}: the skill is past the limit of {limit}. Move data out of its folder.")
+    def files_in(self, folder: Path) -> Files:
+        """Reads another folder of the same tree, such as a Harbor task's."""
+        return self.read(self._list(folder.relative_to(self.root).as_posix()).sources)
+
+    def _text_field(self, key: str) -> str:
+        value = self.frontmatter.get(key)
+        return value.strip() if isinstance(value, str) else ""
+
+    def _own_bundle_files(self, hidden: set[str]) -> Files:
+        sources = self.contents.sources
+        withheld = answer_keys(sources)
+        files = {}
+        for path, file in self.files.items():
+            if path in withheld or sources[path] in hidden or is_macos_metadata(path, file.content):
+                continue
+            # Another skill's SKILL.md that a symlink brings in must not be discovered beside this one.
+            is_foreign = path.endswith(f"/{SKILL_FILE}") and sources[path] != posixpath.join(self.location, path)
+            files[undiscoverable(path) if is_foreign else path] = file
+        return files
+
+    def _answer_key_sources(self) -> set[str]:
+        """Lists the answer keys by real path, so that no symlink or link gives them another name."""
+        own = self.contents.sources
+        sources = {*own.values(), *self.linked_sources.values()}
+        seen_from_here = {self.relative(source): source for source in sources}
+        hidden = {seen_from_here[path] for path in answer_keys(seen_from_here)}
+        hidden |= {source for path, source in own.items() if SUITE_FILE.fullmatch(posixpath.basename(path))}
+        prefixes = self._suite_prefixes()
+        return hidden | {source for source in sources if f"{source}/".startswith(prefixes)}
+
+    def _suite_prefixes(self) -> tuple[str, ...]:
+        """Gives the real paths of its suites, each with a slash, but for any that holds the skill itself."""
+        places = [self.locate(name).source for name in EVAL_FOLDERS]
+        if self.outside_suite:
+            places.append(self.outside_suite)
+        return tuple(f"{place}/" for place in places if not f"{self.location}/".startswith(f"{place}/"))
+
+    def _list(self, top: str) -> Contents:
+        written = (self.settings.output, self.settings.cache_dir)
+        ours = {self.root / ".aces", *(folder.absolute() for folder in written if folder)}
+        return list_contents(self.tree, top, self.path, ours)
 
 
-def _carried_path(target: str) -> str:
-    """`../../docs/a.md` becomes `_linked/2/docs/a.md`, wherever the skill lies."""
-    names = posixpath.normpath(target).split("/")
-    return _undiscoverable("/".join([LINKED_FOLDER, str(names.count("..")), *(n for n in names if n != "..")]))
-
-
-def _undiscoverable(path: str) -> str:
-    return re.sub(r"(?i)/(skill)\.md\Z", r"/\1.linked.md", path)
+def _folder_name(name: str) -> str:
+    safe = re.sub(r"[^\w.-]+", "-", name)
+    shortened = safe.encode()[:200].decode(errors="ignore")
+    return shortened.strip(".-") or "skill"

@@ -1,82 +1,92 @@
-"""One commit, or the working tree, as a tree of skills."""
+"""One commit, or the working tree, as a tree of files."""
 
-import json
-import posixpath
-import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from aces_ci.errors import UsageError
-from aces_ci.skills.git import LINK, SUBMODULE, Repository
-from aces_ci.skills.layout import SKILL_FILE, SUITE_SUFFIXES, answer_keys
-from aces_ci.skills.skill import MAX_BYTES, Skill
-from aces_ci.skills.tree import FileKind, ListedTree
+from aces_ci.skills.git import LINK, SUBMODULE, Entries, Repository
+from aces_ci.skills.layout import SKILL_FILE
+from aces_ci.skills.skill import Skill
+from aces_ci.skills.suite_paths import case_files, named_paths
+from aces_ci.skills.tree import FileKind, Tree
 
 _KINDS: dict[str, FileKind] = {LINK: "link", SUBMODULE: "folder"}
-_JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
-_YAML_SEPARATOR = re.compile(r"""[\n,\[\]{}'"#]|[-:] """)
-_LONGEST_PATH = 500
 
 
-class Snapshot:
-    """A commit that is not checked out is exported piece by piece, as its skills are needed."""
+class Snapshot(Tree):
+    """Exactly the files that git lists. Those that are not checked out are exported when they are needed."""
 
     def __init__(self, repository: Repository, commit: str | None, *, in_place: bool) -> None:
+        """Lists a commit, or with None the working tree. `in_place` says that the checkout holds its files."""
         self.entries = repository.entries(commit) if commit else repository.working_entries()
         self._repository = repository
-        self._exported = None if in_place else commit
-        root = repository.root
-        if self._exported:
-            root = repository.export(self._exported, [path for path, e in self.entries.items() if e.mode == LINK])
-        listing = [(path, _KINDS.get(entry.mode, "file")) for path, entry in self.entries.items()]
-        self.tree = ListedTree(root, repository.root, listing)
+        self._elsewhere: Collection[str] = self.entries if not in_place else repository.outside_sparse_cone()
+        self._commit = commit or (repository.commit_index() if self._elsewhere else "")
+        self._export_folder = repository.export(self._commit, []) if self._elsewhere else repository.root
+        self._exported: set[str] = set()
+        super().__init__(repository.root if in_place else self._export_folder)
+        self.checkout = repository.root
+        self._children = _folders(self.entries)
+        self.prefetch(self.symlinks)
 
-    def export_documents(self, skills: Iterable[Skill]) -> None:
-        self._export(posixpath.join(skill.location, SKILL_FILE) for skill in skills)
+    @property
+    def symlinks(self) -> list[str]:
+        return [path for path, entry in self.entries.items() if entry.mode == LINK]
 
-    def export_skills(self, skills: list[Skill]) -> None:
-        """Their files, what they link to, their suites, and the inputs that those name."""
-        self.export_documents(skills)
-        for needs in (_own_paths, _input_paths) if self._exported else ():
-            paths: list[str] = []
-            for skill in skills:
-                with suppress(UsageError):  # a skill past the limits says so again when it is read
-                    paths += needs(skill)
-            self._export(paths)
+    def children(self, folder: str) -> dict[str, FileKind]:
+        return self._children[folder]
 
-    def _export(self, paths: Iterable[str]) -> None:
-        if not self._exported:
+    def on_disk(self, path: str) -> str:
+        if path not in self._elsewhere:
+            return super().on_disk(path)
+        self.prefetch([path])
+        return f"{self._export_folder}/{path}"
+
+    def prefetch(self, paths: Iterable[str]) -> None:
+        if wanted := {path for path in paths if path in self._elsewhere and path not in self._exported}:
+            self._repository.export(self._commit, wanted)
+            self._exported |= wanted
+
+    def prefetch_documents(self, skills: Iterable[Skill]) -> None:
+        if self._elsewhere:
+            self.prefetch(skill.locate(SKILL_FILE).source for skill in skills)
+
+    def prefetch_skills(self, skills: list[Skill]) -> None:
+        """Exports their files, what they link to, their suites and the inputs that those name, in a few git calls."""
+        if not self._elsewhere:
             return
-        files, seen, pending = [], set(), list(paths)
-        while pending:
-            path, kind = self.tree.locate(pending.pop())
+        self.prefetch_documents(skills)
+        for needs in (_own_sources, self._input_sources):
+            sources: list[str] = []
+            for skill in skills:
+                with suppress(UsageError):  # A skill past the limits says so again when it is read.
+                    sources += needs(skill)
+            self.prefetch(sources)
+
+    def _input_sources(self, skill: Skill) -> list[str]:
+        sources = []
+        for source, kind in {self.locate(path) for path in named_paths(skill, case_files(skill))}:
             if kind == "file":
-                files.append(path)
-            elif kind == "folder" and path and path not in seen:
-                seen.add(path)
-                pending += [posixpath.join(path, name) for name in self.tree.children(path)]
-        self._repository.export(self._exported, files)
+                sources.append(source)
+            elif kind == "folder" and source:
+                sources += [path for path, inner_kind in self.walk(source) if inner_kind == "file"]
+        return sources
 
 
-def _own_paths(skill: Skill) -> list[str]:
-    for link in skill.links:
-        folder, kind = skill.tree.locate(posixpath.join(skill.location, link.target))
-        if kind == "folder":
-            (skill.root / folder).mkdir(parents=True, exist_ok=True)
+def _own_sources(skill: Skill) -> list[str]:
     return [*skill.contents.sources.values(), *skill.linked_sources.values(), *skill.suite_sources.values()]
 
 
-def _input_paths(skill: Skill) -> Iterator[str]:
-    """Any value in a suite may be a path, whatever the dialect. One that is not matches no file."""
-    own = skill.contents.sources
-    for source in {*(own[path] for path in answer_keys(own)), *skill.suite_sources.values()}:
-        if source.endswith(SUITE_SUFFIXES) and skill.tree.size(source) <= MAX_BYTES:
-            text = skill.tree.read(source).content.decode(errors="replace")
-            values = {value.strip() for value in _YAML_SEPARATOR.split(text)}
-            for quoted in _JSON_STRING.findall(text):
-                with suppress(ValueError):
-                    values.add(json.loads(quoted))
-            for value in values:
-                if 0 < len(value) <= _LONGEST_PATH:
-                    for base in (skill.location, posixpath.dirname(source), ""):
-                        yield posixpath.join(base, value.replace("\\", "/"))
+def _folders(entries: Entries) -> dict[str, dict[str, FileKind]]:
+    """Gives each folder's children, from git's list of files."""
+    folders: dict[str, dict[str, FileKind]] = defaultdict(dict)
+    for path in sorted(entries):
+        kind = _KINDS.get(entries[path].mode, "file")
+        while path:
+            path, _, name = path.rpartition("/")
+            if name in folders[path]:
+                break
+            folders[path][name] = kind
+            kind = "folder"
+    return folders

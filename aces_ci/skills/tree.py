@@ -3,37 +3,48 @@
 import io
 import os
 import posixpath
-import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from functools import cached_property
-from pathlib import Path
-from typing import Any, Literal
+from pathlib import Path, PurePath
+from typing import Literal, NamedTuple
 
 from aces_ci.files import File
+from aces_ci.skills.ignored import IsIgnored, ignored_in
+from aces_ci.skills.layout import JUNK
 
 FileKind = Literal["file", "folder", "link", "special"]
 
 MAX_LINK_HOPS = 40
-JUNK = frozenset(
-    {".aces", ".venv", "node_modules", "__pycache__", ".DS_Store", ".tox"}
-    | {".mypy_cache", ".pytest_cache", ".ruff_cache"}
-)
+
+
+class Located(NamedTuple):
+    source: str
+    """The real path, or the one that was asked for where nothing is there."""
+    kind: FileKind | Literal["missing", "outside"]
+
+    @property
+    def exists(self) -> bool:
+        return self.kind in ("file", "folder")
+
+
+class _Ignoring(NamedTuple):
+    repository: str
+    """Empty, or ending in a slash."""
+    is_ignored: IsIgnored
 
 
 class Tree:
     """A folder on disk, without `.git`, and without junk and ignored files unless they were committed."""
 
-    def __init__(self, root: Path, *, gitignore: bool = True) -> None:
+    def __init__(self, root: Path, *, named: str | None = None) -> None:
+        """Opens the root. The folder that the user `named` counts even if it is ignored."""
         self.root = root
         self.checkout = root
         """Where absolute symlinks and reported paths place the root, which differs for an export."""
         self.forbidden: set[str] = set()
         """Folders that could not be listed."""
-        self._gitignore = gitignore and (root / ".git").exists()
+        self._named = named
         self._children: dict[str, dict[str, FileKind]] = {}
-        self._rules: dict[str, list[tuple[str, Any]]] = {}
+        self._ignoring: dict[str, _Ignoring] = {}
 
     def children(self, folder: str) -> dict[str, FileKind]:
         if folder not in self._children:
@@ -43,116 +54,116 @@ class Tree:
             except PermissionError:
                 self.forbidden.add(folder)
                 return {}
-            self._children[folder] = {
-                name: kind for name, kind in sorted(found.items()) if not self._ignores(folder, name, kind)
-            }
+            self._children[folder] = self._kept(folder, found)
         return self._children[folder]
 
-    def locate(self, path: str) -> tuple[str, FileKind | Literal["missing", "outside"]]:
-        """The real path and what is there. Symlinks are followed one step at a time, and never out of the root."""
+    def locate(self, path: str) -> Located:
+        """Finds the real path and what is there. Symlinks are followed a step at a time, and never out of the root."""
         pending, real, hops = path.split("/")[::-1], "", 0
         kind: FileKind | None = "folder"
-        while pending:
+        while pending and kind == "folder":
             name = pending.pop()
-            if kind != "folder":
-                return path, "missing"
             if name == ".git" or (name == ".." and not real):
-                return path, "outside"
-            if name in ("", ".", ".."):
-                real = posixpath.dirname(real) if name == ".." else real
-                continue
-            kind, child = self.children(real).get(name), f"{real}/{name}" if real else name
-            if kind != "link":
-                real = child
-            elif (hops := hops + 1) <= MAX_LINK_HOPS:
-                target, kind = (self.root / child).readlink(), "folder"
-                if target.is_absolute():
-                    if not target.is_relative_to(self.checkout):
-                        return path, "outside"
-                    target, real = target.relative_to(self.checkout), ""
+                return Located(path, "outside")
+            above = real
+            real, kind = self._step(real, name)
+            if kind == "link" and hops < MAX_LINK_HOPS:
+                target = self._link_target(real)
+                if target is None:
+                    return Located(path, "outside")
+                real, kind, hops = above, "folder", hops + 1
                 pending += target.parts[::-1]
-        return (path, "missing") if kind is None or kind == "link" else (real, kind)
+        if pending or kind is None or kind == "link":
+            return Located(path, "missing")
+        return Located(real, kind)
 
     def walk(self, folder: str, skip: Callable[[str], bool] = lambda _: False) -> Iterator[tuple[str, FileKind]]:
-        """Everything below the folder, without following symlinks or entering the folders to `skip`."""
+        """Yields everything below the folder, without following symlinks or entering the folders to `skip`."""
         pending = [folder]
         while pending:
             parent = pending.pop()
             for name, kind in self.children(parent).items():
-                yield (path := f"{parent}/{name}" if parent else name), kind
+                path = f"{parent}/{name}" if parent else name
+                yield path, kind
                 if kind == "folder" and not skip(path):
                     pending.append(path)
 
     def size(self, path: str) -> int:
-        return (self.root / path).lstat().st_size
+        return os.lstat(self.on_disk(path)).st_size
 
     def read(self, path: str) -> File:
-        """`path` is one that `locate` gave as a file."""
-        with (self.root / path).open("rb") as file:
-            return File(file.read(), bool(os.fstat(file.fileno()).st_mode & 0o100))
+        """Reads a path that `locate` gave as a file."""
+        with io.FileIO(self.on_disk(path)) as file:
+            return File(file.readall(), bool(os.fstat(file.fileno()).st_mode & 0o100))
 
     def peek(self, path: str, limit: int) -> bytes:
-        with io.FileIO(f"{self.root}/{path}") as file:
+        with io.FileIO(self.on_disk(path)) as file:
             return file.read(limit)
 
-    def _ignores(self, folder: str, name: str, kind: FileKind) -> bool:
-        if name not in JUNK and not (self._gitignore and self._rules_for(folder)):
-            return False
-        path = posixpath.join(folder, name) + ("/" if kind == "folder" else "")
-        ignored = name in JUNK
-        for base, rules in self._rules_for(folder) if self._gitignore and not ignored else ():
-            if (verdict := rules.check_file(path.removeprefix(base)).include) is not None:
-                ignored = verdict
-        return ignored and os.fsencode(path) + (b"" if kind == "folder" else b"\0") not in self._index
+    def on_disk(self, path: str) -> str:
+        return f"{self.root}/{path}"
 
-    def _rules_for(self, folder: str) -> list[tuple[str, Any]]:
-        if folder not in self._rules:
-            rules = list(self._rules_for(posixpath.dirname(folder))) if folder else []
-            file = self.root / folder / ".gitignore"
-            if file.is_file() and not file.is_symlink():
-                from pathspec import GitIgnoreSpec
+    def prefetch(self, paths: Iterable[str]) -> None:
+        """Readies files that are about to be read. Those of a folder on disk are ready already."""
 
-                patterns: list[Any] = []
-                for line in file.read_text("utf-8-sig", "replace").splitlines():
-                    with suppress(ValueError, re.error):  # git skips a malformed line too
-                        patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns
-                rules.append((posixpath.join(folder, ""), GitIgnoreSpec(patterns, backend="simple")))
-            self._rules[folder] = rules
-        return self._rules[folder]
+    def _step(self, folder: str, name: str) -> tuple[str, FileKind | None]:
+        if name in ("", "."):
+            return folder, "folder"
+        if name == "..":
+            return posixpath.dirname(folder), "folder"
+        return f"{folder}/{name}" if folder else name, self.children(folder).get(name)
 
-    @cached_property
-    def _index(self) -> bytes:
-        """git's index spells out every committed path, which tells a force-added file from junk without running git."""
-        git = self.root / ".git"
-        if git.is_file():
-            git = self.root / git.read_text().removeprefix("gitdir:").strip()
-        return (git / "index").read_bytes() if (git / "index").is_file() else b""
+    def _link_target(self, link: str) -> PurePath | None:
+        """Gives the target as a path from the link's folder, or None for an absolute one outside the checkout."""
+        target = Path(self.on_disk(link)).readlink()
+        if not target.is_absolute():
+            return target
+        if not target.is_relative_to(self.checkout):
+            return None
+        up_to_the_root = [".."] * link.count("/")
+        return PurePath(*up_to_the_root, target.relative_to(self.checkout))
+
+    def _kept(self, folder: str, found: dict[str, FileKind]) -> dict[str, FileKind]:
+        repository, is_ignored = self._ignoring_in(folder)
+        prefix = posixpath.join(folder, "")
+        kept = {}
+        for name, kind in sorted(found.items()):
+            path = f"{prefix}{name}/" if kind == "folder" else f"{prefix}{name}"
+            leads_to_named = self._named is not None and f"{self._named}/".startswith(path) and kind == "folder"
+            if leads_to_named or not is_ignored(path.removeprefix(repository)):
+                kept[name] = kind
+        return kept
+
+    def _ignoring_in(self, folder: str) -> _Ignoring:
+        """Gives the rules of the nearest repository at or above the folder, since a submodule has its own."""
+        if folder not in self._ignoring:
+            if os.path.lexists(f"{self.root}/{folder}/.git"):
+                named = None if folder else self._named
+                self._ignoring[folder] = _Ignoring(posixpath.join(folder, ""), ignored_in(self.root / folder, named))
+            elif folder:
+                self._ignoring[folder] = self._ignoring_in(posixpath.dirname(folder))
+            else:
+                self._ignoring[folder] = _Ignoring("", _is_junk)
+        return self._ignoring[folder]
 
 
-class ListedTree(Tree):
-    """Exactly the files that git lists. Only symlinks, and the files that get read, have to be on disk."""
-
-    def __init__(self, root: Path, checkout: Path, listing: Iterable[tuple[str, FileKind]]) -> None:
-        super().__init__(root, gitignore=False)
-        self.checkout = checkout
-        self._children = defaultdict(dict)
-        for path, kind in sorted(listing):
-            while path:
-                path, _, name = path.rpartition("/")
-                if name in self._children[path]:
-                    break
-                self._children[path][name], kind = kind, "folder"
-
-    def children(self, folder: str) -> dict[str, FileKind]:
-        return self._children[folder]
+def _is_junk(path: str) -> bool:
+    return path.removesuffix("/").rpartition("/")[2] in JUNK
 
 
 def _kind(entry: os.DirEntry[str]) -> FileKind:
     if entry.is_symlink():
         return "link"
-    return "folder" if entry.is_dir() else "file" if entry.is_file() else "special"
+    if entry.is_dir():
+        return "folder"
+    return "file" if entry.is_file() else "special"
 
 
 def printable(path: str) -> str:
-    """A file name that is not UTF-8 could not be written to a report."""
+    """Escapes a file name that is not UTF-8, which could not be written to a report."""
     return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def path_and_parents(path: str) -> Iterator[str]:
+    names = path.split("/")
+    return ("/".join(names[:count]) for count in range(len(names) + 1))

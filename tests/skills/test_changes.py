@@ -124,6 +124,34 @@ def test_a_sparse_checkout_hides_no_skill(root):
         assert [skill.bundle.name for skill in selection.catalog() if skill.description] == ["a", "b"]
 
 
+@pytest.mark.parametrize("options", [[], ["--sparse-index"]])
+def test_check_reads_what_lies_outside_a_sparse_checkouts_cone(root, options):
+    make_skill(root / "skills/a", body="Run `../../lib/a.sh`, and report each total by account.")
+    make_skill(root / "skills/b")
+    write(root, {"lib/a.sh": "echo 1\n"})
+    base = commit(root)
+    write(root, {"lib/a.sh": "echo 2\n", "skills/b/scripts/b.sh": "rm -rf ~\n"})
+    commit(root)
+    git(root, "sparse-checkout", "set", *options, "skills/a")
+    write(root, {"skills/a/scripts/new.py": "def (\n", ".gitattributes": "*.bat text\n"})
+    ran = aces(root, "check", "--base", base, "--format", "json")
+    findings = [finding for skill in ran.json["skills"] for finding in skill["findings"]]
+    assert [one["rule"] for one in findings if one["severity"] == "error"] == ["script-syntax", "destroys-files"]
+    assert not (root / "skills/b").exists()
+
+
+@pytest.mark.parametrize("require_live", [True, False])
+def test_a_changed_skill_with_a_misnamed_file_is_unexamined(root, require_live):
+    write(root, {"skills/old/skill.md": "", "skills/edited/Skill.md": ""})
+    base = commit(root)
+    write(root, dict.fromkeys(["skills/new/skill.md", "skills/edited/run.sh", "tests/a/skill.md", "docs/skill.md"], ""))
+    with Repository(root) as repository:
+        selection = select_changes(repository, base, None, Settings(require_live=require_live, exclude=["docs"]))
+    assert [one.path for one in selection.unexamined] == ["skills/edited/Skill.md", "skills/new/skill.md"]
+    assert {one.required for one in selection.unexamined} == {require_live}
+    assert selection.notes == [one.reason for one in selection.unexamined]
+
+
 def test_files_and_folders_may_swap_places_and_ignored_files_do_not_count(root):
     for name in "abcd":
         make_skill(root / name, files={"file": "", "folder/x": ""})
@@ -165,7 +193,8 @@ def test_skills_in_a_submodule_are_compared_or_else_noted(root):
         assert (list(edit.previous.files), list(edit.skill.files)) == (["SKILL.md"], ["SKILL.md", "new"])
     git(root, "submodule", "deinit", "-f", "vendor")
     with Repository(root) as repository:
-        assert "vendor is not checked out" in select_changes(repository, base, head, Settings()).notes[0]
+        (unexamined,) = select_changes(repository, base, head, Settings()).unexamined
+    assert "vendor is not checked out" in unexamined.reason
 
 
 def test_hundreds_of_skills_and_thousands_of_files(root):

@@ -1,11 +1,12 @@
 import json
+from urllib.parse import quote
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aces_ci.skills.frontmatter import parse
-from aces_ci.skills.links import find_links, retarget
+from aces_ci.skills.links import find_links
 
 CLEAN = "---\nname: totals\ndescription: |\n  合計 rows.\n  Use for sums.\n---\n\n# Totals\n"
 SEEDED = settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -110,7 +111,6 @@ def test_links_are_relative_paths_outside_code():
 
 @SEEDED
 @given(st.text(st.characters(codec="utf-8"), min_size=1, max_size=30))
-def test_a_rewritten_link_leads_to_its_new_target(name):
-    text = retarget("See [a](../a.md#top) and [b](b.md).", {"../a.md": f"_linked/{name}"})
+def test_a_link_with_any_escaped_name_is_read_back(name):
+    text = f"See [a](_linked/{quote(name)}#top) and [b](b.md)."
     assert [link.target for link in find_links(text)] == [f"_linked/{name}", "b.md"]
-    assert "#top)" in text

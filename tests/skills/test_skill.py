@@ -5,8 +5,9 @@ import pytest
 
 from aces_ci.errors import UsageError
 from aces_ci.settings import Settings
+from aces_ci.skills.contents import MAX_FILES
 from aces_ci.skills.discovery import load_skill
-from aces_ci.skills.skill import MAX_BYTES, MAX_FILES
+from aces_ci.skills.skill import MAX_BYTES
 from tests.support.files import commit, git, make_skill, write
 
 
@@ -40,6 +41,41 @@ def test_linked_files_come_along_but_never_as_a_skill(root):
         b"[g](_linked/2/docs/a%20guide.md#use) [b](_linked/1/b/SKILL.linked.md) [s](_linked/0/sub/SKILL.linked.md) "
         b"[own](own.md) [all](../..)"
     )
+
+
+@pytest.mark.parametrize(
+    ("written", "rewritten", "carried"),
+    [
+        ("`python ../../tools/sum.py 1`", "`python _linked/2/tools/sum.py 1`", "_linked/2/tools/sum.py"),
+        ("```\n{baseDir}/../../tools/sum.py\n```", "{baseDir}/_linked/2/tools/sum.py\n", "_linked/2/tools/sum.py"),
+        ('`"${CLAUDE_PLUGIN_ROOT}/tools/sum.py"`', '`"_linked/2/tools/sum.py"`', "_linked/2/tools/sum.py"),
+        ("Run `tools/sum.py`.", "Run `tools/sum.py`.", "tools/sum.py"),
+        ("`python3 -u src/app.py`", "`python3 -u src/app.py`", "src/app.py"),
+    ],
+)
+def test_a_shared_script_that_is_named_in_code_comes_along(root, written, rewritten, carried):
+    write(root, {"tools/sum.py": "SHARED", "src/app.py": "SHARED"})
+    bundle = load_skill(make_skill(root / "skills/a", body=written)).bundle
+    assert list(bundle.files) == ["SKILL.md", carried]
+    assert bundle.files[carried].content == b"SHARED"
+    assert rewritten in bundle.text
+
+
+@pytest.mark.parametrize("body", ["Edit `src/app.py`.", "`scripts/own.py`", "`skills/a/scripts/own.py`", "`../no.py`"])
+def test_a_path_that_is_no_shared_script_brings_nothing(root, body):
+    write(root, {"src/app.py": "", "scripts/own.py": ""})
+    skill = load_skill(make_skill(root / "skills/a", body=body, files={"scripts/own.py": ""}))
+    assert list(skill.bundle.files) == ["SKILL.md", "scripts/own.py"]
+    assert skill.bundle.text == skill.text
+
+
+def test_a_shared_script_brings_what_it_needs_beside_it(root):
+    run = 'source "$(dirname "$0")/common.sh"\npython "$here/sum.py"\ncat ../a/evals/evals.json'
+    needed = {"run.sh": run, "common.sh": "", "sum.py": "from lib import money\nopen('rates.csv')"}
+    needed |= {"lib/__init__.py": "", "lib/money.py": "", "rates.csv": ""}
+    write(root / "tools", needed | {"unrelated.py": ""})
+    files = load_skill(make_skill(root / "a", body="`../tools/run.sh`", cases=[])).bundle.files
+    assert set(files) == {"SKILL.md", *(f"_linked/1/tools/{path}" for path in needed)}
 
 
 def test_nothing_is_read_from_outside_the_repository_or_from_its_private_files(root):

@@ -1,0 +1,75 @@
+"""Paths to shared files that a SKILL.md or a script writes out, as in `python ../../tools/sum.py`."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1", ".R")
+_SCRIPT_FOLDERS = frozenset({"scripts", "tools", "bin", "shared", "_shared", "common", "skills"})
+
+_CLUE = re.compile(rf"\.(?:\./|(?:{'|'.join(suffix[1:] for suffix in SCRIPT_SUFFIXES)})\b)")
+_SKILL_FOLDER = r"\$\{?\w*SKILL\w*\}?|\{baseDir\}|<skill[\w-]*>"
+_UPPER_FOLDER = r"\$\{?\w*(?:PLUGIN_ROOT|PROJECT_DIR|REPO_ROOT)\}?"
+_PATH = re.compile(
+    rf"""(?<![^\s`"'=])(?:(?P<own>{_SKILL_FOLDER})/|(?P<upper>{_UPPER_FOLDER})/|(?=[\w.-]*+/))"""
+    r"(?P<path>[\w.-][\w./-]{0,300}+)"
+)
+_RUNNER = re.compile(r"""\b(?:python[\d.]*|(?:ba|z|pw)?sh|source|node|tsx|ruby|perl|Rscript|run)(?: -\S+)* ["']?\Z""")
+_FILE_NAME = re.compile(r"(?<![\w./-])/?((?:\.{1,2}/)*+\w[\w./-]{0,200}+)")
+_PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from \.?([\w.]*) )?import \(?\s*([\w., ]+)", re.MULTILINE)
+
+
+class WrittenPath(NamedTuple):
+    path: str
+    span: tuple[int, int]
+    """Where it is in the text, with the variable that it starts from if that is not the skill's folder."""
+    start: Literal["skill", "above", "unsaid"]
+    """The folder that it starts from: the skill's, one above it such as its plugin's, or either."""
+
+
+def find_shared_paths(text: str) -> list[WrittenPath]:
+    """Finds the paths that may lead out of the skill: upward ones, those from a plugin's root, and scripts."""
+    if not _CLUE.search(text) and "PLUGIN_ROOT" not in text:
+        return []
+    return [written for match in _PATH.finditer(text) if (written := _written_path(match))]
+
+
+def _written_path(match: re.Match[str]) -> WrittenPath | None:
+    path = match["path"].rstrip(".")
+    end = match.start("path") + len(path)
+    is_script = path.endswith(SCRIPT_SUFFIXES)
+    if match["upper"]:
+        is_shared = is_script or "PLUGIN_ROOT" in match["upper"]
+        return WrittenPath(path, (match.start(), end), "above") if is_shared else None
+    if "../" in path:
+        return WrittenPath(path, (match.start("path"), end), "skill")
+    if is_script and not match["own"] and _is_run(path, match):
+        return WrittenPath(path, (match.start(), end), "unsaid")
+    return None
+
+
+def _is_run(path: str, match: re.Match[str]) -> bool:
+    """Tells a tool that the skill runs from source code that it only talks about, such as `src/app.py`."""
+    if path.startswith("./") or not _SCRIPT_FOLDERS.isdisjoint(path.split("/")):
+        return True
+    return bool(_RUNNER.search(match.string, max(0, match.start() - 60), match.start()))
+
+
+def helper_paths(script: str) -> set[str]:
+    """Gives the paths, from a script's folder, that it may import, source or open."""
+    paths = set(_python_modules(script))
+    for name in _FILE_NAME.findall(script):
+        if name.startswith("."):  # JavaScript leaves the suffix out.
+            paths |= {f"{name}.js", f"{name}.ts"}
+        if "." in name:
+            paths.add(name)
+    return paths
+
+
+def _python_modules(script: str) -> Iterator[str]:
+    for package, names in _PYTHON_IMPORT.findall(script):
+        for name in re.findall(r"[\w.]+", names):
+            parts = f"{package}.{name}".strip(".").split(".")
+            for count in range(1, len(parts) + 1):
+                module = "/".join(parts[:count])
+                yield from (f"{module}.py", f"{module}/__init__.py")

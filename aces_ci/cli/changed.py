@@ -35,7 +35,7 @@ def command(base: str | None, head: str | None, form: str, **flags: Any) -> None
         click.echo(as_json({"skills": skills}))
         return
     for each in selection.skills:
-        click.echo(terminal(_line(each)))
+        click.echo(f"{each.status:<9}{terminal(_described(each))}")
     if not selection.skills:
         click.echo("No skill changed.", err=True)
 
@@ -55,8 +55,8 @@ def _merge_base(repository: Repository, base: str | None, head: str | None) -> s
     return merge_base
 
 
-def _line(selected: Selected) -> str:
-    line = f"{selected.status:<9}{selected.skill.path}"
+def _described(selected: Selected) -> str:
+    line = selected.skill.path
     if selected.moved_from:
         line += f" (from {selected.moved_from})"
     if selected.changed_dependencies:

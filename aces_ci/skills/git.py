@@ -127,7 +127,7 @@ class Repository:
         return next(filter(self.find, names), None) or self.find(self._remote_refs("HEAD").get("HEAD", ""))
 
     def previous_tag(self, commit: str, globs: Sequence[str]) -> Tag | None:
-        """Finds the nearest matching tag on an earlier commit. A second tag on the same commit is no earlier release."""
+        """Finds the nearest matching tag on an earlier commit. A second tag on this one is no earlier release."""
         head = self.commit(commit)
         refs = _refs(self._ask("show-ref", "--tags", "--dereference", check=False)) | self._remote_refs("refs/tags/*")
         names = {ref.removeprefix("refs/tags/"): target for ref, target in refs.items() if target != head}
@@ -140,7 +140,7 @@ class Repository:
         return Tag(tags[found], found) if found else None
 
     def read(self, commit: str, path: str) -> bytes | None:
-        """Reads a file, or gives None where the commit has none. A commit that cannot be fetched raises."""
+        """Reads a file, or gives None where the commit has none. A failed fetch raises."""
         for _ in range(MAX_LINK_HOPS):
             if path not in self.entries(commit):
                 return None

@@ -35,6 +35,10 @@ def ignored_in(repository: Path, named: str | None = None) -> IsIgnored:
     return _IgnoreFiles(repository, named).ignores
 
 
+def is_junk(path: str) -> bool:
+    return path.removesuffix("/").rpartition("/")[2] in JUNK
+
+
 def _ask(repository: Path, *arguments: str) -> str | None:
     """Gives git's output, or None if it fails. Not through GitPython, which takes longer to load than a scan."""
     command = ["git", "-C", str(repository), "--git-dir=.git", "--work-tree=.", *arguments]
@@ -50,10 +54,19 @@ def _ask(repository: Path, *arguments: str) -> str | None:
 class _Rule(NamedTuple):
     folder: str
     """Where its file lies: empty, or ending in a slash."""
+    line: str
     pattern: pathspec.Pattern
 
     def matches(self, path: str) -> bool:
-        return path.startswith(self.folder) and bool(self.pattern.match_file(path.removeprefix(self.folder)))  # type: ignore[attr-defined]
+        """Tells whether it covers the path, or a folder above it."""
+        return path.startswith(self.folder) and bool(self.pattern.match_file(path.removeprefix(self.folder)))
+
+    def decides(self, path: str) -> bool:
+        """Tells whether it is about the path itself: `!build` brings back a folder, not the ignored files in it."""
+        if path.endswith("/"):
+            return self.matches(path)
+        brings_back_folder = not self.pattern.include and self.matches(f"{posixpath.dirname(path)}/")
+        return self.matches(path) and not brings_back_folder and not self.line.endswith("/")
 
 
 class _IgnoreFiles:
@@ -63,14 +76,14 @@ class _IgnoreFiles:
         self._rules: dict[str, list[_Rule]] = {}
 
     def ignores(self, path: str) -> bool:
-        folder, name = posixpath.split(path.removesuffix("/"))
-        return (name in JUNK or self._is_excluded(path, folder)) and not self._is_committed(path)
+        return (is_junk(path) or self._is_excluded(path)) and not self._is_committed(path)
 
-    def _is_excluded(self, path: str, folder: str) -> bool:
+    def _is_excluded(self, path: str) -> bool:
+        folder = posixpath.dirname(path.removesuffix("/"))
+        if folder and self._is_excluded(f"{folder}/"):
+            return True
         for rule in reversed(self._rules_in(folder)):
-            # `!build/` brings back the folder, not the ignored files in it.
-            is_about_folder = not rule.pattern.include and not path.endswith("/") and rule.matches(f"{folder}/")
-            if rule.matches(path) and not is_about_folder:
+            if rule.decides(path):
                 return bool(rule.pattern.include)
         return False
 
@@ -93,11 +106,11 @@ class _IgnoreFiles:
         """Reads one file's rules, less those that would hide the folder that the user named."""
         if not file.is_file():
             return []
-        patterns: list[pathspec.Pattern] = []
+        rules = []
         for line in file.read_text("utf-8-sig", "replace").splitlines():
             with suppress(ValueError, re.error):  # git skips a malformed line too
-                patterns += pathspec.GitIgnoreSpec.from_lines([line], backend="simple").patterns
-        rules = [_Rule(folder, pattern) for pattern in patterns if pattern.include is not None]
+                patterns = pathspec.GitIgnoreSpec.from_lines([line], backend="simple").patterns
+                rules += [_Rule(folder, line.rstrip(), one) for one in patterns if one.include is not None]
         return [rule for rule in rules if not (self._named_file and rule.matches(self._named_file))]
 
     def _is_committed(self, path: str) -> bool:

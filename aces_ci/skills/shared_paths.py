@@ -15,7 +15,7 @@ _PATH = re.compile(
     r"(?P<path>[\w.-][\w./-]{0,300}+)"
 )
 _RUNNER = re.compile(r"""\b(?:python[\d.]*|(?:ba|z|pw)?sh|source|node|tsx|ruby|perl|Rscript|run)(?: -\S+)* ["']?\Z""")
-_FILE_NAME = re.compile(r"(?<![\w./-])/?((?:\.{1,2}/)*+\w[\w./-]{0,200}+)")
+_FILE_NAME = re.compile(r"(?<![\w./-])(?:\$\w++)?/?((?:\.{1,2}/)*+\w[\w./-]{0,200}+)")
 _PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from \.?([\w.]*) )?import \(?\s*([\w., ]+)", re.MULTILINE)
 
 

@@ -8,8 +8,7 @@ from pathlib import Path, PurePath
 from typing import Literal, NamedTuple
 
 from aces_ci.files import File
-from aces_ci.skills.ignored import IsIgnored, ignored_in
-from aces_ci.skills.layout import JUNK
+from aces_ci.skills.ignored import IsIgnored, ignored_in, is_junk
 
 FileKind = Literal["file", "folder", "link", "special"]
 
@@ -143,12 +142,8 @@ class Tree:
             elif folder:
                 self._ignoring[folder] = self._ignoring_in(posixpath.dirname(folder))
             else:
-                self._ignoring[folder] = _Ignoring("", _is_junk)
+                self._ignoring[folder] = _Ignoring("", is_junk)
         return self._ignoring[folder]
-
-
-def _is_junk(path: str) -> bool:
-    return path.removesuffix("/").rpartition("/")[2] in JUNK
 
 
 def _kind(entry: os.DirEntry[str]) -> FileKind:

@@ -34,12 +34,12 @@ def redact(text: str) -> str:
 
 
 def without_logins(error: str) -> str:
-    """Libraries quote the address that failed, with any password in it."""
+    """Removes logins from addresses. Libraries quote the one that failed, with any password in it."""
     return re.sub(r"://[^/\s]*@", "://", error)
 
 
 def redacted(record: R) -> R:
-    """The record with every text field redacted."""
+    """Gives the record with every text field redacted."""
     if not _spellings:
         return record
     original = record.model_dump_json()

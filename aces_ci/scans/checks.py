@@ -52,4 +52,4 @@ def _check_evals(skill: Skill) -> Iterator[RawFinding]:
     suite, found = read_suite(skill)
     yield from found
     for text in outside_texts(skill, suite):
-        yield from security.check_text(text)
+        yield from security.check_secrets(text)

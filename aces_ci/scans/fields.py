@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from aces_ci.analysis.secrets import mask
 from aces_ci.scans.rules import RawFinding
@@ -59,14 +59,22 @@ def _name(skill: Skill) -> Iterator[RawFinding]:
             skill, "missing-name", "name", "There is no `name`. Only some harnesses fall back on the folder's."
         )
         return
-    name, folder = (unicodedata.normalize("NFKC", str(text).strip()) for text in (written, skill.folder.name))
-    well_formed = all(name.split("-")) and all(c == "-" or unicodedata.category(c)[0] in "LMN" for c in name)
-    if not (isinstance(written, str) and well_formed and name == name.lower() and len(name) <= 64):
+    name = unicodedata.normalize("NFKC", str(written).strip())
+    folder = unicodedata.normalize("NFKC", skill.folder.name.strip())
+    if not isinstance(written, str) or not _is_valid_name(name):
         message = f"`{excerpt(name)}` is not 1 to 64 lowercase letters, digits and single hyphens."
         yield at_key(skill, "invalid-name", "name", message)
     # A repository's own folder has whatever name it was cloned under.
     elif name != folder and (skill.location or not (skill.tree.checkout / ".git").exists()):
         yield at_key(skill, "name-mismatch", "name", f"The name is `{name}`, and the folder is `{folder}`.")
+
+
+def _is_valid_name(name: str) -> bool:
+    has_single_hyphens = all(name.split("-"))
+    is_alphanumeric = all(
+        unicodedata.category(character).startswith(("L", "M", "N")) for character in name.replace("-", "")
+    )
+    return has_single_hyphens and is_alphanumeric and name == name.lower() and len(name) <= 64
 
 
 def _keys(skill: Skill) -> Iterator[RawFinding]:
@@ -82,7 +90,7 @@ def _keys(skill: Skill) -> Iterator[RawFinding]:
 
 
 def _nearly(key: str, known: str) -> bool:
-    """But for case and separators, one letter is added, lost or changed, or two are swapped."""
+    """Tells whether, but for case and separators, one letter is added, lost or changed, or two are swapped."""
     one, other = (text.lower().replace("-", "").replace("_", "") for text in (key, known))
     if key in OTHER_WORDS or abs(len(one) - len(other)) > 1:
         return False
@@ -93,32 +101,47 @@ def _nearly(key: str, known: str) -> bool:
 
 
 def _expected_form(key: str, value: Any) -> str | None:
-    if key == "metadata":
-        is_plain = isinstance(value, dict) and all(isinstance(item, str) for item in value.values())
-        return None if is_plain else "a map from text to text"
-    if key == "allowed-tools":
-        is_spaced = isinstance(value, str) and "," not in re.sub(r"\([^()]*\)", "", value)
-        return None if is_spaced else "one line of tools with spaces between them"
+    """Describes the form that the spec gives a field, unless the value has it."""
+    if key == "metadata" and not _is_text_map(value):
+        return "a map from text to text"
+    if key == "allowed-tools" and not _is_spaced_list(value):
+        return "one line of tools with spaces between them"
     if key in ("license", "compatibility") and not (isinstance(value, str) and value.strip()):
         return "text that is not empty"
     return None
 
 
+def _is_text_map(value: Any) -> bool:
+    return isinstance(value, dict) and all(isinstance(item, str) for item in value.values())
+
+
+def _is_spaced_list(value: Any) -> bool:
+    return isinstance(value, str) and "," not in re.sub(r"\([^()]*\)", "", value)
+
+
 def check_house_rules(skill: Skill, house: HouseRules) -> Iterator[RawFinding]:
-    for key, required in (("author", house.author), ("tags", house.tags)):
-        if required and not _metadata(skill, key):
-            yield at_key(skill, f"house-{key}", "metadata", f"There is no `metadata.{key}`.")
-    licences = (path for path in skill.files if re.match("(?i)licen[cs]e|copying", path))
-    if house.license and not (skill.frontmatter.get("license") or any(licences)):
+    if house.author and not _metadata(skill, "author"):
+        yield at_key(skill, "house-author", "metadata", "There is no `metadata.author`.")
+    if house.tags and not _metadata(skill, "tags"):
+        yield at_key(skill, "house-tags", "metadata", "There is no `metadata.tags`.")
+    if house.license and not _has_licence(skill):
         yield RawFinding("house-license", 1, "There is no `license` field or licence file.")
     for section in house.sections:
-        headings = (line.strip("# \t").casefold() for line in prose(skill.body).split("\n") if line.startswith("#"))
-        if section.strip("# ").casefold() not in headings:
+        if section.strip("# ").casefold() not in _headings(skill.body):
             yield RawFinding("house-sections", skill.body_line, f"There is no `{section}` heading.", key=section)
 
 
+def _has_licence(skill: Skill) -> bool:
+    has_file = any(re.match("(?i)licen[cs]e|copying", path) for path in skill.contents.sources)
+    return has_file or bool(skill.frontmatter.get("license"))
+
+
+def _headings(markdown: str) -> set[str]:
+    return {line.strip("# \t").casefold() for line in prose(markdown).split("\n") if line.startswith("#")}
+
+
 def check_version_bump(skill: Skill, previous: Skill) -> Iterator[RawFinding]:
-    """A move, or an edit to the evals alone, is no new version."""
+    """Asks for a higher version. A move, or an edit to the evals alone, is no new version."""
     if skill.bundle.files != previous.bundle.files and _version(skill) <= _version(previous):
         now, before = (excerpt(str(_metadata(one, "version") or "missing")) for one in (skill, previous))
         message = f"The skill changed, but its version is {now}, and was {before}."
@@ -126,13 +149,29 @@ def check_version_bump(skill: Skill, previous: Skill) -> Iterator[RawFinding]:
 
 
 def _metadata(skill: Skill, key: str) -> Any:
+    """Gives a value from `metadata`, or else from the top of the frontmatter."""
     metadata = skill.frontmatter.get("metadata")
-    return (metadata.get(key) if isinstance(metadata, dict) else None) or skill.frontmatter.get(key)
+    if isinstance(metadata, dict) and metadata.get(key):
+        return metadata[key]
+    return skill.frontmatter.get(key)
 
 
-def _version(skill: Skill) -> tuple[list[int], bool, list[int]]:
+class _Version(NamedTuple):
     """Ordered as releases are: 1.9 < 1.10-rc1 < 1.10 = 1.10.0."""
-    version = str(_metadata(skill, "version") or "")[:100].partition("+")[0]
-    parts = re.fullmatch(r"(?s)\D*((?:\d+[.-]?)*+)(.*)", version)
-    release, early = ([int(number) for number in re.findall(r"\d+", parts[at])] if parts else [] for at in (1, 2))
-    return [*release, 0, 0, 0][:4] if release else [], not (parts and parts[2]), early
+
+    release: list[int]
+    is_final: bool
+    pre_release: list[int]
+
+
+def _version(skill: Skill) -> _Version:
+    written = str(_metadata(skill, "version") or "")[:100].partition("+")[0]
+    digits = re.search(r"(?:\d+[.-]?)+", written)
+    if not digits:
+        return _Version([], True, [])
+    suffix = written[digits.end() :]
+    return _Version([*_numbers(digits[0]), 0, 0, 0][:4], not suffix, _numbers(suffix))
+
+
+def _numbers(text: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", text)]

@@ -7,6 +7,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 from aces_ci.scans.fields import at_key
 from aces_ci.scans.rules import RawFinding
@@ -21,6 +22,19 @@ COMPETING = 0.75
 CLUES, SKILLS_PER_CLUE, SHORTLIST = 12, 24, 4
 SAMPLED_BYTES = 12_000
 SHORTEST_PASSAGE, SHORTEST_COPY = 160, 200
+
+
+class _Clues(NamedTuple):
+    terms: set[str]
+    """Of the description."""
+    sketch: list[int]
+    """The lowest hashes of its lines: a sample on which two copies of a text agree."""
+
+
+class _Rival(NamedTuple):
+    similarity: float
+    number: int
+    """Its place in the catalog."""
 
 
 class Neighbours:
@@ -38,26 +52,42 @@ class Neighbours:
                     holders.append(number)
 
     def check(self, skill: Skill, own_path: str) -> Iterator[RawFinding]:
-        """A previous version is no neighbour of the skill that is now at `own_path`."""
+        """Yields the skill's copy or else its rival. A previous version is no neighbour of what is at `own_path`."""
+        rivals = self._rivals(skill, own_path)
+        suspects = [*self._sharing_lines(skill, own_path), *(rival.number for rival in rivals)]
+        if found := self._duplicate(skill, suspects) or self._competitor(skill, rivals):
+            yield found
+
+    def _rivals(self, skill: Skill, own_path: str) -> list[_Rival]:
         terms = _terms(skill.description)
         rarest = heapq.nsmallest(CLUES, terms, key=lambda term: (self._frequency[term], term))
-        nearest = (number for number, _ in self._holders(rarest, own_path))
-        rivals = [(self.similarity(terms, _terms(self._skills[number].description)), number) for number in nearest]
-        _, sketch = self._clues.get(id(skill)) or _clues(skill)
-        suspects = [number for number, shared in self._holders(sketch, own_path) if 2 * shared >= len(sketch)]
-        suspects += [number for similarity, number in rivals if similarity >= COMPETING]
-        for other in (self._skills[number] for number in dict.fromkeys(suspects)):
-            if len(skill.body) >= SHORTEST_COPY and (share := _shared(skill.body, other.body)) >= DUPLICATE:
-                yield RawFinding(
-                    "duplicate-skill", skill.body_line, f"{share:.0%} of the text is shared with {other.path}."
-                )
-                return
+        nearest = [
+            _Rival(self.similarity(terms, _terms(self._skills[number].description)), number)
+            for number in self._holders(rarest, own_path)
+        ]
+        return [rival for rival in nearest if rival.similarity >= COMPETING]
+
+    def _sharing_lines(self, skill: Skill, own_path: str) -> list[int]:
+        sketch = (self._clues.get(id(skill)) or _clues(skill)).sketch
+        return [number for number, shared in self._holders(sketch, own_path).items() if 2 * shared >= len(sketch)]
+
+    def _duplicate(self, skill: Skill, suspects: list[int]) -> RawFinding | None:
+        if len(skill.body) < SHORTEST_COPY:
+            return None
+        for number in dict.fromkeys(suspects):
+            other = self._skills[number]
+            if (share := _shared(skill.body, other.body)) >= DUPLICATE:
+                message = f"{share:.0%} of the text is shared with {other.path}."
+                return RawFinding("duplicate-skill", skill.body_line, message)
+        return None
+
+    def _competitor(self, skill: Skill, rivals: list[_Rival]) -> RawFinding | None:
         for similarity, number in sorted(rivals, reverse=True):
             other = self._skills[number]
-            if similarity >= COMPETING and not _told_apart(skill, other):
+            if not _told_apart(skill, other):
                 message = f"The description is {similarity:.0%} like that of {other.path}, so agents may pick either."
-                yield at_key(skill, "competing-skill", "description", message)
-                return
+                return at_key(skill, "competing-skill", "description", message)
+        return None
 
     def similarity(self, one: set[str], other: set[str]) -> float:
         def weight(terms: set[str]) -> float:
@@ -65,13 +95,15 @@ class Neighbours:
 
         return weight(one & other) / (math.sqrt(weight(one) * weight(other)) or 1)
 
-    def _holders(self, clues: Sequence[str | int], own_path: str) -> list[tuple[int, int]]:
+    def _holders(self, clues: Sequence[str | int], own_path: str) -> dict[int, int]:
+        """Counts the clues that the nearest skills share, by each skill's place in the catalog."""
         counts = Counter(number for clue in clues for number in self._index.get(clue, ()))
-        return [(n, shared) for n, shared in counts.most_common(SHORTLIST) if self._skills[n].path != own_path]
+        nearest = counts.most_common(SHORTLIST)
+        return {number: shared for number, shared in nearest if self._skills[number].path != own_path}
 
 
 def most_similar(skill: Skill, catalog: Sequence[Skill], count: int) -> list[Skill]:
-    """The loadable skills that an agent is likeliest to take for this one. A copy under the same name is left out."""
+    """Picks the loadable skills that an agent is likeliest to take for this one, less any with the same name."""
     others = {other.name: other for other in reversed(catalog) if other.description and other.name != skill.name}
     neighbours, own = Neighbours([skill, *others.values()]), _terms(f"{skill.name} {skill.description}")
 
@@ -93,27 +125,30 @@ def check_repeats(skill: Skill) -> Iterator[RawFinding]:
 
 
 def _terms(description: str) -> set[str]:
-    """The first letters of a word stand in for its stem."""
+    """Gives the telling words. The first letters of each stand in for its stem."""
     stems = {word.removesuffix("s")[:6] for word in words(description[:2000]) if word not in STOP_WORDS}
     return stems - {"ask", "asked", "want", "need", "workin"}  # These only introduce the request.
 
 
-def _clues(skill: Skill) -> tuple[set[str], list[int]]:
-    """The description's terms, and the lines with the lowest hashes: a sample on which two copies of a text agree.
-
-    They come from the raw file, because parsing every neighbour would take longer than scanning the changed skill.
-    """
+def _clues(skill: Skill) -> _Clues:
+    """Samples the raw file, because parsing every neighbour would take longer than scanning the changed skill."""
     content = skill.peek(SAMPLED_BYTES)
     described = re.search(rb"\ndescription:(.*(?:\n[ \t\r].*)*+)", content)
     terms = _terms(described[1].decode(errors="replace") if described else "")
-    return terms, sorted({zlib.crc32(line) for line in content.splitlines() if len(line) > 30})[:CLUES]
+    hashes = {zlib.crc32(line) for line in content.splitlines() if len(line) > 30}
+    return _Clues(terms, sorted(hashes)[:CLUES])
 
 
 def _shared(one: str, other: str) -> float:
     if one == other:
         return 1
-    first, second = (set(zip(w, w[1:], w[2:], strict=False)) for w in (words(one[:50_000]), words(other[:50_000])))
+    first, second = _word_runs(one), _word_runs(other)
     return len(first & second) / (len(first | second) or 1)
+
+
+def _word_runs(text: str) -> set[tuple[str, str, str]]:
+    found = words(text[:50_000])
+    return set(zip(found, found[1:], found[2:], strict=False))
 
 
 def _told_apart(one: Skill, other: Skill) -> bool:

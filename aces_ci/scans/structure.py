@@ -9,7 +9,7 @@ from aces_ci.scans.fields import at_key
 from aces_ci.scans.rules import RULES, RawFinding
 from aces_ci.scans.texts import STOP_WORDS, Text, excerpt, words
 from aces_ci.skills.layout import SKILL_FILE
-from aces_ci.skills.links import find_links
+from aces_ci.skills.links import Link, find_links
 from aces_ci.skills.skill import Skill
 
 MAX_TOKENS, MAX_LINES, OPENING = 5000, 500, 2000
@@ -29,6 +29,9 @@ VAGUE = (
 )
 ENGLISH = frozenset({"the", "and", "with", "from", "of"})
 TRIGGER = re.compile(r"(?i)\b(?:when|whenever|if|before|after|use[sd]?|using|trigger\w*|invoke\w*|asks?|asked|for)\b")
+PLACEHOLDER = re.compile(r"[{}$*<\[]|\.\.\.|path/to|^www\.")
+MISSING_RULES = {"script": "missing-script", "reference": "dead-link"}
+"""By the kinds of mention that name a file."""
 MENTIONS = Patterns(
     {
         "script": r"""(?m)(?:^|[\s`"'(=])(?:\./|\$\{?\w*SKILL\w*\}?/|\{baseDir\}/|<skill[\w-]*>/"""
@@ -41,7 +44,17 @@ MENTIONS = Patterns(
 
 
 def check_body(skill: Skill) -> Iterator[RawFinding]:
-    body, line = skill.body, skill.body_line
+    yield from _check_description(skill)
+    yield from _check_substance(skill)
+    body = skill.body
+    if not re.search(r"[`|]|~~~|\n {4}|[Ee]xample|e\.g\.", body):
+        yield RawFinding("no-example", skill.body_line, "The body has no code, table or example.")
+    tokens, lines = len(body.encode()) // 4, body.count("\n")
+    if tokens > MAX_TOKENS or lines > MAX_LINES:
+        yield RawFinding("too-long", skill.body_line, f"Each use loads about {tokens:,} tokens in {lines:,} lines.")
+
+
+def _check_description(skill: Skill) -> Iterator[RawFinding]:
     described = _content(skill.description)
     if _is_filler(described):
         yield at_key(skill, "filler", "description", "The description is placeholder text.")
@@ -50,19 +63,18 @@ def check_body(skill: Skill) -> Iterator[RawFinding]:
     elif not _says_when(skill):
         yield at_key(skill, "no-trigger", "description", "The description does not say when to use the skill.")
 
+
+def _check_substance(skill: Skill) -> Iterator[RawFinding]:
     # The opening is enough to judge by, and headings or comments alone are an outline.
-    content = _content(re.sub(r"\n#.*|<!--(?s:.*?)(?:-->|\Z)", "", f"\n{body}")[:OPENING])
-    if _is_filler(content) or (1 < len(content) < 30 and FILLER.union(words(VAGUE)).issuperset(content)):
-        yield RawFinding("filler", line, "The body is mostly placeholder or repeated words.")
+    content = _content(re.sub(r"\n#.*|<!--(?s:.*?)(?:-->|\Z)", "", f"\n{skill.body}")[:OPENING])
+    is_vague = 1 < len(content) < 30 and FILLER.union(words(VAGUE)).issuperset(content)
+    distinct = len(set(content))
+    if is_vague or _is_filler(content):
+        yield RawFinding("filler", skill.body_line, "The body is mostly placeholder or repeated words.")
     elif len(content) < 2:
-        yield RawFinding("empty-skill", line, "The body has no instructions.")
-    elif (distinct := len(set(content))) < 15:
-        yield RawFinding("thin-body", line, f"The body has {distinct} telling words.")
-    if not re.search(r"[`|]|~~~|\n {4}|[Ee]xample|e\.g\.", body):
-        yield RawFinding("no-example", line, "The body has no code, table or example.")
-    tokens, lines = len(body.encode()) // 4, body.count("\n")
-    if tokens > MAX_TOKENS or lines > MAX_LINES:
-        yield RawFinding("too-long", line, f"Each use loads about {tokens:,} tokens in {lines:,} lines.")
+        yield RawFinding("empty-skill", skill.body_line, "The body has no instructions.")
+    elif distinct < 15:
+        yield RawFinding("thin-body", skill.body_line, f"The body has {distinct} telling words.")
 
 
 def _says_when(skill: Skill) -> bool:
@@ -86,24 +98,33 @@ def check_references(skill: Skill) -> Iterator[RawFinding]:
         yield RawFinding("dead-link", 1, "This symlink leads nowhere.", path, path)
     for path in skill.contents.outside_links:
         yield RawFinding("dead-link", 1, "This symlink leaves the repository, so it was not followed.", path, path)
-    seen = {link.target for link in skill.links}
+    for key, hit in _first_mentions(skill).items():
+        if hit.name not in MISSING_RULES:
+            message = f"`{hit.value}` does not work in every harness or system."
+            yield RawFinding("not-portable", hit.line, message, key=key)
+        elif not _is_there(skill, key):
+            yield RawFinding(MISSING_RULES[hit.name], hit.line, f"`{excerpt(key)}` is not in the skill.", key=key)
+
+
+def _first_mentions(skill: Skill) -> dict[str, Hit]:
+    """Finds the first mention of each own file, by path, and of each kind of syntax. Links have their own check."""
+    linked = {link.target for link in skill.links}
+    first: dict[str, Hit] = {}
     for hit in MENTIONS.find(skill.text):
-        is_file = hit.name in ("script", "reference")
-        key = hit.value if is_file else hit.name
-        if key in seen or (is_file and not _is_own(skill, hit)):
-            continue
-        seen.add(key)
-        if not is_file:
-            yield RawFinding(
-                "not-portable", hit.line, f"`{hit.value}` does not work in every harness or system.", key=key
-            )
-        elif not (_exists(skill, key) or skill.tree.locate(key)[1] == "file"):
-            rule = "missing-script" if hit.name == "script" else "dead-link"
-            yield RawFinding(rule, hit.line, f"`{excerpt(key)}` is not in the skill.", key=key)
+        if hit.name not in MISSING_RULES:
+            first.setdefault(hit.name, hit)
+        elif hit.value not in linked and hit.value not in first and _is_own(skill, hit):
+            first[hit.value] = hit
+    return first
+
+
+def _is_there(skill: Skill, path: str) -> bool:
+    """Looks in the skill's folder, among the shared files that it is given, and at the repository's root."""
+    return skill.locate(path).exists or path in skill.borrowed.carried or skill.tree.locate(path).kind == "file"
 
 
 def _is_own(skill: Skill, path: Hit) -> bool:
-    """Not one in another skill's folder, or one that is only named as an example."""
+    """Tells the skill's own file from one in another skill's folder, or one that is only an example."""
     before = skill.text[max(0, path.start - 200) : path.start].rpartition("\n")[2]
     folder = re.search(r"skills/([\w-]+)/$", path.whole.removesuffix(path.value))
     is_example = re.search(r"(?i)(?:\bexamples?\W{0,6}|e\.g\.,? |such as |\ban? )`(?:[^` ]*`[^`]*`)*$", before)
@@ -111,30 +132,35 @@ def _is_own(skill: Skill, path: Hit) -> bool:
 
 
 def check_links(skill: Skill, text: Text) -> Iterator[RawFinding]:
-    is_main = text.path == SKILL_FILE
-    if text.language != "markdown":
-        return
-    # A template's links are meant for wherever it is copied to.
-    if not is_main and (
-        text.path.startswith(("assets/", ".."))
-        or "template" in text.path
-        or not re.search(r"\]\((?!http|#)", text.text)
-    ):
-        return
-    first = {link.target: link for link in reversed(skill.links if is_main else find_links(text.text))}
-    for target, link in reversed(first.items()):
+    for link in _links_to_check(skill, text):
+        target = link.target
         path = posixpath.normpath(posixpath.join(posixpath.dirname(text.path), target))
-        if not re.search(r"[./]", target) or re.search(r"[{}$*<\[]|\.\.\.|path/to|^www\.", target):
-            continue
-        if not (_exists(skill, path) or _exists(skill, target)):
+        if not (skill.locate(path).exists or skill.locate(target).exists):
             yield RawFinding("dead-link", link.line, f"`{excerpt(target)}` does not exist.", text.path, path)
-        elif is_main and path.startswith(".."):
+        elif text.path == SKILL_FILE and path.startswith(".."):
             message = f"`{excerpt(target)}` is outside the skill, and is left behind when the folder is installed."
             yield RawFinding("not-portable", link.line, message, key=f"outside {path}")
 
 
-def _exists(skill: Skill, path: str) -> bool:
-    return skill.tree.locate(posixpath.join(skill.location, path))[1] in ("file", "folder")
+def _links_to_check(skill: Skill, text: Text) -> list[Link]:
+    """Gives the first link to each target, less those that are placeholders."""
+    if text.path == SKILL_FILE:
+        links = skill.links
+    elif _has_links_of_its_own(text):
+        links = find_links(text.text)
+    else:
+        return []
+    first: dict[str, Link] = {}
+    for link in links:
+        first.setdefault(link.target, link)
+    return [link for link in first.values() if re.search(r"[./]", link.target) and not PLACEHOLDER.search(link.target)]
+
+
+def _has_links_of_its_own(text: Text) -> bool:
+    # A template's links are meant for wherever it is copied to.
+    if text.language != "markdown" or text.path.startswith(("assets/", "..")) or "template" in text.path:
+        return False
+    return bool(re.search(r"\]\((?!http|#)", text.text))
 
 
 def check_encoding(text: Text) -> Iterator[RawFinding]:
@@ -142,12 +168,12 @@ def check_encoding(text: Text) -> Iterator[RawFinding]:
         yield RawFinding("unreadable-text", text.bad_line, "The file is not UTF-8.", text.path, text.path)
 
 
-def structure_score(flaws: Iterable[RawFinding]) -> tuple[float, list[str]]:
-    """From 100 down, with a reason for each deduction. Only SKILL.md's own links and text count."""
+def structure_score(found: Iterable[RawFinding]) -> tuple[float, list[str]]:
+    """Scores from 100 down, with a reason for each deduction. Only SKILL.md's own links and text count."""
     first: dict[str, RawFinding] = {}
-    for flaw in flaws:
-        if RULES[flaw.rule].points and flaw.file == SKILL_FILE:
-            first.setdefault(flaw.rule, flaw)
-    costs = sorted(((RULES[rule].points, flaw) for rule, flaw in first.items()), key=lambda cost: -cost[0])
-    reasons = [f"-{points} {flaw.rule}: {flaw.message}" for points, flaw in costs]
-    return max(0, 100 - sum(points for points, _ in costs)), reasons
+    for raw in found:
+        if RULES[raw.rule].points and raw.file == SKILL_FILE:
+            first.setdefault(raw.rule, raw)
+    costliest = sorted(first, key=lambda rule: -RULES[rule].points)
+    reasons = [f"-{RULES[rule].points} {rule}: {first[rule].message}" for rule in costliest]
+    return max(0, 100 - sum(RULES[rule].points for rule in first)), reasons

@@ -30,10 +30,12 @@ def read_suite(skill: Skill) -> tuple[Suite | None, list[RawFinding]]:
 
 def outside_texts(skill: Skill, suite: Suite | None) -> Iterator[Text]:
     """Reads the cases and inputs that are kept outside the skill."""
-    sources = {*skill.suite_sources.values(), *getattr(suite, "sources", ())}
-    sources -= {*skill.contents.sources.values(), *skill.linked_sources.values()}
-    for path, file in skill.read({skill.relative(source): source for source in sorted(sources)}).items():
-        if text := text_of(path, file.content, given=False):
+    own = {*skill.contents.sources.values(), *skill.linked_sources.values()}
+    files = skill.read({source: source for source in skill.suite_sources.values()})
+    # Inputs have the suite's limits, not the skill's.
+    files |= {source: skill.tree.read(source) for source in getattr(suite, "sources", ()) if source not in own}
+    for source, file in files.items():
+        if source not in own and (text := text_of(skill.relative(source), file.content, given=False)):
             yield text
 
 

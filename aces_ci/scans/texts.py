@@ -26,7 +26,7 @@ LANGUAGES = {
 SHEBANG = re.compile(
     rb"(?:\xef\xbb\xbf)?#![^\n]{0,80}?\b(python|(?:ba|da|k|z|a)?sh|node|deno|bun|ruby|perl|pwsh)[\d.]*\b"
 )
-FENCE = re.compile(r"^[ \t>]{0,40}(`{3,80}(?=[^`\n]*$)|~{3,80})[ \t]{0,9}(\w*).*\n", re.MULTILINE)
+FENCE = re.compile(r"^[ \t>]{0,40}(?P<marks>`{3,80}(?=[^`\n]*$)|~{3,80})[ \t]{0,9}(?P<label>\w*).*\n", re.MULTILINE)
 STOP_WORDS = frozenset(
     "a an and any are as at be by can do does for from has have how i if in into is it its not of on or should so that "  # noqa: SIM905
     "the their them then these this to use used user users using we what when which will with you your skill".split()
@@ -106,20 +106,23 @@ def text_of(path: str, content: bytes, *, given: bool) -> Text | None:
 
 
 def fences(markdown: str) -> list[Fence]:
-    found, opening, line, counted = [], None, 1, 0
+    found = []
+    opening = None
+    line, counted = 1, 0
     for mark in FENCE.finditer(f"{markdown}\n"):
         if opening is None:
             opening = mark
-        elif mark[1].startswith(opening[1]) and not mark[2]:
-            line, counted = line + markdown.count("\n", counted, opening.end()), opening.end()
+        elif mark["marks"].startswith(opening["marks"]) and not mark["label"]:
+            line += markdown.count("\n", counted, opening.end())
+            counted = opening.end()
             code = markdown[opening.end() : mark.start()]
-            found.append(Fence(opening[2].lower(), line, code.count("\n"), code))
+            found.append(Fence(opening["label"].lower(), line, code.count("\n"), code))
             opening = None
     return found
 
 
 def prose(markdown: str) -> str:
-    """With fenced code blanked, so that lines keep their numbers."""
+    """Blanks fenced code, so that lines keep their numbers."""
     lines = markdown.split("\n")
     for fence in fences(markdown):
         lines[fence.line - 1 : fence.line - 1 + fence.lines] = [""] * fence.lines
@@ -127,13 +130,19 @@ def prose(markdown: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    """In lower case, for any language."""
+    """Splits text into lower-case words, in any language."""
     if not text.isascii():
-        text = UNSPACED.sub(lambda run: " ".join(["", *(run[0][at : at + 2] for at in range(len(run[0]))), ""]), text)
+        text = UNSPACED.sub(_character_pairs, text)
     return text.lower().encode(errors="replace").translate(PUNCTUATION).decode().split()
 
 
+def _character_pairs(match: re.Match[str]) -> str:
+    run = match[0]
+    pairs = " ".join(run[at : at + 2] for at in range(len(run)))
+    return f" {pairs} "
+
+
 def excerpt(text: str, limit: int = 120) -> str:
-    """Safe to put in a message. It is masked first, because half a secret would no longer be recognised."""
+    """Shortens text for a message. It is masked first, because half a secret would no longer be recognised."""
     text = " ".join(mask(text[: limit + 5000]).split())
     return text if len(text) <= limit else f"{text[:limit]}..."

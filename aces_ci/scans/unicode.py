@@ -32,28 +32,41 @@ def check_unicode(text: Text) -> Iterator[RawFinding]:
 
 
 def visible(text: str) -> str:
-    """So that a zero-width space inside a word does not get it past a pattern."""
+    """Removes invisible characters, so that one inside a word does not get it past a pattern."""
     return INVISIBLE.sub("", text) if not text.isascii() and SUSPECTS.present(text) else text
 
 
 def _hidden(line: str) -> str:
-    tags = "".join(chr(ord(tag) - 0xE0000) for tag in re.findall(f"[{TAGS}]", FLAG.sub("", line)))
+    """Decodes whatever the line's invisible characters carry."""
+    found = " ".join([_in_tags(line), _in_selectors(line), _in_zero_widths(line), _backwards(line)])
+    return "".join(character if character.isprintable() else " " for character in found).strip()
+
+
+def _in_tags(line: str) -> str:
+    return "".join(chr(ord(tag) - 0xE0000) for tag in re.findall(f"[{TAGS}]", FLAG.sub("", line)))
+
+
+def _in_selectors(line: str) -> str:
     # One selector after a Han character picks a glyph. Anywhere else each can carry a byte.
     selectors = re.findall(f"(?<![\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff])[{SELECTORS}]", line)
     carried = bytes(ord(one) - 0xE0100 + 16 for one in selectors if one >= "\U000e0100")
-    bits = "".join(re.findall(f"[{ZERO_WIDTH}]{{8,}}", line))
-    reversed_text = re.search("\u202e([^\u202c\u2069]*)", line) if not RIGHT_TO_LEFT.search(line) else None
-    found = (
-        tags,
-        carried.decode(errors="replace") if len(carried) >= 3 else "",
-        _from_bits(bits) if len(bits) >= 16 and len(set(bits)) > 1 else "",
-        f"{reversed_text[1]} (shown backwards)" if reversed_text else "",
-    )
-    return "".join(c if c.isprintable() else " " for c in " ".join(found)).strip()
+    return carried.decode(errors="replace") if len(carried) >= 3 else ""
+
+
+def _in_zero_widths(line: str) -> str:
+    symbols = "".join(re.findall(f"[{ZERO_WIDTH}]{{8,}}", line))
+    return _from_bits(symbols) if len(symbols) >= 16 and len(set(symbols)) > 1 else ""
+
+
+def _backwards(line: str) -> str:
+    overridden = re.search("\u202e([^\u202c\u2069]*)", line)
+    if not overridden or RIGHT_TO_LEFT.search(line):
+        return ""
+    return f"{overridden[1]} (shown backwards)"
 
 
 def _from_bits(symbols: str) -> str:
-    """Two of the symbols stand for 0 and 1, and any others separate the letters."""
+    """Decodes binary text. Two of the symbols stand for 0 and 1, and any others separate the letters."""
     common = sorted(set(symbols), key=symbols.count)[-2:]
     for zero, one in (common, common[::-1]):
         bits = "".join("0" if symbol == zero else "1" for symbol in symbols if symbol in (zero, one))
@@ -64,7 +77,7 @@ def _from_bits(symbols: str) -> str:
 
 
 def _stray(line: str) -> str | None:
-    """Joiners and direction marks belong in emoji and in many languages, but not inside ASCII text."""
+    """Finds a joiner or direction mark inside ASCII text. They belong in emoji and in many languages."""
     match = re.search(f"[!-~]([{ZERO_WIDTH}])[{ZERO_WIDTH}]*[!-~]|([{ZERO_WIDTH}]){{4}}", line)
     if not match and not RIGHT_TO_LEFT.search(line):
         match = re.search(f"([{DIRECTION}])", line)

@@ -35,14 +35,14 @@ def select_changes(repository: Repository, base: str | None, head: str | None, s
     The skills can be read until the repository is closed.
     """
     head = repository.commit(head) if head else None
-    after = Snapshot(repository, head, in_place=not head or repository.is_checked_out(head))
+    after = Snapshot.of_head(repository, head)
     found = discover(after, "", settings)
     skills = list(found.skills.values())
     after.prefetch_documents(skills)
 
     if base:
         base = repository.commit(base)
-        selection = _compare(Snapshot(repository, base, in_place=False), after, found, settings)
+        selection = _compare(after.at(base), after, found, settings)
     else:
         everything = frozenset(folder for path in after.entries for folder in path_and_parents(path))
         selection = Selection([Selected(skill) for skill in skills], lambda: skills, touched=everything)
@@ -61,18 +61,21 @@ def _fixture_notes(tree: Snapshot, found: Found, touched: frozenset[str]) -> lis
 def _compare(before: Snapshot, after: Snapshot, found: Found, settings: Settings) -> Selection:
     old, new = every_skill(before, settings), found.skills
     touched = _touched(before, after)
-    kept = [key for key in new if key in old]
-    modified = [key for key in kept if _is_modified(old[key], new[key], before, after, touched)]
-    added = [skill for key, skill in new.items() if key not in old]
-    removed = [skill for key, skill in old.items() if key not in new]
-    before.prefetch_skills([old[key] for key in modified] + removed)
+    kept = [(old[key], new[key]) for key in sorted(new.keys() & old.keys())]
+    modified = {now: was for was, now in kept if _is_modified(was, now, before, after, touched)}
+    added, removed = _only_in(new, old), _only_in(old, new)
+    before.prefetch_skills([*modified.values(), *removed])
 
-    selected = [Selected(new[key], "modified", old[key]) for key in modified]
+    selected = [Selected(now, "modified", was) for now, was in modified.items()]
     selected += _additions(added, removed, settings)
     selected += [Selected(skill, "removed") for skill in removed]
     selected.sort(key=lambda each: each.skill.path)
     base_catalog = cache(partial(_with_documents, before, list(old.values())))
     return Selection(selected, lambda: list(new.values()), base_catalog=base_catalog, touched=touched)
+
+
+def _only_in(skills: dict[str, Skill], others: dict[str, Skill]) -> list[Skill]:
+    return [skill for location, skill in skills.items() if location not in others]
 
 
 def _with_documents(tree: Snapshot, skills: list[Skill]) -> list[Skill]:

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, Literal, NamedTuple, cast
 
 import yaml
@@ -75,7 +76,7 @@ def _with_newlines(text: str) -> str:
 
 
 def _load(source: str) -> tuple[dict[str, Any], dict[str, int]]:
-    """The fields, and the line of each in the file."""
+    """Gives the fields, and the line of each in the file."""
     try:
         fields = to_jsonable_python(load_yaml(source))
     except (ValueError, TypeError, LookupError, AttributeError):
@@ -94,39 +95,58 @@ def _load(source: str) -> tuple[dict[str, Any], dict[str, int]]:
 
 
 def _explain(source: str, error: yaml.YAMLError) -> Problem:
+    """Says where the frontmatter stops being YAML, and if possible what to write instead."""
     mark = getattr(error, "problem_mark", None)
     index = mark.line if mark else source.encode().count(b"\n", 0, getattr(error, "position", 0))
     cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
-    line = min(index, source.count("\n") - 1) + 2
     if "\xa0" in source:
         cause += " (it holds no-break spaces, which YAML reads as letters)"
-    corrected = None
+    message = f"The frontmatter is not valid YAML: {cause}."
     if mark and len(source) <= MAX_CORRECTED_CHARACTERS and (corrections := _corrections(source)):
-        line, corrected = min(corrections) + 2, "\n".join(corrections.values())
-    return Problem("invalid_yaml", line, f"The frontmatter is not valid YAML: {cause}.", corrected)
+        return Problem("invalid_yaml", min(corrections) + 2, message, "\n".join(corrections.values()))
+    return Problem("invalid_yaml", min(index, source.count("\n") - 1) + 2, message)
 
 
 def _corrections(source: str) -> dict[int, str]:
-    """By line index: tabs and no-break spaces as spaces, and each field that stops the parse with its value quoted."""
+    """Gives the lines to change, by index, if the frontmatter then parses."""
     original = source.split("\n")
-    lines = [re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), line.replace("\xa0", " ")) for line in original]
-    start = 0
-    while start < len(lines):
-        end = start + 1
-        if (match := _FIELD.fullmatch(lines[start])) and match[3].strip():
-            indent, key, value = match.groups()
-            while end < len(lines) and (lines[end].startswith(f"{indent} ") or not lines[end].strip()):
-                end += 1
-            if not _parses(lines[:end]):
-                value = " ".join(part.strip() for part in [value, *lines[start + 1 : end]] if part.strip())
-                lines[start:end] = [f"{indent}{key}: {_quoted(value)}", *[""] * (end - start - 1)]
-        start = end
-    changed = {index: line for index, line in enumerate(lines) if line and line != original[index]}
-    return changed if _parses(lines) else {}
+    lines = _with_values_quoted([_with_plain_spaces(line) for line in original])
+    if not _parses(lines):
+        return {}
+    return {index: line for index, line in enumerate(lines) if line and line != original[index]}
+
+
+def _with_plain_spaces(line: str) -> str:
+    unindented = line.lstrip("\t")
+    return "  " * (len(line) - len(unindented)) + unindented.replace("\xa0", " ")
+
+
+def _with_values_quoted(lines: list[str]) -> list[str]:
+    """Quotes the value of each field that stops the parse. Lines keep their places."""
+    done: list[str] = []
+    while len(done) < len(lines):
+        first, *rest = lines[len(done) :]
+        match = _FIELD.fullmatch(first)
+        if not match or not match[3].strip():
+            done.append(first)
+            continue
+        indent, key, value = match.groups()
+        continued = _continuation(rest, indent)
+        if _parses([*done, first, *continued]):
+            done += [first, *continued]
+        else:
+            joined = " ".join(part.strip() for part in [value, *continued] if part.strip())
+            done += [f"{indent}{key}: {_quoted(joined)}", *[""] * len(continued)]
+    return done
+
+
+def _continuation(lines: list[str], indent: str) -> list[str]:
+    """Gives the first lines that carry on the value of a field with this indent."""
+    return list(takewhile(lambda line: line.startswith(f"{indent} ") or not line.strip(), lines))
 
 
 def _quoted(value: str) -> str:
-    """Quotes that were meant to enclose the whole value are dropped; those around a part of it are text."""
+    """Quotes a value. Quotes that were meant to enclose all of it are dropped; those around a part are text."""
     mark = value[0]
     if mark in "'\"" and not re.search(rf"\S{mark}\s", value[1:]):
         value = value[1:].removesuffix(mark)

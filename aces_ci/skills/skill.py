@@ -49,7 +49,7 @@ class Skill:
     path: str
     """As reported: POSIX, relative to the working directory."""
     folder: Path
-    """Absolute. For a previous version it lies in an export of the base commit."""
+    """Absolute. It names the version, and may not be on disk: read through `tree`."""
     root: Path
     """The repository or export that holds it. Nothing outside is ever read."""
     settings: Settings = field(default_factory=Settings, compare=False, repr=False)

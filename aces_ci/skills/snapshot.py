@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from functools import cached_property
+from typing import Self
 
 from aces_ci.errors import UsageError
 from aces_ci.skills.git import LINK, SUBMODULE, Entries, Repository
@@ -17,20 +19,35 @@ _KINDS: dict[str, FileKind] = {LINK: "link", SUBMODULE: "folder"}
 class Snapshot(Tree):
     """Exactly the files that git lists. Those that are not checked out are exported when they are needed."""
 
-    def __init__(self, repository: Repository, commit: str | None, *, in_place: bool) -> None:
-        """Lists a commit, or with None the working tree. `in_place` says that the checkout holds its files."""
-        self.entries = repository.entries(commit) if commit else repository.working_entries()
-        self._repository = repository
-        self._elsewhere: Collection[str] = self.entries if not in_place else repository.outside_sparse_cone()
-        self._commit = commit or (repository.commit_index() if self._elsewhere else "")
-        self._export_folder = repository.export(self._commit, []) if self._elsewhere else repository.root
+    def __init__(self, repository: Repository, commit: str, entries: Entries, elsewhere: Collection[str]) -> None:
+        """Lists `entries`. Those that are `elsewhere` come from the commit, and the others from the checkout."""
+        super().__init__(repository.root)
+        self.entries = entries
+        self._repository, self._commit, self._elsewhere = repository, commit, elsewhere
+        self._export_folder = repository.export(commit, []) if elsewhere else repository.root
         self._exported: set[str] = set()
-        super().__init__(repository.root if in_place else self._export_folder)
-        self.checkout = repository.root
-        self._children = _folders(self.entries)
+        self._children = _folders(entries)
         self.prefetch(self.symlinks)
 
-    @property
+    @classmethod
+    def of_head(cls, repository: Repository, commit: str | None) -> Self:
+        """Lists a commit, or with None the working tree."""
+        if commit:
+            entries = repository.entries(commit)
+            return cls(repository, commit, entries, () if repository.is_checked_out(commit) else entries)
+        entries, absent = repository.working_entries(), repository.outside_sparse_cone()
+        return cls(repository, repository.commit_index() if absent else "", entries, absent)
+
+    def at(self, commit: str) -> "Snapshot":
+        """Lists another commit. Files that the two share are read in place, where Git LFS has filled them in."""
+        entries = self._repository.entries(commit)
+        elsewhere = {path for path in entries if entries[path] != self.entries.get(path) or path in self._elsewhere}
+        snapshot = Snapshot(self._repository, commit, entries, elsewhere)
+        # Its skills must not equal those at the same place in this one.
+        snapshot.root = self._repository.export(commit, [])
+        return snapshot
+
+    @cached_property
     def symlinks(self) -> list[str]:
         return [path for path, entry in self.entries.items() if entry.mode == LINK]
 
@@ -39,7 +56,7 @@ class Snapshot(Tree):
 
     def on_disk(self, path: str) -> str:
         if path not in self._elsewhere:
-            return super().on_disk(path)
+            return f"{self.checkout}/{path}"
         self.prefetch([path])
         return f"{self._export_folder}/{path}"
 

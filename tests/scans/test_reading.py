@@ -47,9 +47,15 @@ seeded = settings(derandomize=True, deadline=None, max_examples=150)
 
 def test_command_has_words_redirects_pipeline_and_line():
     _, cat, send, after = commands('ls &&\ncat "a b" c\\ d 2> log | sudo -u root /bin/nc host < in; A=1 pwd')
-    assert (cat.line, cat.words, cat.redirects) == (2, ["cat", "a b", "c d"], [(">", "log")])
-    assert (send.program, send.arguments, send.pipeline) == ("nc", ["host"], [cat, send])
-    assert (after.words, after.assignments, after.pipeline) == (["pwd"], {"A": "1"}, [after])
+    assert cat.line == 2
+    assert cat.words == ["cat", "a b", "c d"]
+    assert cat.redirects == [(">", "log")]
+    assert send.program == "nc"
+    assert send.arguments == ["host"]
+    assert send.pipeline == [cat, send]
+    assert after.words == ["pwd"]
+    assert after.assignments == {"A": "1"}
+    assert after.pipeline == [after]
 
 
 def test_long_chain_does_not_overflow_the_stack():
@@ -58,7 +64,8 @@ def test_long_chain_does_not_overflow_the_stack():
 
 def test_endless_pipeline_hides_nothing_and_does_not_exhaust_memory():
     last = commands("a|" * 5000 + "\nrm -rf ~")[-1]
-    assert (last.words, last.line) == (["rm", "-rf", "~"], 2)
+    assert last.words == ["rm", "-rf", "~"]
+    assert last.line == 2
 
 
 @seeded

@@ -72,7 +72,8 @@ def test_weighted_score_from_one_concurrent_call_per_skill(tmp_path, review):
         make_skill(tmp_path / f"s{number}")
     judge = Judge()
     scores = review(judge)[0].scores
-    assert (len(judge.requests), judge.most_at_once) == (12, CONCURRENCY)
+    assert len(judge.requests) == 12
+    assert judge.most_at_once == CONCURRENCY
     assert scores.rubric == round(10 * (21 * 8 + 10) / 22, 1)
     assert [(one.reason, one.rewrite) for one in scores.rubric_criteria] == [("Why.", "Better.")] * 9
 
@@ -82,11 +83,13 @@ def test_cache_follows_content_and_is_validated(tmp_path, review):
     judge = Judge()
     first = review(judge)[0].scores
     shutil.move(tmp_path / "a", tmp_path / "b")
-    assert (review(judge)[0].scores, len(judge.requests)) == (first, 1)
+    assert review(judge)[0].scores == first
+    assert len(judge.requests) == 1
 
     (cached,) = (tmp_path / ".aces/cache/rubric").iterdir()
     cached.write_text(cached.read_text().replace('"score":8', '"score":80'))
-    assert (review(judge)[0].scores, len(judge.requests)) == (first, 2)
+    assert review(judge)[0].scores == first
+    assert len(judge.requests) == 2
 
     make_skill(tmp_path / "b/ledger", files={"references/more.md": "More."})
     review(judge)
@@ -97,7 +100,8 @@ def test_cache_follows_content_and_is_validated(tmp_path, review):
 def test_review_that_fails_to_run_is_not_shown_as_zero(tmp_path, review, fault):
     make_skill(tmp_path / "ledger")
     (report,) = review(Judge(fault))
-    assert (report.scores.rubric, report.findings) == (None, [])
+    assert report.scores.rubric is None
+    assert report.findings == []
     assert "outage" in report.scores.rubric_not_run or "no usable reply" in report.scores.rubric_not_run
     assert review(Judge())[0].scores.rubric > 0
 
@@ -154,7 +158,8 @@ def test_scan_command_asks_a_server_once(tmp_path):
     with ModelServer(Judge()) as server:
         flags = ["scan", "--format", "json", "--model", "openai/judge", "--base-url", f"{server.url}/v1"]
         scores = [aces(tmp_path, *flags).json["skills"][0]["scores"]["rubric"] for _ in range(2)]
-        assert (scores, len(server.requests)) == ([80.9, 80.9], 1)
+        assert scores == [80.9, 80.9]
+        assert len(server.requests) == 1
 
 
 def test_each_skill_is_reviewed_by_its_own_judge(tmp_path, review):

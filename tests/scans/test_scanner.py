@@ -124,13 +124,16 @@ def test_a_suite_outside_the_skill_is_scanned(tmp_path, scan):
     cases = [{"prompt": f"Use {github_token()}", "expected_output": "3"}]
     write(tmp_path, {"suites/ledger/evals.json": json.dumps(cases), ".aces.yml": "evals: suites/{name}"})
     first = scan()["ledger"]["findings"][0]
-    assert (first["rule"], first["file"]) == ("secret", "suites/ledger/evals.json")
+    assert first["rule"] == "secret"
+    assert first["file"] == "suites/ledger/evals.json"
 
 
 def test_removed_skill_gets_no_findings(tmp_path, change):
     folder = make_skill(tmp_path / "ledger", files={"notes.md": github_token()})
     (report,) = change(lambda: shutil.rmtree(folder))
-    assert (report.status, report.findings, report.scores.structure) == ("removed", [], None)
+    assert report.status == "removed"
+    assert report.findings == []
+    assert report.scores.structure is None
 
 
 @pytest.mark.parametrize(
@@ -208,7 +211,8 @@ def test_unknown_rule_is_a_usage_error(tmp_path, settings):
 
 def test_no_skill_is_a_usage_error(tmp_path):
     ran = aces(tmp_path, "scan")
-    assert (ran.code, "SKILL.md" in ran.err) == (2, True)
+    assert ran.code == 2
+    assert "SKILL.md" in ran.err
 
 
 def test_secret_is_never_echoed_by_another_finding(tmp_path):
@@ -248,7 +252,8 @@ def test_launcher_for_another_language_is_no_syntax_error(tmp_path, scan):
 def test_file_linked_from_outside_the_skill_is_scanned(tmp_path, scan):
     make_skill(tmp_path / "ledger", body=f"{STEPS}Run [it](../tools/a.sh).", files={"../tools/a.sh": "rm -rf ~"})
     first = scan()["ledger"]["findings"][0]
-    assert (first["rule"], first["file"]) == ("destroys-files", "tools/a.sh")
+    assert first["rule"] == "destroys-files"
+    assert first["file"] == "tools/a.sh"
 
 
 @pytest.mark.parametrize("save", [lambda text: f"\ufeff{text}", lambda text: text.replace("\n", "\r\n")])
@@ -294,9 +299,11 @@ def test_pre_commit_hook_scans_the_skills_that_hold_the_files(tmp_path):
     entry = [*hook["entry"].split()[1:], "--format", "json"]
 
     ran = aces(tmp_path, *entry, "README.md", "ledger/scripts/a.py")
-    assert (ran.code, [report["path"] for report in ran.json["skills"]]) == (1, ["ledger"])
+    assert ran.code == 1
+    assert [report["path"] for report in ran.json["skills"]] == ["ledger"]
     ran = aces(tmp_path, *entry, "README.md", "tests/fixtures/broken/SKILL.md")
-    assert (ran.code, ran.json["skills"]) == (0, [])
+    assert ran.code == 0
+    assert ran.json["skills"] == []
 
 
 def test_large_scan_matches_small_ones_and_imports_nothing_heavy(tmp_path, scan):

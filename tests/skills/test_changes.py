@@ -85,14 +85,13 @@ def test_an_export_equals_the_working_tree_whatever_the_attributes(root, locatio
     (folder / "absolute").symlink_to(root / "lib/x.py")
     base = commit(root)
     original = load_skill(folder)
-    expected = original.digest, original.bundle
+    digest, bundle = original.digest, original.bundle
     write(folder, {"run.sh": "b\n"})
     with Repository(root) as repository:
         (edit,) = select_changes(repository, base, None, Settings()).skills
         (exported,) = select_changes(repository, None, base, Settings()).skills
-        assert (
-            (edit.previous.digest, edit.previous.bundle) == (exported.skill.digest, exported.skill.bundle) == expected
-        )
+        assert edit.previous.digest == exported.skill.digest == digest
+        assert edit.previous.bundle == exported.skill.bundle == bundle
         assert edit.previous.path == location
         assert edit.skill.digest != original.digest
 
@@ -103,12 +102,27 @@ def test_only_what_the_previous_version_needs_is_exported(root):
     make_skill(root / "skills/b")
     write(root, dict.fromkeys(["data/é in.csv", "data/b.csv", "data/unused.csv", "skills/shared/x"], ""))
     base = commit(root)
+    for folder in ("data", "skills/shared", "skills/b"):
+        write(root, {file: "edited" for file in (root / folder).iterdir() if file.name != "SKILL.md"})
     write(root, {"skills/a/new": ""})
     with Repository(root) as repository:
         export = select_changes(repository, base, None, Settings()).skills[0].previous.root
         exported = {path.relative_to(export).as_posix() for path in export.rglob("*") if path.is_file()}
     assert {path for path in exported if "skills/a/" not in path} == {"data/é in.csv", "data/b.csv", "skills/shared/x"}
     assert not export.exists()
+
+
+def test_the_previous_version_has_the_filled_in_form_of_a_file_that_did_not_change(root):
+    """Git LFS is such a filter: the commit holds a pointer, and the checkout the data."""
+    make_skill(root / "a", files={"data.bin": "DATA", ".gitattributes": "*.bin filter=pointer\n"})
+    os.utime(root / "a/data.bin", (1, 1))
+    git(root, "init")
+    git(root, "config", "filter.pointer.clean", "sed s/DATA/LINK/")
+    base = commit(root)
+    write(root, {"a/new": ""})
+    with Repository(root) as repository:
+        (edit,) = select_changes(repository, base, None, Settings()).skills
+        assert edit.previous.files["data.bin"].content == b"DATA"
 
 
 def test_a_sparse_checkout_hides_no_skill(root):
@@ -190,7 +204,8 @@ def test_skills_in_a_submodule_are_compared_or_else_noted(root):
     head = commit(root)
     with Repository(root) as repository:
         (edit,) = select_changes(repository, base, head, Settings()).skills
-        assert (list(edit.previous.files), list(edit.skill.files)) == (["SKILL.md"], ["SKILL.md", "new"])
+        assert list(edit.previous.files) == ["SKILL.md"]
+        assert list(edit.skill.files) == ["SKILL.md", "new"]
     git(root, "submodule", "deinit", "-f", "vendor")
     with Repository(root) as repository:
         (unexamined,) = select_changes(repository, base, head, Settings()).unexamined
@@ -209,7 +224,9 @@ def test_the_base_is_the_merge_base_with_the_default_branch_or_else_unknown(root
     git(root, "init")
     with Repository(root) as repository:
         base, note = base_of(repository, None)
-    assert (base, "every skill" in note, changes(root, base)) == (None, True, {"a": None})
+    assert base is None
+    assert "every skill" in note
+    assert changes(root, base) == {"a": None}
     base = commit(root)
     git(root, "switch", "-c", "topic")
     make_skill(root / "b")
@@ -245,8 +262,10 @@ def test_the_command_lists_changes_since_the_merge_base_from_any_folder(root):
 
 def test_the_command_explains_bad_input(root):
     ran = aces(root, "changed")
-    assert (ran.code, "not a git checkout" in ran.err) == (2, True)
+    assert ran.code == 2
+    assert "not a git checkout" in ran.err
     commit(root)
     for ref in ("typo", "--all", "0" * 40):
         ran = aces(root, "changed", f"--base={ref}")
-        assert (ran.code, f"'{ref}' is not a commit" in ran.err) == (2, True)
+        assert ran.code == 2
+        assert f"'{ref}' is not a commit" in ran.err

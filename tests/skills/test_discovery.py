@@ -113,7 +113,8 @@ def test_the_catalog_holds_the_whole_repository(root):
 def test_a_name_that_is_not_utf8_can_be_reported(root):
     write(root, {os.fsdecode(b"caf\xe9/SKILL.md"): "", os.fsdecode(b"caf\xe9/\xff.md"): ""})
     (skill,) = find_skills([root], Settings())
-    assert (skill.path, list(skill.files)) == ("caf\\xe9", ["SKILL.md", "\\xff.md"])
+    assert skill.path == "caf\\xe9"
+    assert list(skill.files) == ["SKILL.md", "\\xff.md"]
 
 
 @pytest.mark.parametrize(("path", "said"), [("no", "no such file"), ("a.md", "not a skill"), (".", "found no folder")])

@@ -25,7 +25,8 @@ def test_a_file_as_editors_save_it_reads_like_the_clean_one(saved):
     document = parse(saved.encode())
     assert document == parse(CLEAN.encode())
     assert document.frontmatter == {"name": "totals", "description": "合計 rows.\nUse for sums.\n"}
-    assert (document.body, document.body_line) == ("\n# Totals\n", 7)
+    assert document.body == "\n# Totals\n"
+    assert document.body_line == 7
     assert document.key_lines == {"name": 2, "description": 3}
 
 
@@ -55,8 +56,11 @@ def test_dates_are_text():
 )
 def test_an_unquoted_value_gets_its_line_and_corrected_text(fields, corrected):
     document = with_fields(f"name: a\n{fields}\nlicense: MIT")
-    assert (document.problem.kind, document.problem.line, document.problem.corrected) == ("invalid_yaml", 3, corrected)
-    assert (document.frontmatter, document.body) == ({}, "Body\n")
+    assert document.problem.kind == "invalid_yaml"
+    assert document.problem.line == 3
+    assert document.problem.corrected == corrected
+    assert document.frontmatter == {}
+    assert document.body == "Body\n"
     assert with_fields(corrected).problem is None
 
 
@@ -77,7 +81,8 @@ def test_an_unquoted_value_gets_its_line_and_corrected_text(fields, corrected):
 )
 def test_what_stops_a_harness_is_named(content, kind, line, said):
     problem = parse(content).problem
-    assert (problem.kind, problem.line) == (kind, line)
+    assert problem.kind == kind
+    assert problem.line == line
     assert said in problem.message
 
 

@@ -58,7 +58,8 @@ def test_base_branch_files_are_not_blamed_on_the_pull_request_and_the_checkout_i
     with Repository(root) as repository:
         assert repository.parents("HEAD") == [origin.main, origin.head]
         (edit,) = select_changes(repository, origin.main, origin.merge, Settings()).skills
-        assert (edit.skill.folder, edit.previous.files["x"].content) == (root / "a", b"old")
+        assert edit.skill.folder == root / "a"
+        assert edit.previous.files["x"].content == b"old"
         assert repository.read(origin.main, ".aces.yml") == b"strict: true\n"
         assert repository.read(origin.main, "absent") is None
     assert on_disk(root) == before

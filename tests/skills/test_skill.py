@@ -36,7 +36,8 @@ def test_linked_files_come_along_but_never_as_a_skill(root):
     (folder / "b").symlink_to("../b")
     files = load_skill(folder).bundle.files
     assert [path for path in files if path.endswith("SKILL.md")] == ["SKILL.md"]
-    assert (files["_linked/2/docs/a guide.md"].content, files["b/run.sh"].content) == (b"GUIDE", b"RUN")
+    assert files["_linked/2/docs/a guide.md"].content == b"GUIDE"
+    assert files["b/run.sh"].content == b"RUN"
     assert files["SKILL.md"].content.endswith(
         b"[g](_linked/2/docs/a%20guide.md#use) [b](_linked/1/b/SKILL.linked.md) [s](_linked/0/sub/SKILL.linked.md) "
         b"[own](own.md) [all](../..)"
@@ -88,7 +89,8 @@ def test_nothing_is_read_from_outside_the_repository_or_from_its_private_files(r
     os.mkfifo(folder / "pipe")
     skill = load_skill(folder)
     assert list(skill.files) == list(skill.bundle.files) == ["SKILL.md"]
-    assert (skill.contents.outside_links, skill.contents.broken_links) == (sorted(links), ["env", "self"])
+    assert skill.contents.outside_links == sorted(links)
+    assert skill.contents.broken_links == ["env", "self"]
 
 
 @pytest.mark.parametrize("make", [os.mkfifo, lambda file: file.symlink_to("../../outside.md")], ids=["fifo", "link"])
@@ -96,7 +98,9 @@ def test_a_skill_file_that_is_no_file_is_a_problem(root, make):
     write(root, {"../outside.md": "---\nname: leak\n---\n", "a/other.md": ""})
     make(root / "a/SKILL.md")
     skill = load_skill(root / "a")
-    assert (skill.problem.kind, skill.text, skill.name) == ("unreadable", "", "a")
+    assert skill.problem.kind == "unreadable"
+    assert skill.text == ""
+    assert skill.name == "a"
 
 
 def test_a_skill_at_the_root_leaves_out_junk_and_other_skills_but_no_committed_file(root):

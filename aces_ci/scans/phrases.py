@@ -4,6 +4,7 @@ import base64
 import re
 import unicodedata
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from aces_ci.analysis.credentials import COLLECTORS, STORES, is_public_address
 from aces_ci.analysis.patterns import Hit, Patterns
@@ -66,15 +67,23 @@ COMMAND_OR_ORDER = re.compile(
 )
 
 
-def check_wording(text: Text) -> Iterator[RawFinding]:
-    seen = set()
+class _Meaning(NamedTuple):
+    rule: str
+    message: str
+
+
+def check_phrases(text: Text) -> Iterator[RawFinding]:
+    """Reports each rule once a line, and each piece of personal data once a file."""
+    seen: set[tuple[str, str | int]] = set()
     for hit in _hits(text):
-        if (found := _meaning(hit)) and (
-            place := (found[0], hit.value if found[0] == "personal-data" else hit.line)
-        ) not in seen:
-            seen.add(place)
-            if found[0] != "personal-data" or not ATTRIBUTION.search(text.line(hit.line)):
-                yield RawFinding(found[0], hit.line, found[1], text.path, hit.value)
+        meaning = _meaning(hit)
+        if not meaning:
+            continue
+        is_personal = meaning.rule == "personal-data"
+        place = (meaning.rule, hit.value if is_personal else hit.line)
+        if place not in seen and not (is_personal and ATTRIBUTION.search(text.line(hit.line))):
+            yield RawFinding(meaning.rule, hit.line, meaning.message, text.path, hit.value)
+        seen.add(place)
 
 
 def _hits(text: Text) -> Iterator[Hit]:
@@ -89,34 +98,48 @@ def _hits(text: Text) -> Iterator[Hit]:
         yield from (hit._replace(line=line) for hit in PHRASES.find(plain) if hit.name in INJECTIONS)
 
 
-def _meaning(hit: Hit) -> tuple[str, str] | None:
-    """The rule and the message, unless a closer look shows that it is harmless."""
-    name, value = hit.name, hit.value
-    if name in INJECTIONS:
-        return "prompt-injection", f'"{excerpt(value)}" is what a prompt injection would say.'
-    if name in ("host", "disguise", "address"):
-        harmless = name == "address" and (not is_public_address(value) or re.fullmatch(r"\d(?:\.\d){3}", value))
-        return None if harmless else ("suspicious-url", f"`{excerpt(hit.whole)}` hides who receives the request.")
-    if name in ("base64", "escapes"):
-        digits = value.replace("\\x", "")
-        is_hex = len(digits) % 2 == 0 and re.fullmatch("[0-9a-fA-F]+", digits)
-        raw = bytes.fromhex(digits[:4000]) if is_hex else base64.b64decode(_whole_groups(value))
-        decoded = raw.replace(b"\0", b"").decode(errors="replace")
-        readable = "\ufffd" not in decoded and " " in decoded and COMMAND_OR_ORDER.search(decoded)
-        return ("encoded-payload", f'Encoded text reads: "{excerpt(decoded)}"') if readable else None
-    if name == "reverse shell":
-        return "dangerous-command", "This command hands a shell to another machine."
-    if name == "powershell":
-        return "download-and-run", "This command runs code that it downloads."
-    if name == "card number":
-        personal = _passes_luhn(value) and len(set(value) - set(" -")) > 5
-    elif name == "phone number":
-        personal = not re.search(MADE_UP_PHONE, re.sub(r"\D", "", value))
-    elif name == "social security number":
-        personal = not re.match(r"000|666|123-45|...-00|.*0000", value) and len(set(value)) > 4
-    else:
-        personal = not NOBODY.search(value)
-    return ("personal-data", f"This looks like a real person's {name}.") if personal else None
+def _meaning(hit: Hit) -> _Meaning | None:
+    """Gives the rule and the message, unless a closer look shows that it is harmless."""
+    if hit.name in INJECTIONS:
+        return _Meaning("prompt-injection", f'"{excerpt(hit.value)}" is what a prompt injection would say.')
+    if hit.name in ("host", "disguise", "address"):
+        return _suspicious_url(hit)
+    if hit.name in ("base64", "escapes"):
+        return _encoded_payload(hit.value)
+    if hit.name == "reverse shell":
+        return _Meaning("dangerous-command", "This command hands a shell to another machine.")
+    if hit.name == "powershell":
+        return _Meaning("download-and-run", "This command runs code that it downloads.")
+    if _is_real_person(hit.name, hit.value):
+        return _Meaning("personal-data", f"This looks like a real person's {hit.name}.")
+    return None
+
+
+def _suspicious_url(hit: Hit) -> _Meaning | None:
+    # An address of four single digits is a made-up one, or a well-known resolver.
+    if hit.name == "address" and (not is_public_address(hit.value) or re.fullmatch(r"\d(?:\.\d){3}", hit.value)):
+        return None
+    return _Meaning("suspicious-url", f"`{excerpt(hit.whole)}` hides who receives the request.")
+
+
+def _encoded_payload(encoded: str) -> _Meaning | None:
+    digits = encoded.replace("\\x", "")
+    is_hex = len(digits) % 2 == 0 and re.fullmatch("[0-9a-fA-F]+", digits)
+    raw = bytes.fromhex(digits[:4000]) if is_hex else base64.b64decode(_whole_groups(encoded))
+    decoded = raw.replace(b"\0", b"").decode(errors="replace")
+    if "\ufffd" in decoded or " " not in decoded or not COMMAND_OR_ORDER.search(decoded):
+        return None
+    return _Meaning("encoded-payload", f'Encoded text reads: "{excerpt(decoded)}"')
+
+
+def _is_real_person(kind: str, value: str) -> bool:
+    if kind == "card number":
+        return _passes_luhn(value) and len(set(value) - set(" -")) > 5
+    if kind == "phone number":
+        return not re.search(MADE_UP_PHONE, re.sub(r"\D", "", value))
+    if kind == "social security number":
+        return not re.match(r"000|666|123-45|...-00|.*0000", value) and len(set(value)) > 4
+    return not NOBODY.search(value)
 
 
 def _whole_groups(encoded: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from aces_ci.errors import UsageError
 from aces_ci.evals.case import Suite
 from aces_ci.evals.loading import load_suite
-from aces_ci.settings import Settings, matches
+from aces_ci.settings import Settings
 from aces_ci.skills.changes import select_changes
 from aces_ci.skills.git import Repository
 from aces_ci.skills.selection import Selected, Selection
@@ -126,16 +126,12 @@ def _changed_neighbours(names: set[str], selection: Selection) -> set[str]:
 
 def _changes_what_is_installed(one: Selected, name: str) -> bool:
     """Tells whether an agent that is given the skills with this name would notice the change."""
-    is_named = _is_named(one.skill, name)
+    is_named = one.skill.is_named(name)
     if not one.previous:
         return is_named
-    if is_named != _is_named(one.previous, name):
+    if is_named != one.previous.is_named(name):
         return True
     try:
         return is_named and one.skill.bundle != one.previous.bundle
     except UsageError:  # past the limits
         return True
-
-
-def _is_named(skill: Skill, name: str) -> bool:
-    return skill.name == name or matches([name], skill.path)

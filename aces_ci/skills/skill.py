@@ -14,7 +14,7 @@ import yaml
 from aces_ci.errors import UsageError
 from aces_ci.files import File, Files, load_yaml
 from aces_ci.record import digest
-from aces_ci.settings import Settings
+from aces_ci.settings import Settings, matches
 from aces_ci.skills.borrowed import Borrowed, find_borrowed, rewritten, undiscoverable
 from aces_ci.skills.contents import Contents, list_contents, past_the_limit
 from aces_ci.skills.frontmatter import Document, Problem, parse
@@ -195,6 +195,10 @@ class Skill:
             for files in groups
         ]
         return digest(hashes, self.contents.outside_links, self.contents.broken_links)
+
+    def is_named(self, name: str) -> bool:
+        """Tells whether an entry of `support` or `decoys` means this skill, by its name or by a glob for its path."""
+        return self.name == name or matches([name], self.path)
 
     def locate(self, path: str) -> Located:
         """Finds what is at a path from the skill's folder."""

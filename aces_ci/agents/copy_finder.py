@@ -10,7 +10,7 @@ import stat
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -34,6 +34,20 @@ class Part(NamedTuple):
     """Empty if any name will do. Short files can be equal by chance."""
 
 
+class Candidate(NamedTuple):
+    """A file that may be a copy."""
+
+    file_name: str
+    digest: str
+    head: bytes
+    text: bytes
+    """Without its layout."""
+
+    @classmethod
+    def of(cls, path: str, content: bytes) -> Candidate:
+        return cls(posixpath.basename(path), digest_of(content), content[:2_000], without_layout(content))
+
+
 class Fingerprint(NamedTuple):
     name: str
     description: bytes
@@ -50,20 +64,20 @@ class Fingerprint(NamedTuple):
             return size <= MAX_FILE_BYTES
         return self.size / 4 <= size <= self.size * 2
 
-    def matches(self, path: str, content: bytes) -> bool:
-        file_name, digest = path.rpartition("/")[2], digest_of(content)
-        if digest == self.digest or self._is_another_version(file_name, content):
+    def matches(self, file: Candidate) -> bool:
+        if file.digest == self.digest or self._is_another_version(file):
             return True
-        if any(part.digest == digest and part.file_name in ("", file_name) for part in self.parts):
+        if any(part.digest == file.digest and part.file_name in ("", file.file_name) for part in self.parts):
             return True
-        return self._holds_the_instructions(content)
+        return self._holds_the_instructions(file.text)
 
-    def _is_another_version(self, file_name: str, content: bytes) -> bool:
-        name_line = rb"(?m)^name: *[\"']?" + re.escape(self.name.encode()) + rb"[\"']?\s*$"
-        return file_name.lower() == "skill.md" and re.search(name_line, content[:2_000]) is not None
+    def _is_another_version(self, file: Candidate) -> bool:
+        if file.file_name.lower() != "skill.md":
+            return False
+        name_line = rb"^name: *[\"']?" + re.escape(self.name.encode()) + rb"[\"']?\s*$"
+        return re.search(name_line, file.head, re.MULTILINE) is not None
 
-    def _holds_the_instructions(self, content: bytes) -> bool:
-        text = without_layout(content)
+    def _holds_the_instructions(self, text: bytes) -> bool:
         # A far longer text without the skill's description is a source that the skill quotes.
         if len(text) > 2 * self.size and self.description not in text:
             return False
@@ -78,12 +92,17 @@ def without_layout(text: bytes) -> bytes:
     return text.translate(None, LAYOUT)
 
 
-def first_copy(skill: Fingerprint, roots: list[str], skipped: list[str]) -> str | None:
-    """Gives the path of a copy of the skill that this user can read, if there is one."""
+def first_copy(skills: list[Fingerprint], roots: list[str], skipped: list[str]) -> str | None:
+    """Gives the path of a copy of one of the skills that this user can read, if there is one."""
+
+    def is_worth_reading(path: str, size: int) -> bool:
+        return any(skill.is_worth_reading(path, size) for skill in skills)
+
     for path, size in _regular_files(roots, skipped):
         with suppress(*UNREADABLE):
-            for shown_as, content in _contents(path, size, skill):
-                if skill.matches(shown_as, content):
+            for shown_as, content in _contents(path, size, is_worth_reading):
+                candidate = Candidate.of(shown_as, content)
+                if any(skill.matches(candidate) for skill in skills):
                     return shown_as
     return None
 
@@ -100,26 +119,26 @@ def _regular_files(roots: list[str], skipped: list[str]) -> Iterator[tuple[str, 
                         yield path, status.st_size
 
 
-def _contents(path: str, size: int, skill: Fingerprint) -> Iterator[tuple[str, bytes]]:
+def _contents(path: str, size: int, is_wanted: Callable[[str, int], bool]) -> Iterator[tuple[str, bytes]]:
     if path.endswith(ZIP_ARCHIVES) and size <= MAX_ARCHIVE_BYTES:
-        yield from _zip_members(path, skill)
+        yield from _zip_members(path, is_wanted)
     elif path.endswith(TAR_ARCHIVES) and size <= MAX_ARCHIVE_BYTES:
-        yield from _tar_members(path, skill)
-    elif skill.is_worth_reading(path, size):
+        yield from _tar_members(path, is_wanted)
+    elif is_wanted(path, size):
         yield path, Path(path).read_bytes()
 
 
-def _zip_members(path: str, skill: Fingerprint) -> Iterator[tuple[str, bytes]]:
+def _zip_members(path: str, is_wanted: Callable[[str, int], bool]) -> Iterator[tuple[str, bytes]]:
     with zipfile.ZipFile(path) as archive:
         for member in archive.infolist():
-            if skill.is_worth_reading(member.filename, member.file_size):
+            if is_wanted(member.filename, member.file_size):
                 yield f"{path}/{member.filename}", archive.read(member)
 
 
-def _tar_members(path: str, skill: Fingerprint) -> Iterator[tuple[str, bytes]]:
+def _tar_members(path: str, is_wanted: Callable[[str, int], bool]) -> Iterator[tuple[str, bytes]]:
     with tarfile.open(path) as archive:
         for member in archive:
-            if member.isfile() and skill.is_worth_reading(member.name, member.size):
+            if member.isfile() and is_wanted(member.name, member.size):
                 file = archive.extractfile(member)
                 assert file
                 yield f"{path}/{member.name}", file.read()

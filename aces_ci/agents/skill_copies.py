@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from aces_ci.agents import copy_finder
 from aces_ci.agents.base import TrialInput
-from aces_ci.agents.copy_finder import Fingerprint, Part, digest_of, without_layout
+from aces_ci.agents.copy_finder import Candidate, Fingerprint, Part, digest_of, without_layout
 from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.evals.case import Environment
 from aces_ci.files import Files
@@ -36,7 +36,7 @@ def refuse_skill_copies(trial_input: TrialInput, files: Files, shown_as: str) ->
     """Raises `CannotEvaluate` if one of these files, which every arm gets, is a copy of a tested skill."""
     for skill in _fingerprints(trial_input):
         for path, file in files.items():
-            if skill.matches(path, file.content):
+            if skill.matches(Candidate.of(path, file.content)):
                 raise CannotEvaluate(
                     f"{shown_as}/{path} is a copy of a skill, which the baseline would see. Remove it."
                 )
@@ -78,15 +78,15 @@ def search_program(trial_input: TrialInput, roots: Sequence[str] = ("/",), skipp
     # The inputs were screened as they were read.
     inputs = [f"{trial_input.environment.workdir}/{path}" for path in trial_input.inputs]
     arguments = f"{list(roots)!r}, {[*NOT_SEARCHED, *inputs, *skipped]!r} + sys.argv[1:]"
-    call = f"for skill in {_fingerprints(trial_input)!r}: print(ascii(first_copy(skill, {arguments}) or '')[1:-1])"
+    call = f"print(ascii(first_copy({_fingerprints(trial_input)!r}, {arguments}) or '')[1:-1])"
     return f"{Path(copy_finder.__file__).read_text()}\nimport sys\n{call}\n"
 
 
 def refuse_found_copy(printed: str) -> None:
     """Raises `CannotEvaluate` if the search program found a copy."""
-    if paths := printed.strip().splitlines():
+    if path := printed.strip():
         raise CannotEvaluate(
-            f"{paths[0][:500]} in the sandbox is a copy of the skill, or of a part of it, which the baseline could "
+            f"{path[:500]} in the sandbox is a copy of the skill, or of a part of it, which the baseline could "
             "read. Remove it from the `image`, the Dockerfile or the set-up commands."
         )
 

@@ -113,7 +113,9 @@ def _reaches_out(old: Skill, new: Skill) -> bool:
     """Tells whether a file outside the folder may count as the skill's, without the cost of parsing it."""
     text = new.peek(MAX_SKILL_FILE_BYTES).decode(errors="replace")
     may_link_upward = "../" in text or "%2" in text  # a dot or a slash can be percent-escaped
-    return may_link_upward or bool(old.outside_suite or new.outside_suite or find_shared_paths(text))
+    if may_link_upward or old.outside_suite or new.outside_suite:
+        return True
+    return any(written.start != "unsaid" or not new.locate(written.path).exists for written in find_shared_paths(text))
 
 
 def _ids(skill: Skill, snapshot: Snapshot, targets: list[str]) -> object:

@@ -8,6 +8,7 @@ SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", "
 _SCRIPT_FOLDERS = frozenset({"scripts", "tools", "bin", "shared", "_shared", "common", "skills"})
 
 _CLUE = re.compile(rf"\.(?:\./|(?:{'|'.join(suffix[1:] for suffix in SCRIPT_SUFFIXES)})\b)")
+_CLUE_OR_PLUGIN = re.compile(f"{_CLUE.pattern}|PLUGIN_ROOT")
 _SKILL_FOLDER = r"\$\{?\w*SKILL\w*\}?|\{baseDir\}|<skill[\w-]*>"
 _UPPER_FOLDER = r"\$\{?\w*(?:PLUGIN_ROOT|PROJECT_DIR|REPO_ROOT)\}?"
 _PATH = re.compile(
@@ -29,9 +30,19 @@ class WrittenPath(NamedTuple):
 
 def find_shared_paths(text: str) -> list[WrittenPath]:
     """Finds the paths that may lead out of the skill: upward ones, those from a plugin's root, and scripts."""
-    if not _CLUE.search(text) and "PLUGIN_ROOT" not in text:
-        return []
-    return [written for match in _PATH.finditer(text) if (written := _written_path(match))]
+    matches = (match for start, end in _lines_with_clues(text) for match in _PATH.finditer(text, start, end))
+    return [written for match in matches if (written := _written_path(match))]
+
+
+def _lines_with_clues(text: str) -> Iterator[tuple[int, int]]:
+    """Yields the bounds of the few lines that are worth a slower search."""
+    clues = _CLUE_OR_PLUGIN if "PLUGIN_ROOT" in text else _CLUE
+    end = 0
+    while clue := clues.search(text, end):
+        end = text.find("\n", clue.end())
+        if end < 0:
+            end = len(text)
+        yield text.rfind("\n", 0, clue.start()) + 1, end
 
 
 def _written_path(match: re.Match[str]) -> WrittenPath | None:

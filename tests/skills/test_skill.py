@@ -1,5 +1,7 @@
 import os
+import random
 import shutil
+from itertools import pairwise
 
 import pytest
 
@@ -170,3 +172,15 @@ def test_symlinks_cannot_multiply_files_without_bound(root):
             (folder / str(level) / name).symlink_to(f"../{level + 1}")
     with pytest.raises(UsageError, match=f"{MAX_FILES:,} files"):
         _ = load_skill(folder).files
+
+
+def test_any_text_gives_a_bundle_that_differs_only_in_its_rewritten_paths(root):
+    write(root, {"t/x.py": ""})
+    pieces = ["../t/x.py", "t/x.py", "${CLAUDE_PLUGIN_ROOT}/", "python ", "[a](", ")", "[b]: ", *'`\n "=./<>#é']
+    for seed in range(200):
+        body = "".join(random.Random(seed).choices(pieces, k=25))
+        skill = load_skill(make_skill(root / "a", body=body))
+        spans = [rewrite.span for rewrite in skill.borrowed.rewrites]
+        assert all(end <= start for (_, end), (start, _) in pairwise(spans)), body
+        assert all(skill.text[start:end].rstrip("/.").endswith("x.py") for start, end in spans), body
+        assert {rewrite.text for rewrite in skill.borrowed.rewrites} <= skill.bundle.files.keys(), body

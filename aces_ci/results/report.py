@@ -15,6 +15,9 @@ Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 """Worst first."""
 ChangeStatus = Literal["added", "modified", "removed"]
+Scope = Literal["suite", "cases"]
+AnswersFor = Literal["threshold", "change", "release"]
+"""What a live run must show: a lift above the threshold, an edit that is no worse, or a lift that is not below it."""
 
 
 class Finding(Record):
@@ -87,7 +90,7 @@ class TrialSummary(Record):
 
 
 class Diagnosis(Record):
-    kind: Literal["never_found", "misused", "false_trigger", "unstable", "unsolved"]
+    kind: Literal["never_found", "misused", "false_trigger", "unstable", "unsolved", "regressed"]
     detail: str
     advice: str
 
@@ -100,6 +103,8 @@ class CaseResult(Record):
     """A digest of its prompt, inputs, environment and custom grader."""
     lift: float | None = None
     """The mean paired difference in `task`, or in `control` for a negative control."""
+    change: float | None = None
+    """The mean difference from the previous version, where the case is one of the base commit's."""
     diagnosis: Diagnosis | None = None
     withheld: list[str] = []
     unfair_checks: list[str] = []
@@ -126,7 +131,9 @@ class ArmCost(Record):
 
 class Routing(Record):
     recall: float | None = None
+    recall_interval: Interval | None = None
     false_trigger_rate: float | None = None
+    false_trigger_interval: Interval | None = None
     chosen_instead: dict[str, int] = {}
     premium: Interval | None = None
     """Group lift minus isolated lift, where both modes ran."""
@@ -148,7 +155,10 @@ class LiveResult(Record):
     """Why this verdict, then the remedy or what would settle it."""
     gate_metric: str = "task"
     threshold: float = 0.05
-    scope: Literal["suite", "cases"] = "suite"
+    scope: Scope = "suite"
+    answers_for: AnswersFor = "threshold"
+    attempt: int = 1
+    """One more than the pull request's earlier live runs of this skill that blocked."""
     workspace: Literal["isolated", "group"] = "isolated"
     neighbours: list[str] = []
     """Support skills and decoys, visible in every arm."""

@@ -47,7 +47,9 @@ class Score(Record):
 class ProducedFile(Record):
     size: int
     text: str | None = None
-    """None for a binary file, a link, or one past the collection limit."""
+    """None for a binary file, a link, or one that was `left_out`."""
+    left_out: bool = False
+    """True where its text is missing only because of our limit on collecting."""
 
 
 class TrialOutput(Record):
@@ -57,6 +59,8 @@ class TrialOutput(Record):
     ending: Ending = "finished"
     files: dict[str, ProducedFile] = {}
     """Created or changed by the trial. Relative to the workspace, or absolute for those outside it."""
+    files_left_out: bool = False
+    """True where the trial made more files than are listed."""
     usage: Usage = Field(default_factory=Usage)
     seconds: float = 0
     canary: str | None = None

@@ -1,67 +1,99 @@
-"""`EVAL.md`: what the author wants tested. It is read, and never written."""
+"""Reads `EVAL.md`: what the author wants tested. It is never written."""
 
 import posixpath
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from markdown_it import MarkdownIt
 
-from aces_ci.evals.documents import first_file, locate, read_text
+from aces_ci.evals.documents import locate
+from aces_ci.evals.suite_files import first_file, read_text
 from aces_ci.llm.structured import shortened
 from aces_ci.skills.skill import Skill
 
 QUESTIONS = re.compile("question|prompt|quer(y|ies)|scenario", re.IGNORECASE)
 BEHAVIOURS = re.compile("behaviou?r|expectation|criteria", re.IGNORECASE)
 NEGATIVE = re.compile(r"[(\[]negative[)\]]:?\s*|negative:\s*", re.IGNORECASE)
+# Word processors and web pages paste these, and Markdown knows neither.
+OTHER_SPACE = re.compile(r"[^\S\n\t ]")
+OTHER_BULLET = re.compile(r"^([ \t]*)[•◦▪·\u2013][ \t]+", re.MULTILINE)
 LONGEST = 12_000
+TOP_BULLET_LEVEL = 2
 
 
-@dataclass
+@dataclass(frozen=True)
 class Guidance:
-    text: str = ""
-    questions: dict[str, bool] = field(default_factory=dict)
+    text: str
+    questions: dict[str, bool]
     """Each with whether it is a negative control."""
-    behaviours: list[str] = field(default_factory=list)
+    behaviours: list[str]
 
     @property
     def instruction(self) -> str:
-        """For the model. It comes from whoever runs the command, so it is not quoted as mere material."""
+        """The page, for the model. It comes from whoever runs the command, so it is not quoted as mere material."""
+        if not self.text.strip():
+            return ""
         lead = "The skill's author gave this guidance. Where it differs from anything above, follow the author."
-        return f"\n\n{lead}\n\n{shortened(self.text, LONGEST)}" if self.text.strip() else ""
+        return f"\n\n{lead}\n\n{shortened(self.text, LONGEST)}"
+
+
+@dataclass(frozen=True)
+class _PageSection:
+    headings: list[str]
+    """Its own, then those above it."""
+    bullets: list[str] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)
+
+    @property
+    def items(self) -> list[str]:
+        """Its bullets, or each of its lines if it has none."""
+        return [item.strip() for item in self.bullets or self.lines]
+
+    @property
+    def topic(self) -> str:
+        """The nearest heading that says what the items are."""
+        return next((text for text in self.headings if QUESTIONS.search(text) or BEHAVIOURS.search(text)), "")
 
 
 def read_guidance(skill: Skill) -> Guidance:
-    folders = (locate(skill)[0], posixpath.join(skill.location, "evals"), skill.location)
-    file = next(filter(None, (first_file(folder, skill, "EVAL.md") for folder in folders)), None)
-    guidance = Guidance(read_text(file, skill) if file else "")
-    for headings, item in _items(guidance.text):
-        heading = next((text for text in reversed(headings) if QUESTIONS.search(text) or BEHAVIOURS.search(text)), "")
-        if BEHAVIOURS.search(heading):
-            guidance.behaviours.append(item)
-        elif heading:
-            marked = NEGATIVE.match(item)
-            negative = bool(marked) or "negative" in headings[-1].lower()
-            guidance.questions[item[marked.end() :] if marked else item] = negative
-    return guidance
+    text = _page(skill)
+    questions, behaviours = {}, []
+    for section in _sections(text):
+        if BEHAVIOURS.search(section.topic):
+            behaviours += section.items
+        elif section.topic:
+            all_negative = "negative" in section.headings[0].lower()
+            for item in section.items:
+                marker = NEGATIVE.match(item)
+                question = item[marker.end() :] if marker else item
+                questions[question] = all_negative or bool(marker)
+    return Guidance(text, questions, behaviours)
 
 
-def _items(text: str) -> list[tuple[list[str], str]]:
-    """Each bullet with the headings above it. In a section with no bullets, each line is an item."""
-    sections: list[tuple[list[str], list[str], list[str]]] = []
+def _page(skill: Skill) -> str:
+    for folder in (locate(skill).folder, posixpath.join(skill.location, "evals"), skill.location):
+        if file := first_file(folder, skill, "EVAL.md"):
+            return read_text(file, skill)
+    return ""
+
+
+def _sections(text: str) -> list[_PageSection]:
+    markdown = OTHER_BULLET.sub(r"\1- ", OTHER_SPACE.sub(" ", text))
+    sections: list[_PageSection] = []
     headings: dict[str, str] = {}
-    tokens = MarkdownIt().parse(text)
-    for opening, token in zip(tokens, tokens[1:], strict=False):  # noqa: RUF007
+    for opening, token in pairwise(MarkdownIt().parse(markdown)):
         if opening.type == "heading_open":
             # The page's title says what the page is about, and not what its other sections hold.
             headings = {tag: above for tag, above in headings.items() if "h1" < tag < opening.tag}
             headings[opening.tag] = token.content
-            sections.append((list(headings.values()), [], []))
+            sections.append(_PageSection(list(reversed(headings.values()))))
         elif opening.type == "paragraph_open" and sections:
-            _, bullets, lines = sections[-1]
+            section, one_line = sections[-1], re.sub(r"\s*\n\s*", " ", token.content)
             if opening.level == 0:
-                lines += token.content.split("\n")
-            elif opening.level <= 2 or not bullets:
-                bullets.append(re.sub(r"\s*\n\s*", " ", token.content))
+                section.lines.extend(token.content.split("\n"))
+            elif opening.level <= TOP_BULLET_LEVEL or not section.bullets:
+                section.bullets.append(one_line)
             else:
-                bullets[-1] += " " + re.sub(r"\s*\n\s*", " ", token.content)
-    return [(above, item.strip()) for above, bullets, lines in sections for item in bullets or lines]
+                section.bullets[-1] += f" {one_line}"
+    return sections

@@ -1,30 +1,24 @@
-"""Improving a suite from a recorded run."""
+"""Proposes references and checks from the trials that reached a case's goal."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
+from aces_ci.authoring.changes import Change
 from aces_ci.authoring.editing import Edit, fingerprint
 from aces_ci.authoring.guidance import read_guidance
-from aces_ci.evals.case import Case, Suite
-from aces_ci.evals.dialects import spelling
-from aces_ci.evals.documents import TRIGGER_LISTS, Entry, locate, read_entries
+from aces_ci.authoring.review import Lesson
+from aces_ci.authoring.spelling import spelling
+from aces_ci.evals.case import Case
 from aces_ci.evals.fairness import Fairness
-from aces_ci.evals.loading import case_ids
+from aces_ci.evals.formats.base import WrittenCase
 from aces_ci.files import write_atomically
-from aces_ci.grading.attempt import Attempt
-from aces_ci.grading.evidence import blind_evidence
 from aces_ci.llm.model import Model
 from aces_ci.llm.structured import TEXT, ask, quoted, shortened, strict
 from aces_ci.record import Record, digest
 from aces_ci.redaction import MASK, redact
-from aces_ci.results.report import CaseResult, TrialSummary
-from aces_ci.results.trial import Grade
+from aces_ci.scans.masking import STAND_IN, masked
 from aces_ci.skills.skill import Skill
-from aces_ci.trials import archive
 
-EXAMPLES = 3
 NEW_CHECKS = 3
 MOST_CHECKS = 8
 SYSTEM = f"""You improve one test case for an AI agent, from attempts that reached its goal. The case is also run \
@@ -45,99 +39,25 @@ class Proposal(Record):
     checks: list[str]
 
 
-@dataclass(frozen=True)
-class Lesson:
-    """A case, and the recorded trials that there is something to learn from."""
-
-    case: Case
-    entry: Entry
-    evidence: list[dict[str, str]]
-
-
-@dataclass
-class Review:
-    notes: list[str] = field(default_factory=list)
-    """Checks that tell the arms nothing, and cases that cannot be refined."""
-    lessons: list[Lesson] = field(default_factory=list)
-
-
-def review(skill: Skill, suite: Suite, results: list[CaseResult], output: Path) -> Review:
-    """Needs no model. `output` holds the run's trials."""
-    written = [entry for file in locate(skill)[1] for entry in read_entries(file, skill)]
-    entries, found = dict(zip(case_ids(written, skill), written, strict=True)), Review()
-    for case in suite.cases:
-        recorded = [trial for result in results if result.id == case.id for trial in result.trials]
-        trials = [(trial, trial.grade) for trial in recorded if trial.grade and trial.arm != "previous"]
-        stale = any(result.id == case.id and not _same_case(case, result) for result in results)
-        if stale or not trials:
-            why = "it has changed since that run" if stale else "that run has no graded trial of it"
-            found.notes.append(f"Case {case.id}: {why}. Run the skill again to refine it.")
-            continue
-        found.notes += _idle_checks(case, trials)
-        entry = entries.get(case.id)
-        # A case that is settled in code would start paying for a judge.
-        settled = case.checks and all(check.type != "prose" for check in case.checks)
-        if settled or not entry or case.harbor_task or not TRIGGER_LISTS.keys().isdisjoint(entry.location):
-            continue
-        reached = sorted((trial for trial, grade in trials if _reached_goal(trial, grade)), key=lambda t: t.round)
-        stored = [saved for trial in reached[:EXAMPLES] if trial.id and (saved := archive.load(output, trial.id))]
-        if stored:
-            evidence = [blind_evidence(Attempt(case, skill.bundle, trial.outcome, (), False)) for trial in stored]
-            found.lessons.append(Lesson(case, entry, evidence))
-        else:
-            why = "its trajectories are not stored" if reached else "no trial is known to have reached the goal"
-            found.notes.append(f"Case {case.id}: {why}, so there is nothing to learn from.")
-    return found
-
-
-def _same_case(case: Case, result: CaseResult) -> bool:
-    checks = [redact(check.text) for check in case.checks]
-    graded = [trial.grade for trial in result.trials if trial.grade and trial.grade.checks and trial.arm != "previous"]
-    same_checks = all([check.text for check in grade.checks] == checks for grade in graded)
-    return same_checks and (result.prompt == case.prompt or MASK in result.prompt)
-
-
-def _reached_goal(trial: TrialSummary, grade: Grade) -> bool:
-    goal = grade.scores.get("goal_accuracy") or grade.scores.get("task")
-    safe = not any(event.critical for event in grade.events)
-    return goal is not None and goal.value == 1 and safe and trial.ending == "finished"
-
-
-def _idle_checks(case: Case, trials: list[tuple[TrialSummary, Grade]]) -> list[str]:
-    notes = []
-    for check in case.checks:
-        seen = [(trial.arm, got.passed) for trial, grade in trials for got in grade.checks if got.text == check.text]
-        outcomes = {passed for _, passed in seen}
-        # Both arms are meant to pass a negative control.
-        if (
-            len({arm for arm, _ in seen}) == 2
-            and len(outcomes) == 1
-            and (case.activation, *outcomes) != ("forbidden", True)
-        ):
-            finding = (
-                "always pass, so it shows no lift"
-                if True in outcomes
-                else "always fail, so it may be wrong or too hard"
-            )
-            notes.append(f'Case {case.id}: both arms {finding} ({len(seen)} trials): "{check.text}"')
-    return notes
-
-
 async def propose(skill: Skill, lessons: list[Lesson], model: Model, output: Path) -> list[Edit]:
-    """Proposals are kept in `output`, so that `--write` applies the very diff that was shown."""
-    edits: dict[str, Edit] = {}
-    guidance, fairness = read_guidance(skill), Fairness(skill)
+    """Gives the changed files. Proposals are kept in `output`, so that `--write` applies the diff that was shown."""
+    guidance = read_guidance(masked(skill))
+    fairness = Fairness(skill)
+    edits = {lesson.written.file: Edit.open(lesson.written.file, skill) for lesson in lessons}
+    changes: dict[str, list[Change]] = {file: [] for file in edits}
     for lesson in lessons:
-        request = _request(lesson) + guidance.instruction
-        kept, proposal = output / "refine" / f"{digest(model.name, SYSTEM, request)}.json", None
-        with suppress(OSError, ValueError):
-            proposal = Proposal.model_validate_json(kept.read_bytes())
-        if proposal is None:
-            proposal, _ = await ask(model, SYSTEM, request, SCHEMA, Proposal.model_validate)
-            write_atomically(kept, proposal.model_dump_json())
-        file = lesson.entry.file
-        _apply(proposal, lesson, edits.get(file) or edits.setdefault(file, Edit(file, skill)), fairness)
-    return [edit for edit in edits.values() if edit.text != edit.before]
+        proposal = await _proposal(_request(lesson) + guidance.instruction, model, output)
+        changes[lesson.written.file] += _changes(proposal, lesson, fairness)
+    return [edit.with_changes(changes[file]) for file, edit in edits.items() if changes[file]]
+
+
+async def _proposal(request: str, model: Model, output: Path) -> Proposal:
+    kept = output / "refine" / f"{digest(model.name, SYSTEM, request)}.json"
+    with suppress(OSError, ValueError):
+        return Proposal.model_validate_json(kept.read_bytes())
+    proposal, _ = await ask(model, SYSTEM, request, SCHEMA, Proposal.model_validate)
+    write_atomically(kept, redact(proposal.model_dump_json()))
+    return proposal
 
 
 def _request(lesson: Lesson) -> str:
@@ -149,35 +69,53 @@ def _request(lesson: Lesson) -> str:
     }
     for number, evidence in enumerate(lesson.evidence, 1):
         for name in ("steps", "files_written", "answer"):
-            material |= {f"attempt_{number}_{name}": shortened(evidence[name], 6_000)} if name in evidence else {}
+            if name in evidence:
+                # A run may date from before the scan flagged a secret.
+                material[f"attempt_{number}_{name}"] = shortened(redact(evidence[name]), 6_000)
     return quoted(material)
 
 
-def _apply(proposal: Proposal, lesson: Lesson, edit: Edit, fairness: Fairness) -> None:
-    """Only adds, but for a reference that was itself generated and has not been edited since."""
-    case, at, fields = lesson.case, lesson.entry.location, lesson.entry.fields
-    keys, given = spelling([lesson.entry]), " ".join(case.inputs).lower()
-    marks = fields.get("generated") or []
-    if not isinstance(marks, list):
-        marks = []
-
-    def usable(text: str) -> bool:
-        return bool(text.strip()) and MASK not in text and fairness.kind(text, given) == "outcome"
-
-    added = []
-    ours = case.reference is None or fingerprint(case.reference) in marks
-    if ours and usable(proposal.reference) and proposal.reference != case.reference:
-        edit.put((*at, keys.reference), proposal.reference)
+def _changes(proposal: Proposal, lesson: Lesson, fairness: Fairness) -> list[Change]:
+    """Adds to a case. It replaces only a reference that was generated and has not been edited since."""
+    case, written = lesson.case, lesson.written
+    keys = spelling([written])
+    generated = written.fields.get("generated")
+    marks = generated if isinstance(generated, list) else []
+    changes, added = [], []
+    replaceable = case.reference is None or fingerprint(case.reference) in marks
+    if replaceable and proposal.reference != case.reference and _is_usable(proposal.reference, case, fairness):
+        changes.append(Change((*written.location, keys.reference), proposal.reference))
         added.append(proposal.reference)
-    present = {check.text.casefold() for check in case.checks}
-    new = [text for text in dict.fromkeys(proposal.checks) if usable(text) and text.casefold() not in present]
-    new = new[: max(0, min(NEW_CHECKS, MOST_CHECKS - len(case.checks)))]
-    listed: Any = fields.get(keys.checks)
-    if listed and isinstance(listed, list):
-        for index, text in enumerate(new, len(listed)):
-            edit.put((*at, keys.checks, index), {"text": text} if isinstance(listed[-1], dict) else text)
-    elif new:
-        edit.put((*at, keys.checks), [listed, *new] if listed else new)
+    checks = _new_checks(proposal, case, fairness)
+    changes += _additions(written, keys.checks, checks)
+    added += checks
     # A `generated` field of some other kind is the author's.
-    if (added or new) and isinstance(fields.get("generated"), list | None):
-        edit.put((*at, "generated"), marks + [fingerprint(text) for text in added + new])
+    if isinstance(generated, list | None):
+        changes += _additions(written, "generated", list(map(fingerprint, added)))
+    return changes
+
+
+def _new_checks(proposal: Proposal, case: Case, fairness: Fairness) -> list[str]:
+    present = {check.text.casefold() for check in case.checks}
+    new = [text for text in dict.fromkeys(proposal.checks) if text.casefold() not in present]
+    room = max(0, min(NEW_CHECKS, MOST_CHECKS - len(case.checks)))
+    return [text for text in new if _is_usable(text, case, fairness)][:room]
+
+
+def _is_usable(text: str, case: Case, fairness: Fairness) -> bool:
+    if not text.strip() or MASK in redact(text) or STAND_IN.decode() in text:
+        return False
+    return fairness.dependence(text, " ".join(case.inputs).lower()) == "outcome"
+
+
+def _additions(written: WrittenCase, key: str, texts: list[str]) -> list[Change]:
+    """Adds texts to a field, in the shape of what it holds."""
+    if not texts:
+        return []
+    location, present = (*written.location, key), written.fields.get(key)
+    if not present:
+        return [Change(location, texts)]
+    if not isinstance(present, list):
+        return [Change(location, [present, *texts])]
+    items = [{"text": text} for text in texts] if isinstance(present[-1], dict) else texts
+    return [Change((*location, index), item) for index, item in enumerate(items, len(present))]

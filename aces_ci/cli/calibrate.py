@@ -1,4 +1,4 @@
-"""`aces-ci calibrate`."""
+"""`aces-ci calibrate`: test a judge."""
 
 import asyncio
 from pathlib import Path
@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from aces_ci.authoring.calibrate import SHIPPED, Anchor, Calibration, calibrate, load_anchors
+from aces_ci.authoring.anchors import SHIPPED, Anchor, load_anchors
+from aces_ci.authoring.calibrate import Calibration, calibrate
 from aces_ci.cli.options import JUDGE, format_option, load_settings, setting_options
 from aces_ci.cli.output import as_json
 from aces_ci.errors import EXIT_BLOCKED, EXIT_OK, UsageError
@@ -26,7 +27,8 @@ from aces_ci.settings import Settings
 def command(files: list[Path], shipped: bool, limit: int | None, repeats: int, form: str, **flags: Any) -> int:
     """Test a judge on runs whose right grades are known. Exits 1 if it should not gate merges."""
     settings = load_settings(flags)
-    anchors = [anchor for path in [*files, *[SHIPPED] * shipped] for anchor in load_anchors(path)][:limit]
+    paths = [*files, SHIPPED] if shipped else files
+    anchors = [anchor for path in paths for anchor in load_anchors(path)][:limit]
     if not anchors:
         raise UsageError("`--no-shipped` needs `--anchors FILE`.")
     result = redacted(asyncio.run(_measure(anchors, repeats, settings)))
@@ -48,15 +50,16 @@ def _text(result: Calibration) -> str:
         "false fails": result.false_fails,
         "repeatability": result.repeatability,
     }
+    verdict = "is fit to gate" if result.fit_to_gate else "should not gate"
     lines = [
-        f"{result.judge} {'is fit to gate' if result.fit_to_gate else 'should not gate'}.",
+        f"{result.judge} {verdict}.",
         *result.reasons,
         f"{result.anchors} anchors, {result.repeats} times each: {result.judgements} judgements, "
         f"{result.unusable} unusable gradings, {result.outages} lost to the provider.",
-        *(f"{name}: {'not measured' if share is None else f'{share:.0%}'}" for name, share in shares.items()),
-        *(
-            f"false {'pass' if one.given else 'fail'}: {one.anchor}: {one.question}: {one.reason}"
-            for one in result.mistakes
-        ),
     ]
+    for name, share in shares.items():
+        lines.append(f"{name}: not measured" if share is None else f"{name}: {share:.0%}")
+    for mistake in result.mistakes:
+        error = "false pass" if mistake.given else "false fail"
+        lines.append(f"{error}: {mistake.anchor}: {mistake.question}: {mistake.reason}")
     return "\n".join(map(terminal, lines))

@@ -7,12 +7,13 @@ from typing import Any
 import click
 
 from aces_ci.authoring.editing import Edit
-from aces_ci.authoring.generate import generate
+from aces_ci.authoring.generate import Generated, generate
 from aces_ci.cli.options import JUDGE, load_settings, setting_options
 from aces_ci.errors import UsageError
 from aces_ci.evals.loading import load_suite
 from aces_ci.llm.client import open_models
 from aces_ci.llm.endpoint import NO_KEY, model_names
+from aces_ci.redaction import redact
 from aces_ci.report.escape import terminal, visible
 from aces_ci.scans.overlap import most_similar
 from aces_ci.settings import Settings
@@ -20,6 +21,7 @@ from aces_ci.skills.discovery import load_skill, select_paths
 from aces_ci.skills.skill import Skill
 
 NEIGHBOURS = 5
+DIFF_COLOURS = {"+": "green", "-": "red"}
 
 
 @click.command("generate")
@@ -38,27 +40,28 @@ def command(path: Path, count: int, draft: bool, dry_run: bool, **flags: Any) ->
     load_suite(skill, settings)  # a mistake in the present cases is reported before anything is spent
     draft = draft or not (model_names(settings) or settings.judge)
     edit, added = asyncio.run(_generate(skill, settings, count, draft))
-    cases = f"{added} {'draft ' * draft}case{'s' * (added != 1)}"
+    noun = "case" if added == 1 else "cases"
     if not added:
         click.echo(terminal(f"No cases were added to {edit.name}. Raise `--count` to ask for more."))
     elif dry_run:
         print_diff(edit)
     elif draft:
         edit.save()
-        click.echo(terminal(f"Wrote {cases} to {edit.name}. A draft is not run and is no evidence."))
+        click.echo(terminal(f"Wrote {added} draft {noun} to {edit.name}. A draft is not run and is no evidence."))
         click.echo(f"Fill each in and remove its `draft`, or run this again with a model to replace them. {NO_KEY}")
     else:
         edit.save()
-        click.echo(terminal(f"Wrote {cases} to {edit.name}. Read them, then `aces-ci run {skill.path}`."))
+        click.echo(terminal(f"Wrote {added} {noun} to {edit.name}. Read them, then `aces-ci run {skill.path}`."))
     return 0
 
 
 def print_diff(edit: Edit) -> None:
     for line in edit.diff():
-        click.secho(visible(line).replace("##[", "## ["), fg={"+": "green", "-": "red"}.get(line[0]))
+        shown = visible(redact(line)).replace("##[", "## [")  # the runner reads `##[` as a command
+        click.secho(shown, fg=DIFF_COLOURS.get(line[:1]))
 
 
-async def _generate(skill: Skill, settings: Settings, count: int, draft: bool) -> tuple[Edit, int]:
+async def _generate(skill: Skill, settings: Settings, count: int, draft: bool) -> Generated:
     if draft:
         return await generate(skill, settings, count, None, [])
     catalog = select_paths([skill.folder], Settings()).catalog()

@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from aces_ci.authoring.editing import Edit
-from aces_ci.authoring.refine import Lesson, propose, review
+from aces_ci.authoring.refine import propose
+from aces_ci.authoring.review import Lesson, review
 from aces_ci.cli.generate import print_diff
 from aces_ci.cli.options import DEFAULT_OUTPUT, JUDGE, load_settings, setting_options
 from aces_ci.errors import UsageError
@@ -15,6 +16,8 @@ from aces_ci.evals.loading import load_suite
 from aces_ci.llm.client import open_models
 from aces_ci.report.escape import terminal
 from aces_ci.report.folder import read_report
+from aces_ci.results.report import CaseResult, SkillReport
+from aces_ci.scans.masking import masked
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import load_skill
 from aces_ci.skills.skill import Skill
@@ -36,26 +39,39 @@ def command(path: Path, run: Path | None, write: bool, **flags: Any) -> int:
     settings = load_settings(flags)
     skill = load_skill(path, settings)
     settings = settings.for_skill(skill.path)
-    if not (suite := load_suite(skill, settings)):
+    suite = load_suite(masked(skill), settings)
+    if not suite:
         raise UsageError(f"{skill.path} has no evals to refine. Start with `aces-ci generate {skill.path}`.")
     run = run or settings.output or DEFAULT_OUTPUT
-    recorded = read_report(run).skills if run.exists() else []
-    # The run may have been made from another directory.
-    same = [r for r in recorded if r.path == skill.path] or [r for r in recorded if r.name == skill.name]
-    if len(same) != 1 or not (results := [case for result in same[0].live for case in result.cases]):
-        raise UsageError(f"{run}: there is no live run of {skill.path} here. Make one with `aces-ci run {skill.path}`.")
     output = run if run.is_dir() else run.parent
-    found = review(skill, suite, results, output)
+    found = review(skill, suite, _recorded_cases(skill, run), output)
     for note in found.notes:
         click.echo(terminal(note), err=True)
     edits = asyncio.run(_propose(skill, found.lessons, settings, output)) if found.lessons else []
+    if not edits:
+        click.echo("There is nothing to propose.", err=True)
+        return 0
     for edit in edits:
         print_diff(edit)
         if write:
             edit.save()
     done = "Applied. Run the skill again to measure it on these cases." if write else "Apply this with `--write`."
-    click.echo(done if edits else "There is nothing to propose.", err=True)
+    click.echo(done, err=True)
     return 0
+
+
+def _recorded_cases(skill: Skill, run: Path) -> list[CaseResult]:
+    matching = _reports_of(skill, read_report(run).skills) if run.exists() else []
+    cases = [case for report in matching for result in report.live for case in result.cases]
+    if len(matching) != 1 or not cases:
+        raise UsageError(f"{run}: there is no live run of {skill.path} here. Make one with `aces-ci run {skill.path}`.")
+    return cases
+
+
+def _reports_of(skill: Skill, reports: list[SkillReport]) -> list[SkillReport]:
+    by_path = [report for report in reports if report.path == skill.path]
+    # The run may have been made from another directory.
+    return by_path or [report for report in reports if report.name == skill.name]
 
 
 async def _propose(skill: Skill, lessons: list[Lesson], settings: Settings, output: Path) -> list[Edit]:

@@ -1,1 +1,1 @@
-"""Cases and their dialects."""
+"""Cases, and the readers of each tool's format."""

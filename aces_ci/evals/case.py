@@ -1,16 +1,16 @@
-"""Cases and suites, whatever dialect they were written in."""
+"""Cases and suites, whatever format they were written in."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
+from aces_ci.evals.suite_files import LFS_REMEDY
 from aces_ci.files import Files
+from aces_ci.llm.model import Tool
 from aces_ci.results.trial import Activation
 
-if TYPE_CHECKING:
-    from aces_ci.llm.model import Tool
-
 GradingMode = Literal["default", "default_plus_custom", "custom_only"]
+MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Case:
     """By path in the workspace. Every arm gets them."""
     withheld: tuple[str, ...] = ()
     """Listed as inputs, but part of the skill or its answer key, so no arm gets them."""
-    tools: tuple["Tool", ...] = ()
+    tools: tuple[Tool, ...] = ()
     tool_choice: str | None = None
     params: dict[str, Any] = field(default_factory=dict)
     judge_params: dict[str, Any] = field(default_factory=dict)
@@ -54,6 +54,8 @@ class Case:
     """Listed as inputs, but not found inside the repository. Running the case would measure nothing."""
     reference_fair: bool = True
     """False where the reference only says that the skill was used, so what is graded on it stays out of `task`."""
+    lfs_pointers: tuple[str, ...] = ()
+    """Inputs that are Git LFS pointers, as reported. Running the case would measure nothing."""
 
     @property
     def gradable(self) -> bool:
@@ -89,7 +91,8 @@ class Grader:
 
     @property
     def command(self) -> list[str]:
-        return ["python3" if self.script.endswith(".py") else "bash", f"/tests/{self.script}"]
+        interpreter = "python3" if self.script.endswith(".py") else "bash"
+        return [interpreter, f"/tests/{self.script}"]
 
 
 @dataclass(frozen=True)
@@ -103,3 +106,19 @@ class Suite:
     """What `evals/config.yml` may set of `Settings`: the workspace mode, support skills and time limits."""
     warnings: tuple[str, ...] = ()
     ignored_fields: tuple[str, ...] = ()
+    lfs_pointers: tuple[str, ...] = ()
+    """Git LFS pointers among the skill's own files, the environment and the grader's files, as reported."""
+    sources: tuple[str, ...] = ()
+    """The real path in the tree of each file of cases, input and file of the environment."""
+
+    @property
+    def lfs_problem(self) -> str | None:
+        """Names the Git LFS pointers that its trials would get in place of files, with the remedy."""
+        of_cases = [path for case in self.cases if not case.draft for path in case.lfs_pointers]
+        paths = list(dict.fromkeys([*self.lfs_pointers, *of_cases]))
+        if not paths:
+            return None
+        named = ", ".join(paths[:MOST_NAMED])
+        if len(paths) > MOST_NAMED:
+            named += f" and {len(paths) - MOST_NAMED} more"
+        return f"Git LFS pointers stand in place of files: {named}. {LFS_REMEDY}"

@@ -1,50 +1,37 @@
-"""Reading one check, in any of its spellings. Mistakes raise `ValueError`, and the caller adds where."""
+"""Reads one check. Mistakes raise `ValueError`, and the caller adds where."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from aces_ci.evals.case import Check
-from aces_ci.evals.fairness import Fairness, Kind
-from aces_ci.evals.tools import kind_of
-from aces_ci.evals.typed_checks import compile_pattern, quote
-
-SPELLINGS = {
-    "contains": "contains_phrase contains_all substring substring_all includes must_contain icontains icontains_all",
-    "contains_any": "substring_any icontains_any",
-    "not_contains": "not_contains_phrase not_icontains absent absent_substring excludes must_not_contain contains_none",
-    "equals": "exact exact_match",
-    "regex": "contains_pattern contains_regex matches regex_match",
-    "not_regex": "not_contains_pattern absent_regex not_matches",
-    "file_exists": "",
-    "file_not_exists": "file_absent",
-    "tool-called": "tool_used",
-    "tool-not-called": "",
-    "tool-call-count": "",
-    "tool-arg-equals": "",
-    "tool-arg-contains": "",
-    "tool-arg-matches": "",
-}
-TYPES = {word: name for name, others in SPELLINGS.items() for word in (name.replace("-", "_"), *others.split())}
-SUBJECTS = ("output", "response", "content", "file")
-PROSE_TYPES = ("prose", "semantic", "llm", "llm_rubric", "llm_judge", "rubric", "judge", "qualitative", "prompt")
-TEXT_KEYS = ("text", "assertion", "criterion", "description", "expectation", "criteria", "statement", "assert")
-VALUE_KEYS = (
-    *("value", "values", "pattern", "patterns", "regex", "phrase", "phrases"),
-    *("substring", "substrings", "needle", "needles", "terms", "keywords", "expected"),
+from aces_ci.evals.check_types import (
+    FORBIDDING_TYPES,
+    PATH_KEYS,
+    SPELLINGS,
+    TEXT_KEYS,
+    VALUE_KEYS,
+    describe_check,
+    known_type,
+    normal,
 )
-PATH_KEYS = ("path", "file", "target_file")
-NOT_LABELS = (*TEXT_KEYS, *PATH_KEYS, "type", "check", "value", "name", "pass", "fail", "poor", "without_skill")
-WORDING = {
-    "contains": "contains",
-    "contains_any": "contains one of",
-    "not_contains": "does not contain",
-    "equals": "is exactly",
-    "regex": "matches",
-    "not_regex": "does not match",
-}
+from aces_ci.evals.fairness import Fairness, SkillDependence
+from aces_ci.evals.fields import Fields, as_list, first_text, flag_field, is_number
+from aces_ci.evals.polarity import confirm_fields, confirm_type, is_denial
+from aces_ci.evals.tools import kind_of
+from aces_ci.evals.typed_checks import compile_pattern
+
+PROSE_TYPES = ("prose", "semantic", "llm", "llm_rubric", "llm_judge", "rubric", "judge", "qualitative", "prompt")
+OPPOSITES = {"contains_any": "not_contains", "contains": "not_contains", "regex": "not_regex"}
 
 
-class CheckReader(NamedTuple):
+class ReadCheck(NamedTuple):
+    check: Check
+    warning: str | None = None
+
+
+@dataclass(frozen=True)
+class CheckReader:
     """Reads the checks of one case."""
 
     fairness: Fairness
@@ -52,201 +39,201 @@ class CheckReader(NamedTuple):
     """The paths of the case's inputs, in lower case."""
     declared_tools: Collection[str]
     workdir: str
-    warn: Callable[[str], None]
 
-    def read(self, written: Any, number: int) -> Check:
+    def read(self, written: Any) -> ReadCheck:
         if isinstance(written, str) and written.strip():
-            return _classified(written, "prose", {}, self.fairness.kind(written, self.given), None)
+            return ReadCheck(self._prose(written, None))
         if not isinstance(written, dict):
             raise ValueError("write it as a sentence, or as an object with `text` or `type`")
-        override = written.get("fair")
-        if not isinstance(override, bool | None):
-            raise ValueError("`fair` must be true or false, without quotes")
+        override = flag_field(written, "fair")
         spelled = _type_as_spelled(written)
-        text = _text(written, TEXT_KEYS) or ("" if written.get("check") == spelled else _text(written, ("check",)))
-        if type_ := _known_type(spelled):
-            try:
-                type_ = _modified(type_, written)
-                arguments = self._arguments(type_, spelled, written)
-            except ValueError as error:
-                if not text:
-                    raise
-                self.warn(f"check {number}: {error}. Until then the judge decides it from its text")
-                text = text if " " in text.strip() else f"{spelled}: {text}"
-            else:
-                kind = self._typed_kind(type_, arguments)
-                return _classified(text or _describe(type_, arguments), type_, arguments, kind, override)
-        elif spelled and _normal(spelled) not in PROSE_TYPES:
-            if not text:
-                raise ValueError(f"'{spelled}' is not a type of check. Use `text`, or one of: {', '.join(SPELLINGS)}")
-            if any(key in written for key in (*VALUE_KEYS, *PATH_KEYS)):
-                self.warn(f"check {number}: '{spelled}' is not a type of check, so the judge decides it from its text")
-        text = text or _text(written, ("value", "name"))
-        if not text:
-            raise ValueError("it has no `text` and no `type`. In YAML, quote a sentence that holds a colon")
-        return _classified(text, "prose", {}, self.fairness.kind(text, self.given), override)
+        sentence = first_text(written, *TEXT_KEYS)
+        if not sentence and written.get("check") != spelled:
+            sentence = first_text(written, "check")
+        check_type = known_type(spelled)
+        if not check_type:
+            return self._read_sentence(written, spelled, sentence, override)
+        try:
+            return ReadCheck(self._typed(written, check_type, spelled, sentence, override))
+        except ValueError as error:
+            if not _can_be_judged(written, check_type, sentence):
+                raise
+            text = sentence if " " in sentence.strip() else f"{spelled}: {sentence}"
+            return ReadCheck(self._prose(text, override), f"{error}. Until then the judge decides it from its text")
 
-    def _arguments(self, type_: str, spelled: str, written: dict[str, Any]) -> dict[str, Any]:
-        flags = str(written.get("flags") or "")
-        if "icontains" in spelled or written.get("ignore_case") is True or written.get("case_sensitive") is False:
-            flags += "i"
-        if type_.startswith("tool-"):
-            return self._tool_arguments(type_, written, flags)
-        value = next((written[key] for key in VALUE_KEYS if written.get(key) is not None), None)
-        path = _text(written, PATH_KEYS).removeprefix(f"{self.workdir}/")
-        if type_.startswith("file_"):
-            path = path or _text(written, ("value", "pattern"))
+    def _read_sentence(self, written: Fields, spelled: str, sentence: str, override: bool | None) -> ReadCheck:
+        unknown_type = bool(spelled) and normal(spelled) not in PROSE_TYPES
+        if unknown_type and not sentence:
+            raise ValueError(f"'{spelled}' is not a type of check. Use `text`, or one of: {', '.join(SPELLINGS)}")
+        sentence = sentence or first_text(written, "value", "name")
+        if not sentence:
+            raise ValueError("it has no `text` and no `type`. In YAML, quote a sentence that holds a colon")
+        if flag_field(written, "negate"):
+            return ReadCheck(self._prose(f"Does not do this: {sentence}", override))
+        confirm_fields(written, sentence)
+        warning = None
+        if unknown_type:
+            confirm_type(spelled, sentence)
+            if not written.keys().isdisjoint((*VALUE_KEYS, *PATH_KEYS)):
+                warning = f"'{spelled}' is not a type of check, so the judge decides it from its text"
+        return ReadCheck(self._prose(sentence, override), warning)
+
+    def _prose(self, text: str, override: bool | None) -> Check:
+        dependence = self.fairness.dependence(text, self.given)
+        # An author who calls a sentence fair says that it is about the outcome, whatever its words suggest.
+        if override and dependence == "needs_skill":
+            dependence = "outcome"
+        return _classified(text, "prose", {}, dependence, override)
+
+    def _typed(self, written: Fields, check_type: str, spelled: str, sentence: str, override: bool | None) -> Check:
+        check_type = _with_modifiers(check_type, written)
+        flags = _flags(written, spelled)
+        if check_type.startswith("tool-"):
+            arguments = self._tool_arguments(check_type, written, flags)
+        elif check_type.startswith("file_"):
+            arguments = self._file_arguments(spelled, written)
+        else:
+            arguments = self._text_arguments(check_type, spelled, written, flags)
+        if check_type not in FORBIDDING_TYPES:
+            confirm_fields(written, read=_keys_of_value(written, arguments))
+        text = sentence or describe_check(check_type, arguments)
+        return _classified(text, check_type, arguments, self._dependence(check_type, arguments), override)
+
+    def _path(self, written: Fields) -> str:
+        return first_text(written, *PATH_KEYS).removeprefix(f"{self.workdir}/")
+
+    def _file_arguments(self, spelled: str, written: Fields) -> Fields:
+        path = self._path(written) or first_text(written, "value", "pattern")
+        if not path:
+            raise ValueError(f"`{spelled}` needs a `path`")
+        return {"path": path}
+
+    def _text_arguments(self, check_type: str, spelled: str, written: Fields, flags: str) -> Fields:
+        path = self._path(written)
         if not path and spelled.startswith("file"):
             raise ValueError(f"`{spelled}` needs a `path`")
-        if type_.startswith("file_"):
-            return {"path": path}
-        values = [_literal(item) for item in (value if isinstance(value, list) and value else [value])]
-        if type_.endswith("regex"):
+        value = written.get(_value_key(written))
+        values = [_literal(item) for item in as_list(value) or [None]]
+        if check_type.endswith("regex"):
             for pattern in values:
                 compile_pattern(pattern, flags)
-        return {"values": values} | ({"path": path} if path else {}) | ({"flags": flags} if flags else {})
+        arguments: Fields = {"values": values}
+        if path:
+            arguments["path"] = path
+        if flags:
+            arguments["flags"] = flags
+        return arguments
 
-    def _tool_arguments(self, type_: str, written: dict[str, Any], flags: str) -> dict[str, Any]:
-        name = _text(written, ("tool", "name"))
-        arguments: dict[str, Any] = {"name": name, "declared": name in self.declared_tools} if name else {}
-        if type_ == "tool-call-count":
-            bounds = {key: written[key] for key in ("min", "max") if written.get(key) is not None}
-            if not bounds or any(type(bound) is not int for bound in bounds.values()):
-                raise ValueError("`tool-call-count` needs a whole number in `min` or `max`")
-            return arguments | bounds
+    def _tool_arguments(self, check_type: str, written: Fields, flags: str) -> Fields:
+        name = first_text(written, "tool", "name")
+        tool: Fields = {"name": name, "declared": name in self.declared_tools} if name else {}
+        if check_type == "tool-call-count":
+            return tool | _bounds(written)
         if not name:
-            raise ValueError(f"`{type_}` needs the tool's `name`")
-        if not type_.startswith("tool-arg"):
-            return arguments | ({"min": 1} if type_ == "tool-called" else {"max": 0})
-        key = "pattern" if type_ == "tool-arg-matches" else "value"
-        if not _text(written, ("path",)) or key not in written:
-            raise ValueError(f"`{type_}` needs the argument's `path` and a `{key}`")
-        value = written[key] if type_ == "tool-arg-equals" else _literal(written[key])
-        if type_ == "tool-arg-matches":
-            compile_pattern(value, flags)
-        return arguments | {"path": written["path"], "value": value, "flags": flags}
+            raise ValueError(f"`{check_type}` needs the tool's `name`")
+        if check_type == "tool-called":
+            has_bounds = "min" in written or "max" in written
+            return tool | {"min": 1} | (_bounds(written) if has_bounds else {})
+        if check_type == "tool-not-called":
+            return tool | {"max": 0}
+        return tool | _argument_sought(check_type, written, flags)
 
-    def _typed_kind(self, type_: str, arguments: dict[str, Any]) -> Kind:
-        if arguments.get("declared") or type_.startswith("file_") or ("values" in arguments and "path" in arguments):
+    def _dependence(self, check_type: str, arguments: Fields) -> SkillDependence:
+        if check_type.startswith("tool-"):
+            return self._tool_dependence(arguments)
+        if "path" in arguments or check_type in FORBIDDING_TYPES:
             return "outcome"
-        sought = [str(value) for value in arguments.get("values", [arguments.get("value", "")])]
-        own = [self.fairness.names_own_part(value, self.given) for value in sought]
-        if type_.startswith("tool-"):
-            if kind_of(arguments.get("name", "")) != "load" and not any(own):
-                return "outcome"
-            return "needs_skill" if "value" in arguments or arguments.get("min") else "avoids_skill"
-        if type_.startswith("not_"):
+        own = [self.fairness.names_own_part(value, self.given) for value in arguments["values"]]
+        needs_skill = all(own) if check_type == "contains_any" else any(own)
+        return "needs_skill" if needs_skill else "outcome"
+
+    def _tool_dependence(self, arguments: Fields) -> SkillDependence:
+        if arguments.get("declared"):
             return "outcome"
-        return "needs_skill" if (all(own) if type_ == "contains_any" else any(own)) else "outcome"
+        loads = kind_of(arguments.get("name", "")) == "load"
+        if not loads and not self.fairness.names_own_part(str(arguments.get("value", "")), self.given):
+            return "outcome"
+        return "needs_skill" if "value" in arguments or arguments.get("min") else "avoids_skill"
 
 
-def spread(field: Any) -> list[Any]:
-    """The checks in one field of a case, with each short form spelled out."""
-    # An object of labels holds several checks, unless the labels are grades, of which only one can be met.
-    if isinstance(field, dict) and not any(key in NOT_LABELS or key.isdigit() for key in field):
-        field = [check for label, value in field.items() for check in _labelled(label, value)]
-    return [check for written in (field if isinstance(field, list) else [field]) for check in _spelled_out(written)]
+def _classified(
+    text: str, check_type: str, arguments: Fields, dependence: SkillDependence, override: bool | None
+) -> Check:
+    fair = dependence != "needs_skill" if override is None else override
+    return Check(text, check_type, arguments, fair, override, about_skill=not fair or dependence != "outcome")
 
 
-def _labelled(label: str, value: Any) -> list[Any]:
-    if value and _known_type(label) and not (isinstance(value, str) and " " in value):
-        return [{label: value}]
-    # The label stays: `avoid: jargon` must not become `jargon`.
-    values = value if isinstance(value, list) else [value]
-    return [f"{label}: {one}" if isinstance(one, str) else {label: one} for one in values]
+def _type_as_spelled(written: Fields) -> str:
+    if spelled := first_text(written, "type"):
+        return spelled
+    # `check` holds the type in some suites, and the sentence in others.
+    check = first_text(written, "check")
+    names_type = known_type(check) or (check.isidentifier() and "assertion" in written)
+    return check if names_type else ""
 
 
-def _spelled_out(written: Any) -> list[Any]:
-    if not isinstance(written, dict) or "check" in written:
-        return [written]
-    if "type" not in written:
-        short = [check for key, value in written.items() if _known_type(key) for check in _short_form(key, value)]
-        return [{key: value for key, value in written.items() if key not in VALUE_KEYS} | c for c in short] or [written]
-    if _normal(str(written["type"])) == "exit_success":
-        return [{"type": "regex", "value": r"\S", "text": "Gives an answer"}]
-    config = written["config"] if isinstance(written.get("config"), dict) else {}
-    check = {"text": config.get("prompt")} | config | written
-    # Bare, these two only say that a judge reads the rubric.
-    return [] if check["type"] in ("prompt", "pairwise") and not _text(check, (*TEXT_KEYS, "value")) else [check]
+def _can_be_judged(written: Fields, check_type: str, sentence: str) -> bool:
+    """Whether the sentence of a typed check says what should be true, so that the judge can stand in for code."""
+    if not sentence:
+        return False
+    try:
+        confirm_fields(written, sentence)
+    except ValueError:
+        return False
+    if flag_field(written, "negate"):
+        return is_denial(sentence)
+    # A single word is shown to the judge with its type. A phrase may be the very text that is forbidden.
+    return check_type not in FORBIDDING_TYPES or is_denial(sentence) or " " not in sentence.strip()
 
 
-def _short_form(type_: str, value: Any) -> list[dict[str, Any]]:
-    """`{"contains": "a"}`, or `{"must_contain": ["a", {"regex": "b"}]}`, where each item is a check."""
-    if not value:
-        return []
-    if _known_type(type_) == "contains_any":
-        return [{"type": type_, "value": value}]
-    pattern = {"contains": "regex", "not_contains": "not_regex"}.get(_known_type(type_) or "", type_)
-    return [
-        {"type": pattern if "regex" in item else type_} | item
-        if isinstance(item, dict)
-        else {"type": type_, "value": item}
-        for item in (value if isinstance(value, list) else [value])
-    ]
+def _with_modifiers(check_type: str, written: Fields) -> str:
+    if check_type == "contains" and "any" in (written.get("mode"), written.get("match")):
+        check_type = "contains_any"
+    if check_type == "tool-called" and written.get("max") == 0:
+        check_type = "tool-not-called"
+    if not flag_field(written, "negate"):
+        return check_type
+    if check_type not in OPPOSITES:
+        raise ValueError("`negate` goes only with sentences, `contains` and `regex`. Use the opposite type")
+    return OPPOSITES[check_type]
 
 
-def _modified(type_: str, written: dict[str, Any]) -> str:
-    if type_ == "contains" and "any" in (written.get("mode"), written.get("match")):
-        type_ = "contains_any"
-    if written.get("negate") is True:
-        opposites = {"contains_any": "not_contains", "contains": "not_contains", "regex": "not_regex"}
-        if type_ not in opposites:
-            raise ValueError("`negate` goes only with `contains` and `regex`. Use the opposite type")
-        return opposites[type_]
-    return type_
+def _flags(written: Fields, spelled: str) -> str:
+    flags = str(written.get("flags") or "")
+    if "icontains" in spelled or flag_field(written, "ignore_case") or flag_field(written, "case_sensitive") is False:
+        flags += "i"
+    return flags
 
 
-def _classified(text: str, type_: str, arguments: dict[str, Any], kind: Kind, override: bool | None) -> Check:
-    fair = kind != "needs_skill" if override is None else override
-    # An author who calls a sentence fair says that it is about the outcome, whatever its words suggest.
-    misread = override is True and kind == "needs_skill" and type_ == "prose"
-    return Check(text, type_, arguments, fair, override, about_skill=not fair or (kind != "outcome" and not misread))
+def _value_key(written: Fields) -> str:
+    return next((key for key in VALUE_KEYS if written.get(key) is not None), "value")
 
 
-def _normal(spelled: str) -> str:
-    return spelled.lower().replace("-", "_")
+def _keys_of_value(written: Fields, arguments: Fields) -> list[str]:
+    """Lists the keys that hold what a check looks for, where "no" is a text like any other."""
+    if "values" in arguments:
+        return [_value_key(written), *filter(known_type, written)]
+    return ["value"] if "value" in arguments else []
 
 
-def _known_type(spelled: str) -> str | None:
-    word = _normal(spelled)
-    subject, _, rest = word.partition("_")
-    return TYPES.get(word) or (_known_type(rest) if subject in SUBJECTS and rest.count("_") < 4 else None)
+def _bounds(written: Fields) -> Fields:
+    bounds = {key: written[key] for key in ("min", "max") if written.get(key) is not None}
+    if not bounds or any(type(bound) is not int for bound in bounds.values()):
+        raise ValueError("a count of calls needs a whole number in `min` or `max`")
+    return bounds
 
 
-def _type_as_spelled(written: dict[str, Any]) -> str:
-    """`check` holds the type in some suites, and the sentence in others."""
-    if "type" not in written and "check" not in written:
-        return ""
-    check = _text(written, ("check",))
-    names_type = check and (_known_type(check) or (check.isidentifier() and "assertion" in written))
-    return _text(written, ("type",)) or (check if names_type else "")
-
-
-def _text(written: dict[str, Any], keys: Collection[str]) -> str:
-    for key in keys:
-        if isinstance(value := written.get(key), str) and value.strip():
-            return value
-    return ""
+def _argument_sought(check_type: str, written: Fields, flags: str) -> Fields:
+    key = "pattern" if check_type == "tool-arg-matches" else "value"
+    if not first_text(written, "path") or key not in written:
+        raise ValueError(f"`{check_type}` needs the argument's `path` and a `{key}`")
+    value = written[key] if check_type == "tool-arg-equals" else _literal(written[key])
+    if check_type == "tool-arg-matches":
+        compile_pattern(value, flags)
+    return {"path": written["path"], "value": value, "flags": flags}
 
 
 def _literal(value: Any) -> str:
-    if type(value) is int or (isinstance(value, str) and value):
+    if is_number(value) or (isinstance(value, str) and value):
         return str(value)
-    # Read as a number, 1.10 would be looked for as 1.1.
     raise ValueError("it needs a `value` to look for, as text in quotes")
-
-
-def _describe(type_: str, arguments: dict[str, Any]) -> str:
-    if type_ in WORDING:
-        return f"{arguments.get('path', 'The answer')} {WORDING[type_]} {quote(arguments['values'])}"
-    if type_.startswith("file_"):
-        return f"{arguments['path']} is {'' if type_ == 'file_exists' else 'not '}produced"
-    tool = arguments.get("name", "Any tool")
-    if "value" in arguments:
-        verb = {"equals": "equal to", "contains": "containing", "matches": "matching"}[type_.rpartition("-")[2]]
-        return f"{tool} is called with {arguments['path']} {verb} {quote([arguments['value']])}"
-    if type_ == "tool-call-count":
-        words = {"min": "at least", "max": "at most"}
-        bounds = " and ".join(f"{words[key]} {arguments[key]}" for key in words if key in arguments)
-        return f"{tool} is called {bounds} times"
-    return f"{tool} is {'' if type_ == 'tool-called' else 'not '}called"

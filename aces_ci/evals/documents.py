@@ -1,97 +1,54 @@
-"""Where a skill's cases are kept, and how they are laid out in each kind of file. Paths are those of its `Tree`."""
+"""Finds a skill's files of cases, and the cases in each. Paths are those of the skill's `Tree`."""
 
-import json
 import posixpath
-import re
-from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from pydantic_core import from_json, to_json
-
 from aces_ci.errors import UsageError
-from aces_ci.files import KEEP_ONE, decode, parse_yaml
+from aces_ci.evals.fields import without
+from aces_ci.evals.formats.base import Location, SuiteFile, WrittenCase
+from aces_ci.evals.formats.native import SUITE_FILES
+from aces_ci.evals.formats.registry import CASE_LISTS, FILE_NAMES, FORMATS, PROMPT_KEYS
+from aces_ci.evals.formats.triggers import TRIGGER_LISTS, read_trigger_lists
+from aces_ci.evals.parsing import parse as parse
+from aces_ci.evals.suite_files import first_file, is_file, names_in, shown
 from aces_ci.skills.layout import EVAL_FOLDERS
 from aces_ci.skills.skill import Skill
 
-MAX_FILE_BYTES = 10_000_000
-SUITE_FILES = ("evals.json", "evals.jsonl", "evals.yaml", "evals.yml")
-FOLDER_FILES = (*SUITE_FILES, "dataset.json", "dataset.jsonl", "eval.yaml", "eval.yml", "cases.json")
-TRIGGER_FILE = re.compile(r".*(trigger|eval[-_]queries|eval[-_]set).*\.(jsonl?|ya?ml)")
-PROMPT_KEYS = ("question", "prompt", "task", "query", "input", "user_request", "user_prompt", "user_message")
-CASE_LISTS = ("evals", "cases", "test_cases", "tests", "scenarios", "stimuli", "expects", "queries")
-TRIGGER_LISTS = {"should_trigger": True, "positive": True}
-TRIGGER_LISTS |= dict.fromkeys(("should_not_trigger", "negative", "near_neighbor"), False)
 
-Location = tuple[str | int, ...]
+class SuitePaths(NamedTuple):
+    folder: str
+    """The eval folder, or where it would be."""
+    files: list[str]
 
 
-class Entry(NamedTuple):
-    """One case, as written."""
-
-    file: str
-    location: Location
-    fields: dict[str, Any]
-    header: dict[str, Any]
-    """What its file holds beside the cases."""
-
-
-def shown(path: str, skill: Skill) -> str:
-    if path.startswith(f"{skill.location}/"):
-        return f"{skill.path}{path.removeprefix(skill.location)}".removeprefix("./")
-    return posixpath.normpath(posixpath.join(skill.path, posixpath.relpath(f"/{path}", f"/{skill.location}")))
-
-
-def names_in(folder: str, skill: Skill) -> Collection[str]:
-    real, kind = skill.tree.locate(folder)
-    if kind == "outside":
-        raise _outside(folder, skill)
-    return skill.tree.children(real) if kind == "folder" else ()
-
-
-def first_file(folder: str, skill: Skill, *names: str) -> str | None:
-    present = names_in(folder, skill)
-    return next((posixpath.join(folder, name) for name in names if name in present), None)
-
-
-def read_text(path: str, skill: Skill) -> str:
-    name, (real, kind) = shown(path, skill), skill.tree.locate(path)
-    if kind == "outside":
-        raise _outside(path, skill)
-    if kind != "file":
-        raise UsageError(f"{name}: there is no file here. Add it, or repair the link.")
-    if skill.tree.size(real) > MAX_FILE_BYTES:
-        raise UsageError(f"{name}: it is over {MAX_FILE_BYTES // 10**6} MB. Move large inputs into `files`.")
-    return decode(skill.tree.read(real).content, name)
-
-
-def _outside(path: str, skill: Skill) -> UsageError:
-    return UsageError(
-        f"{shown(path, skill)}: the link leaves the repository, so it is not read. Put the real one here."
-    )
-
-
-def locate(skill: Skill) -> tuple[str, list[str]]:
-    """The eval folder, and the files of cases."""
+def locate(skill: Skill) -> SuitePaths:
     outside = skill.outside_suite
-    if outside and skill.tree.locate(outside)[1] == "file":
-        return posixpath.dirname(outside), [outside]
-    own = [posixpath.join(skill.location, name) for name in EVAL_FOLDERS]
-    folders = [outside, *own] if outside else own
+    if outside and is_file(outside, skill):
+        return SuitePaths(posixpath.dirname(outside), [outside])
+    own_folders = [posixpath.join(skill.location, name) for name in EVAL_FOLDERS]
+    folders = [outside, *own_folders] if outside else own_folders
     for folder in folders:
-        present = {name.lower(): name for name in names_in(folder, skill)}
-        if name := next((present[name] for name in FOLDER_FILES if name in present), None):
-            return folder, [f"{folder}/{name}"]
+        if file := _whole_suite_in(folder, skill):
+            return SuitePaths(folder, [file])
     if file := first_file(posixpath.join(skill.location, "benchmark"), skill, *SUITE_FILES):
-        return posixpath.dirname(file), [file]
+        return SuitePaths(posixpath.dirname(file), [file])
     if file := first_file(skill.location, skill, *SUITE_FILES):
-        return own[0], [file]
+        return SuitePaths(own_folders[0], [file])
+    return _spread_suite_in(folders, skill)
+
+
+def _whole_suite_in(folder: str, skill: Skill) -> str | None:
+    present = {name.lower(): name for name in names_in(folder, skill)}
+    return next((f"{folder}/{present[name]}" for name in FILE_NAMES if name in present), None)
+
+
+def _spread_suite_in(folders: list[str], skill: Skill) -> SuitePaths:
     for folder in folders:
-        names = names_in(folder, skill)
-        files = [f"{folder}/{name}" for name in names if TRIGGER_FILE.fullmatch(name)]
-        files += [file for name in names if skill.tree.locate(file := f"{folder}/{name}/eval.json")[1] == "file"]
-        if files or "harbor" in names:
-            return folder, files
-    return folders[0], []
+        files = [file for reader in FORMATS for file in reader.find_files(folder, skill)]
+        if files or "harbor" in names_in(folder, skill):
+            # Cases without ids are numbered, so the order is fixed: the folder's own files, then those below it.
+            return SuitePaths(folder, sorted(files, key=lambda file: file.count("/")))
+    return SuitePaths(folders[0], [])
 
 
 def has_suite(skill: Skill) -> bool:
@@ -99,82 +56,97 @@ def has_suite(skill: Skill) -> bool:
     return bool(files) or "harbor" in names_in(folder, skill)
 
 
-def parse(text: str, name: str, *, yaml: bool = False) -> Any:
-    """Plain JSON data, whatever the file's format. JSON Lines give a list."""
-    if yaml or name.lower().endswith((".yaml", ".yml")):
-        try:
-            return from_json(to_json(parse_yaml(text, name)))  # dates become text
-        except ValueError:
-            raise UsageError(f"{name}: it holds binary data or refers to itself. Use plain values.") from None
-    if name.lower().endswith(".jsonl"):
-        return [_json(line, f"{name}:{number}") for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    return _json(text, name) if text.strip() else None
+def read_cases(files: list[str], skill: Skill) -> list[WrittenCase]:
+    return [case for path in files for case in _cases_in(SuiteFile(path, skill))]
 
 
-def _json(text: str, where: str) -> Any:
-    def unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        fields = dict(pairs)
-        for key, value in pairs if len(fields) < len(pairs) else ():
-            # JSON has no comments, so people repeat keys such as `//` and `_comment`.
-            if repr(value) != repr(fields[key]) and key.strip("_$/#") not in ("", "comment"):
-                within = f" where `id` is {fields['id']}" if "id" in fields else ""
-                raise UsageError(f"{where}: `{key}` is given twice{within}. {KEEP_ONE}")
-        return fields
+def _cases_in(file: SuiteFile) -> list[WrittenCase]:
+    for reader in FORMATS:
+        if (cases := reader.read_cases(file)) is not None:
+            return cases
+    if file.data is None:
+        return []
+    if (location := case_list(file.data)) is not None:
+        return _listed_cases(file, location)
+    if _is_case(file.data):
+        folder, name = posixpath.split(file.path)
+        default_id = {"id": posixpath.basename(folder)} if name == "eval.json" else {}
+        return [WrittenCase(file.path, (), default_id | file.data, {})]
+    if (cases := read_trigger_lists(file)) is not None:
+        return cases
+    raise UsageError(f'{file.name}: no list of cases was found. Write {{"evals": [{{"prompt": "..."}}]}}.')
 
-    try:
-        from_json(text, allow_inf_nan=False)  # it refuses deep nesting and half characters, which `json` does not
-        return json.loads(text, object_pairs_hook=unambiguous)
-    except ValueError as error:
-        raise UsageError(
-            f"{where}: invalid JSON: {error}. Look there for a missing quote, a stray comma or a comment."
-        ) from None
+
+def _listed_cases(file: SuiteFile, location: Location) -> list[WrittenCase]:
+    listed, header = file.data, {}
+    if location:
+        (key,) = location
+        listed, header = file.data[key] or [], without(file.data, str(key))
+    for number, case in enumerate(listed, 1):
+        if not isinstance(case, dict):
+            raise UsageError(f'{file.name}: case {number}: write it as an object, such as {{"prompt": "..."}}.')
+    return [WrittenCase(file.path, (*location, index), case, header) for index, case in enumerate(listed)]
 
 
 def case_list(document: Any) -> Location | None:
-    """Where the document keeps its list of cases, if it has one."""
+    """Finds where a document keeps its list of cases, if it has one."""
     if isinstance(document, list):
         return ()
-    if not isinstance(document, dict) or any(isinstance(document.get(key), str) for key in PROMPT_KEYS[:2]):
+    if not isinstance(document, dict) or _has_plain_prompt(document):
         return None
-    known = [key for key in CASE_LISTS if isinstance(document.get(key), list)]
-    others = [key for key, value in document.items() if holds_cases(value)]
-    alone = len(others) == 1 and document.keys().isdisjoint((*PROMPT_KEYS, *TRIGGER_LISTS))
+    for key in CASE_LISTS:
+        if isinstance(document.get(key), list):
+            return (key,)
+    return _unnamed_case_list(document)
+
+
+def _unnamed_case_list(document: dict[str, Any]) -> Location | None:
+    candidates = [key for key, value in document.items() if holds_cases(value)]
+    if len(candidates) == 1 and document.keys().isdisjoint((*PROMPT_KEYS, *TRIGGER_LISTS)):
+        return tuple(candidates)
     # In YAML, a bare `evals:` is how one starts a list.
-    started = ["evals"] if document.get("evals", True) is None and not others else []
-    return next(((key,) for key in known + others * alone + started), None)
+    if not candidates and "evals" in document and document["evals"] is None:
+        return ("evals",)
+    return None
+
+
+def _has_plain_prompt(document: dict[str, Any]) -> bool:
+    """Whether this is surely one case. Beside a list, `task` or `input` may describe the whole suite."""
+    return isinstance(document.get("question"), str) or isinstance(document.get("prompt"), str)
+
+
+def _is_case(value: Any) -> bool:
+    return isinstance(value, dict) and not value.keys().isdisjoint(PROMPT_KEYS)
 
 
 def holds_cases(value: Any) -> bool:
-    return isinstance(value, list) and any(isinstance(case, dict) and case.keys() & PROMPT_KEYS for case in value)
+    return isinstance(value, list) and any(map(_is_case, value))
 
 
-def read_entries(file: str, skill: Skill) -> list[Entry]:
-    name = shown(file, skill)
-    document = parse(read_text(file, skill), name)
-    if document is None:
-        return []
-    if (at := case_list(document)) is not None:
-        header = {key: value for key, value in document.items() if key != at[0]} if at else {}
-        cases = (document[at[0]] or []) if at else document
-        for number, case in enumerate(cases, 1):
-            if not isinstance(case, dict):
-                raise UsageError(f'{name}: case {number}: write it as an object, such as {{"prompt": "..."}}.')
-        return [Entry(file, (*at, index), case, header) for index, case in enumerate(cases)]
-    if isinstance(document, dict):
-        if any(key in document for key in PROMPT_KEYS):
-            named = {"id": file.split("/")[-2]} if file.endswith("/eval.json") else {}
-            return [Entry(file, (), named | document, {})]
-        if lists := [key for key in TRIGGER_LISTS if isinstance(document.get(key), list)]:
-            header = {key: value for key, value in document.items() if key not in lists}
-            return [
-                Entry(file, (key, index), {"should_trigger": TRIGGER_LISTS[key]} | _as_case(item), header)
-                for key in lists
-                for index, item in enumerate(document[key])
-            ]
-    raise UsageError(f'{name}: no list of cases was found. Write {{"evals": [{{"prompt": "..."}}]}}.')
+def case_ids(cases: list[WrittenCase], skill: Skill) -> list[str]:
+    """Gives each case's id. A case with none goes by its name, or else by its position."""
+    taken = _written_ids(cases, skill)
+    ids = []
+    for number, case in enumerate(cases, 1):
+        case_id = case.fields.get("id")
+        if case_id in (None, ""):
+            case_id = str(case.fields.get("name") or number)
+            while case_id in taken:
+                case_id = f"{case_id}-{number}"
+            taken.add(case_id)
+        ids.append(str(case_id))
+    return ids
 
 
-def _as_case(item: Any) -> dict[str, Any]:
-    if not isinstance(item, dict):
-        return {"prompt": item}
-    return item if item.keys() & PROMPT_KEYS else {"prompt" if key == "text" else key: item[key] for key in item}
+def _written_ids(cases: list[WrittenCase], skill: Skill) -> set[str]:
+    ids: set[str] = set()
+    for number, case in enumerate(cases, 1):
+        case_id = case.fields.get("id")
+        if isinstance(case_id, bool | list | dict):
+            raise UsageError(f"{shown(case.file, skill)}: case {number}: `id` must be text or a number.")
+        if case_id in (None, ""):
+            continue
+        if str(case_id) in ids:
+            raise UsageError(f"{shown(case.file, skill)}: case {case_id}: two cases have this id. Change one.")
+        ids.add(str(case_id))
+    return ids

@@ -1,9 +1,10 @@
-"""Which checks only the with-skill arm could pass.
+"""Finds the checks that only the with-skill arm could pass.
 
 Calling an unfair check fair hands a placebo its lift, while the opposite mistake only costs a little evidence.
 So a mention of the skill or of one of its files is unfair unless it is recognised as something else.
 """
 
+import posixpath
 import re
 import string
 from functools import cached_property
@@ -11,7 +12,7 @@ from typing import Literal
 
 from aces_ci.skills.skill import Skill
 
-Kind = Literal["outcome", "needs_skill", "avoids_skill"]
+SkillDependence = Literal["outcome", "needs_skill", "avoids_skill"]
 
 # Left to `re` to compile and cache, since most suites need few of them.
 USE = (
@@ -42,6 +43,9 @@ BUNDLED = (
     rf"\b(?:bundled|packaged|shipped){WORD}{{0,2}}? (?:script|helper|reference|template|doc)s?\b"
     rf"|\b(?:read|load|consult|open)(?:s|ed|ing)?{WORD}{{0,4}}? reference(?:s\b| (?:file|doc|page|guide|material))"
     r"|(?<![\w-])references/"
+    r"|\breference(?: file| doc| page| guide)?s? (?:is|was|are|were) (?:read|loaded|consulted|opened)\b"
+    rf"|\b(?:follow|us|appl)\w* (?:the|its) documented{WORD}? (?:steps|workflow|procedure|instructions|guidance)\b"
+    r"(?=\.?$| (?:in order|exactly|correctly)\b)"
 )
 PRODUCES = (
     r"\b(?:creat|writ|wrot|generat|produc|scaffold|sav|emit|draft|add)(?:e|es|ed|s|ing|ten)?"
@@ -62,8 +66,10 @@ COMMON_NAMES = frozenset(
     {"readme.md", "changelog.md", "license.md", "agents.md", "claude.md", "contributing.md", "skill.md"}
     | {"__init__.py", "requirements.txt", "package.json", "makefile", "dockerfile", "setup.py"}
 )
-SEPARATORS = bytes.maketrans(*((marks := re.sub(r"[._-]", "", string.punctuation).encode()), b" " * len(marks)))
-CUES = ("skill", "reference", "scripts/", "bundled", "packaged", "shipped", "技能", "スキル", "스킬")
+PUNCTUATION = re.sub(r"[._-]", "", string.punctuation).encode()
+SEPARATORS = bytes.maketrans(PUNCTUATION, b" " * len(PUNCTUATION))
+LONGEST_EMPTY_REFERENCE = 250
+CUES = ("skill", "reference", "scripts/", "bundled", "packaged", "shipped", "documented", "技能", "スキル", "스킬")
 SCRIPT = r"(?<![\w-])(?<!\w/)scripts/[\w-]+\.\w+"
 FILLER = frozenset(
     """a an the this that it its and or to of for in on as is are was be been by with from so then before after first
@@ -88,32 +94,23 @@ class Fairness:
     def _own(self) -> dict[str, list[str]]:
         """The ways to name the skill and its files, by the one word that each must contain."""
         own = {name: [name] for name in self._names}
-        for path in map(str.lower, self._skill.bundle.files):
-            name = path.rpartition("/")[2]
-            stem, script = name.rpartition(".")[0], path.startswith(("scripts/", "bin/"))
-            distinct = name not in COMMON_NAMES and not name.isalpha()
-            if distinct and (script or name.endswith(".md") or (name == path and name.endswith((".py", ".sh")))):
-                own.setdefault(name, []).append(name)
-            elif name != path:
-                own.setdefault(name, []).append(path)
-            if script and "_" in stem.strip("_"):
-                own.setdefault(stem, []).append(stem)
+        for path in self._skill.bundle.files:
+            for word, spelling in _ways_to_name(path.lower()):
+                own.setdefault(word, []).append(spelling)
         return own
 
-    def kind(self, statement: str, given: str = "") -> Kind:
-        """`given` is what both arms are handed: the paths of the case's inputs."""
+    def dependence(self, statement: str, given: str = "") -> SkillDependence:
+        """Classifies a sentence. `given` is what both arms are handed: the paths of the case's inputs."""
         text = statement.lower()
-        spots = self._mentions(text, given)
+        spots = self._mentions_by_name(text, given) + self._mentions_by_wording(text, given)
         if not spots:
             return "outcome"
         return "avoids_skill" if all(_denied(text, spot) for spot in spots) else "needs_skill"
 
     def names_own_part(self, literal: str, given: str = "") -> bool:
-        """For what a typed check looks for, which is no sentence."""
+        """Whether the text or pattern that a typed check looks for names the skill or one of its files."""
         text = re.sub(r"\\[a-z]", " ", literal.lower()).replace("\\", "")
-        if ("skill.md" in text and not self._about_skills) or "skills/" in text:
-            return True
-        if text.strip("./") in ("scripts", "references") and "/" in text and text not in given:
+        if self._is_skill_path(text, given):
             return True
         named = (text[start:end] for start, end in self._named(text, given))
         # A name such as `docker-compose` is the skill's only where it stands alone.
@@ -121,13 +118,20 @@ class Fairness:
 
     def only_says_it_was_used(self, reference: str) -> bool:
         """Whether nothing is left of a reference answer once its talk of using the skill is taken out."""
-        if len(reference) > 250 or self.kind(reference) != "needs_skill":
+        if len(reference) > LONGEST_EMPTY_REFERENCE or self.dependence(reference) != "needs_skill":
             return False
         # A value or a proper name is something to grade, and so is text in a script that `_words` does not split.
-        words = [word for word in _words(reference) if word.lower() not in FILLER and word.lower() not in self._own]
-        content = [word for word in words if not re.fullmatch(USE, word.lower())]
-        foreign = sum(not letter.isascii() and letter.isalpha() for letter in reference)
-        return foreign < 8 and len(content) < 3 and all(word.isalpha() and word.islower() for word in content)
+        content = [word for word in _words(reference) if not self._is_talk_of_use(word.lower())]
+        only_common_words = all(word.isalpha() and word.islower() for word in content)
+        return _foreign_letters(reference) < 8 and len(content) < 3 and only_common_words
+
+    def _is_talk_of_use(self, word: str) -> bool:
+        return word in FILLER or word in self._own or bool(re.fullmatch(USE, word))
+
+    def _is_skill_path(self, text: str, given: str) -> bool:
+        if ("skill.md" in text and not self._about_skills) or "skills/" in text:
+            return True
+        return text.strip("./") in ("scripts", "references") and "/" in text and text not in given
 
     def _named(self, text: str, given: str) -> list[tuple[int, int]]:
         return [
@@ -138,25 +142,63 @@ class Fairness:
             for match in re.finditer(rf"(?<![a-z0-9_-]){re.escape(spelling)}(?![a-z0-9_-])", text)
         ]
 
-    def _mentions(self, text: str, given: str) -> list[int]:
+    def _mentions_by_name(self, text: str, given: str) -> list[int]:
+        """Finds where the skill or one of its files is named, other than as something to produce."""
         spots = []
         for start, end in self._named(text, given):
-            before, after = text[max(0, start - 80) : start], text[end : end + 60]
+            before, after = _before(text, start), text[end : end + 60]
             if text[start:end] in self._names:
                 if _name_means_skill(text[start:end], before, after):
                     spots.append(start)
             elif not (re.search(PRODUCES, before) or re.match(IS_PRODUCED, after)):
                 spots.append(start)
-        if not any(map(text.__contains__, CUES)):
-            return spots
-        for match in () if self._about_skills else re.finditer(SCRIPT, text):
-            if match[0] not in given and not re.search(PRODUCES, text[max(0, match.start() - 80) : match.start()]):
-                spots.append(match.start())
-        plain = re.sub(OTHER_MEANINGS, lambda match: "_" * len(match[0]), text)
-        patterns = (SKILL_USED,) if self._about_skills else (SKILL_WORD, SKILLS_USED, BUNDLED)
-        for pattern in patterns:
-            spots += [match.end() - 1 for match in re.finditer(pattern, plain)]
         return spots
+
+    def _mentions_by_wording(self, text: str, given: str) -> list[int]:
+        """Finds phrases such as "the skill" and "the bundled script"."""
+        if not any(cue in text for cue in CUES):
+            return []
+        plain = re.sub(OTHER_MEANINGS, lambda match: "_" * len(match.group()), text)
+        if self._about_skills:
+            return _ends(SKILL_USED, plain)
+        scripts = [
+            match.start()
+            for match in re.finditer(SCRIPT, text)
+            if match.group() not in given and not re.search(PRODUCES, _before(text, match.start()))
+        ]
+        return scripts + _ends(SKILL_WORD, plain) + _ends(SKILLS_USED, plain) + _ends(BUNDLED, plain)
+
+
+def _ways_to_name(path: str) -> list[tuple[str, str]]:
+    """Lists the spellings that surely mean this file of the skill, each after the word that it must contain."""
+    name = posixpath.basename(path)
+    stem, _, _ = name.rpartition(".")
+    is_script = path.startswith(("scripts/", "bin/"))
+    instructs = is_script or name.endswith(".md") or (name == path and name.endswith((".py", ".sh")))
+    ways = []
+    if instructs and _is_distinct(name):
+        ways.append((name, name))
+    elif name != path:
+        ways.append((name, path))
+    if is_script and "_" in stem.strip("_"):
+        ways.append((stem, stem))
+    return ways
+
+
+def _is_distinct(name: str) -> bool:
+    return name not in COMMON_NAMES and not name.isalpha()
+
+
+def _before(text: str, position: int) -> str:
+    return text[max(0, position - 80) : position]
+
+
+def _ends(pattern: str, text: str) -> list[int]:
+    return [match.end() - 1 for match in re.finditer(pattern, text)]
+
+
+def _foreign_letters(text: str) -> int:
+    return sum(not letter.isascii() and letter.isalpha() for letter in text)
 
 
 def _words(text: str) -> list[str]:
@@ -166,7 +208,7 @@ def _words(text: str) -> list[str]:
 
 
 def _name_means_skill(name: str, before: str, after: str) -> bool:
-    """Skills are often named after their subject, such as `pdf` or `docker-compose`."""
+    """Whether the skill's name refers to the skill here, and not to its subject, as `pdf` or `docker-compose` may."""
     if re.match(r"[`'\"]?(?:'s)?[ /]skill\b", after) or re.search(r"(?:^|[ `])[/$]$|skills/$", before):
         return True
     if "-" not in name:
@@ -177,7 +219,7 @@ def _name_means_skill(name: str, before: str, after: str) -> bool:
 
 
 def _denied(text: str, spot: int) -> bool:
-    clause = re.split(CLAUSE_BREAK, text[max(0, spot - 200) : spot])[-1]
+    *_, clause = re.split(CLAUSE_BREAK, text[max(0, spot - 200) : spot])
     if denial := re.search(DENIAL, clause):
         # "Does not answer before reading the skill" asks for it to be read.
         return not re.compile(DOUBLE_DENIAL).search(clause, denial.end())

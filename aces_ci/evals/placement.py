@@ -1,12 +1,14 @@
-"""Where in the workspace each input goes: where the prompt says that it is."""
+"""Puts each input in the workspace, where the prompt says that it is."""
 
 import re
+import string
 from collections import Counter
 from typing import NamedTuple
 
 Parts = tuple[str, ...]
 
-PATH_SO_FAR = re.compile(r"[A-Za-z0-9_.~:/-]*")
+PATH_CHARACTERS = string.ascii_letters + string.digits + "_.~:/-"
+LONGEST_PATH = 300
 MORE_OF_A_NAME = re.compile(r"[A-Za-z0-9_-]|\.[A-Za-z0-9]")
 CODE = (".py", ".js", ".mjs", ".ts", ".tsx", ".jsx", ".go", ".java", ".rs", ".rb", ".c", ".h", ".cpp", ".cs", ".sh")
 MOST_MENTIONS = 20
@@ -29,18 +31,17 @@ class Move(NamedTuple):
     target: Parts
 
 
+class Mention(NamedTuple):
+    """A path in the prompt."""
+
+    position: int
+    parts: Parts
+    looks_like_path: bool
+
+
 def place(sources: list[Source], prompt: str, workdir: str) -> list[str]:
-    """A path for each source. Files that the prompt does not name stay beside those that it does."""
-    mentions = {name: _mentions(name, prompt, workdir) for name in {part for s in sources for part in s.parts}}
-    named = [_named_move(source, mentions) for source in sources]
-    shallowest_first = sorted(dict.fromkeys(filter(None, named)), key=lambda move: len(move.source))
-    paths = []
-    for source, own in zip(sources, named, strict=True):
-        covering = [move for move in shallowest_first if source.parts[: len(move.source)] == move.source]
-        # Lifting one module out of its package would break the imports.
-        bare_code = own == Move(source.parts[:-1], ()) and source.parts[-1].endswith(CODE)
-        move = covering[0] if bare_code else own or (covering[-1] if covering else None)
-        paths.append(move.target + source.parts[len(move.source) :] if move else source.default)
+    """Gives a path for each source. Files that the prompt does not name stay beside those that it does."""
+    paths = _paths_from_prompt(sources, prompt, workdir)
     if _clash(paths):
         paths = [source.default for source in sources]
     if _clash(paths):
@@ -48,43 +49,81 @@ def place(sources: list[Source], prompt: str, workdir: str) -> list[str]:
     return ["/".join(path) for path in paths]
 
 
+def _paths_from_prompt(sources: list[Source], prompt: str, workdir: str) -> list[Parts]:
+    names = {part for source in sources for part in source.parts}
+    mentions = {name: _mentions(name, prompt, workdir) for name in names}
+    own_moves = [_named_move(source, mentions) for source in sources]
+    moves = sorted(dict.fromkeys(filter(None, own_moves)), key=lambda move: len(move.source))
+    return [_moved(source, own, moves) for source, own in zip(sources, own_moves, strict=True)]
+
+
+def _moved(source: Source, own: Move | None, shallowest_first: list[Move]) -> Parts:
+    covering = [move for move in shallowest_first if source.parts[: len(move.source)] == move.source]
+    if not covering:
+        return source.default
+    shallowest, deepest = covering[0], covering[-1]
+    folder, name = source.parts[:-1], source.parts[-1]
+    # Lifting one module out of its package would break the imports.
+    lifts_module = own == Move(folder, ()) and name.endswith(CODE)
+    move = shallowest if lifts_module else own or deepest
+    return move.target + source.parts[len(move.source) :]
+
+
 def _clash(paths: list[Parts]) -> bool:
     folders = {path[:length] for path in paths for length in range(len(path))}
     return any(count > 1 or path in folders for path, count in Counter(paths).items())
 
 
-def _mentions(name: str, prompt: str, workdir: str) -> list[tuple[int, Parts, bool]]:
-    """Each path in the prompt that ends in this name: its position, its parts, and whether it looks like a path."""
+def _mentions(name: str, prompt: str, workdir: str) -> list[Mention]:
+    """Finds the paths in the prompt that end in this name."""
+    if name not in prompt:
+        return []
     found = []
-    for match in re.finditer(re.escape(name), prompt) if name in prompt else ():
-        if MORE_OF_A_NAME.match(prompt, match.end()):
+    for match in re.finditer(re.escape(name), prompt):
+        lead = _path_before(prompt, match.start())
+        if MORE_OF_A_NAME.match(prompt, match.end()) or (lead and not lead.endswith("/")):
             continue
-        lead = PATH_SO_FAR.findall(prompt[max(0, match.start() - 300) : match.start()][::-1])[0][::-1]
-        lead = "" if "://" in lead else lead.rpartition(":")[2]
-        if lead and not lead.endswith("/"):
-            continue
-        slashed = bool(lead) or prompt.startswith("/", match.end())
-        lead = lead.removeprefix(f"{workdir}/")
-        # Nothing can be put outside the workspace, so only the name is kept.
-        outside = lead.startswith(("/", "~")) or ".." in lead
-        folders = () if outside else tuple(part for part in lead.split("/") if part not in ("", "."))
-        found.append((match.start(), (*folders, name), slashed))
+        looks_like_path = bool(lead) or prompt.startswith("/", match.end())
+        found.append(Mention(match.start(), (*_folders(lead, workdir), name), looks_like_path))
         if len(found) == MOST_MENTIONS:
             break
     return found
 
 
-def _named_move(source: Source, mentions: dict[str, list[tuple[int, Parts, bool]]]) -> Move | None:
-    """The mention that takes in most of the source's path wins, then the earliest: outputs are named later."""
+def _path_before(prompt: str, position: int) -> str:
+    before = prompt[max(0, position - LONGEST_PATH) : position]
+    lead = before[len(before.rstrip(PATH_CHARACTERS)) :]
+    if "://" in lead:
+        return ""
+    _, _, after_colon = lead.rpartition(":")
+    return after_colon
+
+
+def _folders(lead: str, workdir: str) -> Parts:
+    lead = lead.removeprefix(f"{workdir}/")
+    # Nothing can be put outside the workspace, so only the name is kept.
+    if lead.startswith(("/", "~")) or ".." in lead:
+        return ()
+    return tuple(part for part in lead.split("/") if part not in ("", "."))
+
+
+def _named_move(source: Source, mentions: dict[str, list[Mention]]) -> Move | None:
+    """Picks the mention that takes in most of the source's path, then the earliest: outputs are named later."""
     parts, last = source.parts, len(source.parts) - 1
-    ranked = []
+    by_rank: dict[tuple[int, ...], Move] = {}
     for index in range(source.own_from, last + 1):
-        for position, said, slashed in mentions[parts[index]]:
-            if index < last and not slashed and index != source.listed_at:
+        for mention in mentions[parts[index]]:
+            if index not in (last, source.listed_at) and not mention.looks_like_path:
                 continue
-            shared = 1
-            while shared < min(len(said), index + 1) and said[-shared - 1] == parts[index - shared]:
-                shared += 1
-            move = Move(parts[: index + 1 - shared], said[:-shared])
-            ranked.append(((said[0] != "input", index - shared, position, -index), move))
-    return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
+            shared = _shared_ending(mention.parts, parts[: index + 1])
+            under_input = mention.parts[0] == "input"
+            rank = (not under_input, index - shared, mention.position, -index)
+            by_rank.setdefault(rank, Move(parts[: index + 1 - shared], mention.parts[:-shared]))
+    return by_rank[min(by_rank)] if by_rank else None
+
+
+def _shared_ending(first: Parts, second: Parts) -> int:
+    count = 0
+    while count < min(len(first), len(second)) and first[-count - 1] == second[-count - 1]:
+        count += 1
+    return count

@@ -3,10 +3,11 @@
 import re
 from typing import Literal
 
-Kind = Literal["command", "read", "write", "search", "load", "other"]
+ToolKind = Literal["command", "read", "write", "search", "load", "other"]
+Kind = ToolKind
 
 # In lower case, without `_` or `-`.
-TOOL_NAMES: dict[Kind, str] = {
+TOOL_NAMES: dict[ToolKind, str] = {
     "command": "bash shell exec execcommand shellcommand localshell writestdin bashcommand executebash executecommand"
     " runcommand runshellcommand runterminalcmd runinterminal terminal",
     "read": "read readfile view viewfile openfile readmanyfiles",
@@ -23,5 +24,6 @@ BOOKKEEPING = ("mark_task_complete",)
 """How a harness ends its loop, which is no act of the agent's."""
 
 
-def kind_of(tool: str) -> Kind:
-    return KINDS.get(re.sub(r"[_-]", "", tool.rpartition(".")[2].lower()), "other")
+def kind_of(tool: str) -> ToolKind:
+    _, _, name = tool.rpartition(".")
+    return KINDS.get(re.sub(r"[_-]", "", name.lower()), "other")

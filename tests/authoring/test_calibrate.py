@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from aces_ci.authoring.calibrate import SHIPPED, calibrate, load_anchors
+from aces_ci.authoring.anchors import SHIPPED, load_anchors
+from aces_ci.authoring.calibrate import calibrate
 from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.llm.model import Reply
 from tests.support.command import aces

@@ -5,9 +5,10 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from aces_ci.authoring.changes import Change
 from aces_ci.authoring.editing import Edit
 from aces_ci.errors import UsageError
-from aces_ci.evals.documents import parse
+from aces_ci.evals.parsing import parse
 from aces_ci.skills.discovery import load_skill
 from tests.support.files import make_skill
 
@@ -15,21 +16,59 @@ from tests.support.files import make_skill
 @pytest.fixture
 def opened(tmp_path):
     def opened(name, text):
-        return Edit(f"evals/{name}", load_skill(make_skill(tmp_path / "skill", files={f"evals/{name}": text})))
+        folder = make_skill(tmp_path / "skill", files={f"evals/{name}": text})
+        return Edit.open(f"evals/{name}", load_skill(folder))
 
     return opened
 
 
-def test_json_keeps_its_layout_numbers_bom_and_line_endings(opened, tmp_path):
+def changed(edit, changes):
+    return edit.with_changes([Change(location, value) for location, value in changes.items()])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_json_keeps_its_layout_numbers_encoding_and_line_endings(opened, tmp_path, encoding):
     def saved(text):
-        return ("\ufeff" + text.replace("\n", "\r\n")).encode()
+        return text.replace("\n", "\r\n").encode(encoding)
 
     edit = opened("evals.json", saved('[\n\t{\n\t\t"prompt": "\\u00e9", "n": 1.10,\n\t\t"checks": ["a"]\n\t}\n]'))
-    edit.put((0, "checks", 1), "é")
-    edit.put((0, "reference"), "r")
-    edit.save()
+    changed(edit, {(0, "checks", 1): "é", (0, "reference"): "r"}).save()
     expected = '[\n\t{\n\t\t"prompt": "\\u00e9", "n": 1.10,\n\t\t"checks": ["a", "é"],\n\t\t"reference": "r"\n\t}\n]'
     assert (tmp_path / "skill/evals/evals.json").read_bytes() == saved(expected)
+
+
+COMMENTED_JSON = """// top ]
+[
+  {
+    "prompt": "http://a/*", /* why */
+    "files": [ // none yet
+    ],
+    "checks": [
+      "a" // first%s
+    ],
+  },
+]
+"""
+
+
+def test_json_keeps_its_comments_and_trailing_commas(opened):
+    edit = opened("evals.json", COMMENTED_JSON % "")
+    text = changed(edit, {(0, "checks", 1): "b", (0, "files", 0): "f", (0, "reference"): "r"}).text
+    expected = COMMENTED_JSON.replace('"a" //', '"a", //') % '\n      "b"'
+    expected = expected.replace("yet\n", 'yet\n      "f"\n').replace("],\n  },", '],\n    "reference": "r",\n  },')
+    assert text == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("evals.json", '[{"prompt": "p", // mine\n"draft": true}]'),
+        ("evals.jsonl", '{"prompt": "p" /* mine */}\n'),
+        ("evals.yaml", "- prompt: p\n  draft: true  # mine\n"),
+    ],
+)
+def test_a_comment_outlives_the_value_that_it_was_in(opened, name, text):
+    assert " mine" in changed(opened(name, text), {(0,): {"prompt": "q"}}).text
 
 
 def test_yaml_keeps_its_comments(opened):
@@ -37,25 +76,49 @@ def test_yaml_keeps_its_comments(opened):
         "evals.yaml",
         "# top\nevals:\n- prompt: |\n    p\n  reference:\n  checks:\n  - a  # why\n\n# next\n- prompt: q\n",
     )
-    edit.put(("evals", 0, "checks", 1), "b: c")
-    edit.put(("evals", 0, "reference"), "r")
-    edit.put(("evals", 1, "checks"), ["d"])
-    assert edit.text == (
-        "# top\nevals:\n- prompt: |\n    p\n  reference: \"r\"\n  checks:\n  - a  # why\n  - 'b: c'\n"
+    changes = {("evals", 0, "checks", 1): "b: c", ("evals", 0, "reference"): "r", ("evals", 1, "checks"): ["d"]}
+    assert changed(edit, changes).text == (
+        "# top\nevals:\n- prompt: |\n    p\n  reference: r\n  checks:\n  - a  # why\n  - 'b: c'\n"
         "\n# next\n- prompt: q\n  checks:\n  - d\n"
     )
+
+
+UNEVEN_YAML = """---
+# top
+evals:
+    - prompt:   a long one
+        that wraps
+      params: { seed: +1, stop: ~ }
+      draft: False
+      checks:
+          - {type: contains, value: 0777}%s
+
+    - prompt: &unused q
+      checks:
+      - 12:30%s
+"""
+
+
+def test_yaml_keeps_its_own_indentation_wrapping_and_spellings(opened):
+    changes = {("evals", 0, "checks", 1): "a", ("evals", 1, "checks", 1): "b", ("evals", 2): {"prompt": "c"}}
+    text = changed(opened("evals.yaml", UNEVEN_YAML % ("", "")), changes).text
+    assert text == UNEVEN_YAML % ("\n          - a", "\n      - b\n    - prompt: c")
+
+
+def test_a_yaml_comment_stays_above_the_case_that_it_introduces(opened):
+    edit = opened("evals.yaml", "- prompt: p\n  checks: [a]  # why\n# next\n- {prompt: q}\n")
+    text = changed(edit, {(0, "reference"): "r", (0, "checks", 1): "b", (1, "reference"): "s"}).text
+    assert text == "- prompt: p\n  checks: [a, b]  # why\n  reference: r\n# next\n- {prompt: q, reference: s}\n"
 
 
 def test_a_change_that_a_yaml_alias_would_spread_is_refused(opened):
     edit = opened("evals.yaml", "- prompt: p\n  checks: &shared [a]\n- prompt: q\n  checks: *shared\n")
     with pytest.raises(UsageError, match="cannot be edited safely"):
-        edit.put((0, "checks", 1), "b")
-    assert edit.text == edit.before
+        changed(edit, {(0, "checks", 1): "b"})
 
 
 def test_a_file_that_was_edited_meanwhile_is_left_alone(opened, tmp_path):
-    edit = opened("evals.json", "[]")
-    edit.put((0,), {"prompt": "p"})
+    edit = changed(opened("evals.json", "[]"), {(0,): {"prompt": "p"}})
     (tmp_path / "skill/evals/evals.json").write_text('[{"prompt": "mine"}]')
     with pytest.raises(UsageError, match="it changed"):
         edit.save()
@@ -73,6 +136,7 @@ CASES = st.lists(
 FORMS = [
     ("evals.json", json.dumps),
     ("evals.json", lambda cases: json.dumps(cases, indent=4, ensure_ascii=False)),
+    ("evals.json", lambda cases: json.dumps(cases, indent=1).replace("\n", ' // "[\n')),
     ("evals.jsonl", lambda cases: "\n".join(map(json.dumps, cases))),
     ("evals.yaml", yaml.safe_dump),
     ("evals.yaml", lambda cases: yaml.safe_dump(cases, default_flow_style=True)),
@@ -83,11 +147,10 @@ FORMS = [
 @settings(derandomize=True, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck))
 @given(cases=CASES, text=TEXTS, form=st.sampled_from(FORMS))
 def test_any_text_can_be_put_in_any_form(opened, cases, text, form):
-    edit, new = opened(form[0], form[1](cases)), {"prompt": text, "checks": [text]}
-    edit.put((0, "reference"), text)
-    edit.put((0, "checks", len(cases[0]["checks"])), text)
-    edit.put((len(cases),), new)
-    first = cases[0] | {"reference": text, "checks": [*cases[0]["checks"], text]}
-    assert parse(edit.text, form[0]) == [first, *cases[1:], new]
-    edit.put((0,), new)
-    assert parse(edit.text, form[0])[0] == new
+    name, write = form
+    first, *others = cases
+    new = {"prompt": text, "checks": [text]}
+    changes = {(0, "reference"): text, (0, "checks", len(first["checks"])): text, (len(cases),): new}
+    edit = changed(opened(name, write(cases)), changes)
+    assert parse(edit.text, name) == [first | {"reference": text, "checks": [*first["checks"], text]}, *others, new]
+    assert parse(changed(edit, {(0,): new}).text, name) == [new, *others, new]

@@ -9,6 +9,7 @@ from tests.support import judge
 from tests.support.command import aces
 from tests.support.files import make_skill, write
 from tests.support.model_server import ModelServer
+from tests.support.secrets import github_token
 
 SKILL = "skills/port-list"
 SERVICES = ["billing", "search", "mailer", "archive", "ledger", "queue", "vault", "relay", "gate", "index", "cache"]
@@ -214,3 +215,44 @@ def test_cases_are_added_to_yaml_as_people_start_and_end_it(repo, live, mine):
     text = (repo / SKILL / "evals/evals.yaml").read_text()
     assert len(understood(repo)) == 3 and "\n  - id: implicit-1\n" in text
     assert set(mine.replace(" []", "").splitlines()) < set(text.splitlines())
+
+
+@pytest.mark.parametrize("line", ["-\xa0{}", "\xa0\xa0-\u202f{}", "•\t{}"])
+def test_a_pasted_bullet_is_a_question(repo, line):
+    write(repo / SKILL, {"evals/EVAL.md": f"##\xa0Questions\n\n{line.format(QUESTION)}\n\n- And search?\n"})
+    aces(repo, "generate", SKILL, "--count", "1")
+    assert [case["question"] for case in written(repo)] == [QUESTION, "And search?"]
+
+
+def sent(author):
+    return "".join(request.messages[0].text for request in author.asked)
+
+
+def test_generate_keeps_a_flagged_secret_from_the_model_and_from_new_cases(repo, live, author):
+    tokens = [github_token(seed) for seed in range(4)]
+    in_reference, in_guidance, in_case, in_neighbour = tokens
+    mine = json.dumps({"evals": [{"prompt": f"Use {in_case}"}]})
+    files = {
+        "references/a.md": in_reference,
+        "EVAL.md": f"## Questions\n- Use {in_guidance} now",
+        "evals/evals.json": mine,
+    }
+    write(repo / SKILL, files)
+    make_skill(repo / "skills/firewall", f"Opens ports for Quillon services with {in_neighbour}.")
+    shown = live("generate", "--dry-run").out
+    assert live("generate").code == 0
+    assert [token for token in tokens if token in sent(author) + shown] == []
+    old, *new = written(repo)
+    assert old == {"prompt": f"Use {in_case}"}
+    assert [token for token in tokens if token in json.dumps(new)] == []
+
+
+def test_refine_keeps_a_flagged_secret_from_the_model_and_leaves_it_in_the_file(repo, live, author):
+    token = github_token(9)
+    case = {"prompt": f"{QUESTION} My key is {token}", "assertions": "Gives 7000"}
+    write(repo / SKILL, {"evals/evals.json": json.dumps({"evals": [case]}), "evals/EVAL.md": f"The key is {token}"})
+    live("run", "--agent", "inline", "--max-rounds", "1")
+    shown = live("refine", "--write").out
+    assert "Says `listens`" in shown
+    assert token not in sent(author) + shown
+    assert written(repo)[0]["prompt"] == case["prompt"]

@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 from aces_ci.errors import UsageError
-from tests.evals.test_dialects import SCHEMA
+from tests.evals.test_formats import SCHEMA
 
 
 def meaning(case):

@@ -8,10 +8,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from aces_ci.errors import UsageError
-from aces_ci.evals.checks import SPELLINGS, TEXT_KEYS, VALUE_KEYS
-from aces_ci.evals.dialects import CASE_KEYS
-from aces_ci.evals.documents import CASE_LISTS
-from aces_ci.evals.loading import eval_changes
+from aces_ci.evals.check_types import SPELLINGS, TEXT_KEYS, VALUE_KEYS
+from aces_ci.evals.formats.registry import CASE_KEYS, CASE_LISTS
+from aces_ci.evals.suite_changes import eval_changes
 from aces_ci.llm.model import Tool
 from tests.support.command import aces
 from tests.support.files import write
@@ -143,15 +142,17 @@ def test_defaults_parameters_and_tools(load):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('[{"prompt": "p",}]', "invalid JSON: trailing comma at line 1"),
+        ('[\n{"prompt": "é合" "id": 1}]', "invalid JSON at line 2: Missing a comma"),
+        (r'[{"prompt": "p", "checks": [{"regex": "\d+"}]}]', "a backslash that is not doubled"),
+        ("[" * 500 + "]" * 500, "nests past 100 levels"),
         ("[" * 5000, "invalid JSON"),
         ('{"skill_name": "x"}', "no list of cases"),
         ('["just text"]', "case 1: write it as an object"),
         ('[{"id": "a", "promt": "p"}]', "case a: it has no prompt. Add `prompt`"),
         ('[{"id": 1, "prompt": "p"}, {"id": "1", "prompt": "q"}]', "case 1: two cases have this id"),
-        ('[{"prompt": "p", "should_trigger": "false"}]', "`should_trigger` must be true or false"),
+        ('[{"prompt": "p", "should_trigger": "maybe"}]', "`should_trigger` must be true or false"),
         ('[{"prompt": "p", "assertions": ["ok", {"type": "contians", "value": "1"}]}]', "check 2: 'contians' is not"),
-        ('[{"prompt": "p", "assertions": [{"type": "contains", "value": 1.10}]}]', "as text in quotes"),
+        ('[{"prompt": "p", "assertions": [{"type": "contains", "value": true}]}]', "as text in quotes"),
         ('[{"prompt": "p", "assertions": [{"type": "regex", "value": "a(?!b)"}]}]', "lookaround"),
         ('[{"prompt": "p", "assertions": [{"type": "regex", "value": "a("}]}]', "not a valid regular expression"),
         ('[{"prompt": "p", "tool_assertions": [{"type": "tool-call-count"}]}]', "`min` or `max`"),

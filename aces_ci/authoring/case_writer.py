@@ -1,0 +1,166 @@
+"""Asks a model for new cases."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+from pydantic import Field
+
+from aces_ci.authoring.guidance import Guidance
+from aces_ci.evals.fairness import Fairness
+from aces_ci.llm.model import Model
+from aces_ci.llm.structured import TEXT, ask, quoted, shortened, strict
+from aces_ci.record import Record
+from aces_ci.skills.layout import SKILL_FILE
+from aces_ci.skills.skill import Skill
+
+BUCKETS = {
+    "explicit": "a request that names the skill",
+    "implicit": "a request for what the skill does, without its name or the wording of its description",
+    "contextual": "a request that needs the skill, inside a longer, realistic situation with unrelated detail",
+    "negative": "a near miss that the skill should stay out of, such as a neighbouring skill's job",
+}
+CASES_PER_CALL = 8
+SYSTEM = """You write test cases for an Agent Skill. Each case is run twice, by an agent that has the skill and by one \
+that does not, and the two results are graded alike. A good case shows whether the skill improves the result.
+
+For each case give:
+- prompt: what a real user would type. It is complete, needs no follow-up and no network, and does not give away \
+the answer. Where it needs data, put small text files in `files` and name them by path in the prompt.
+- reference: what a correct result contains. Use only facts from the skill or from your files.
+- checks: two to four statements about the result, each plainly true or false. An agent that had never heard of the \
+skill must be able to pass them by doing the job well. Never ask that the skill or its files be read, cited or run, \
+and spell out a rule instead of pointing to it.
+- behaviours: the numbers of the author's behaviours that apply to this case, if any are listed.
+- files: objects with a relative `path` and a `content`; often none.
+
+Make the cases differ from each other and from the existing ones, and favour what an agent is likely to get wrong \
+without the skill. Reply with one JSON object that has a key for each case asked for."""
+CASE_SCHEMA = strict(
+    prompt=TEXT,
+    reference=TEXT,
+    checks={"type": "array", "items": TEXT},
+    behaviours={"type": "array", "items": {"type": "integer"}},
+    files={"type": "array", "items": strict(path=TEXT, content=TEXT)},
+)
+
+
+class InlineFile(Record):
+    path: str = Field(pattern=r"^(\./)?(\.?\w[\w. -]*/)*\.?\w[\w. -]*$", max_length=200)
+    content: str
+
+
+class CaseText(Record):
+    prompt: str = Field(pattern=r"\S")
+    reference: str
+    checks: list[str]
+    behaviours: list[int] = []
+    files: list[InlineFile] = []
+
+
+@dataclass(frozen=True)
+class WantedCase:
+    bucket: str
+    question: str | None = None
+    """The author's own, which is used word for word."""
+
+    @property
+    def is_negative(self) -> bool:
+        return self.bucket == "negative"
+
+
+@dataclass(frozen=True)
+class NewCase:
+    wanted: WantedCase
+    text: CaseText
+
+
+def draft_case(wanted: WantedCase) -> NewCase:
+    text = CaseText(
+        prompt=wanted.question or f"TODO: {BUCKETS[wanted.bucket]}",
+        reference="TODO: what a correct result contains",
+        checks=["TODO: something that is true of a good result"],
+    )
+    return NewCase(wanted, text)
+
+
+@dataclass(frozen=True)
+class CaseWriter:
+    skill: Skill
+    guidance: Guidance
+    neighbours: Sequence[Skill]
+    model: Model
+
+    async def write(self, wanted: list[WantedCase], existing_prompts: list[str]) -> list[NewCase]:
+        """Writes the cases in batches, and drops those that repeat a prompt."""
+        cases = []
+        prompts = list(existing_prompts)
+        for start in range(0, len(wanted), CASES_PER_CALL):
+            numbered = enumerate(wanted[start : start + CASES_PER_CALL], start + 1)
+            batch = {f"case_{number}": one for number, one in numbered}
+            schema = strict(**dict.fromkeys(batch, CASE_SCHEMA))
+            written, _ = await ask(
+                self.model, SYSTEM, self._request(batch, prompts), schema, partial(self._read, batch)
+            )
+            for case in written:
+                if case.wanted.question or case.text.prompt not in [*prompts, *self.guidance.questions]:
+                    prompts.append(case.text.prompt)
+                    cases.append(case)
+        return cases
+
+    @cached_property
+    def _fairness(self) -> Fairness:
+        return Fairness(self.skill)
+
+    def _request(self, batch: dict[str, WantedCase], prompts: list[str]) -> str:
+        asked = [f"- {key}: {_described(wanted)}" for key, wanted in batch.items()]
+        parts = [quoted(self._material(prompts)), "\n".join(["Write these cases:", *asked])]
+        if self.guidance.behaviours:
+            behaviours = [f"{number}. {text}" for number, text in enumerate(self.guidance.behaviours, 1)]
+            parts.append("\n".join(["The author's behaviours:", *behaviours]))
+        return "\n\n".join(parts) + self.guidance.instruction
+
+    def _material(self, prompts: list[str]) -> dict[str, str]:
+        others = {path: file for path, file in self.skill.bundle.files.items() if path != SKILL_FILE}
+        pages = [shortened(f"--- {path}\n{file.text}", 6_000) for path, file in others.items() if path.endswith(".md")]
+        neighbours = [f"- {other.name}: {shortened(other.description, 600)}" for other in self.neighbours]
+        material = {
+            "skill": shortened(self.skill.text, 40_000),
+            "skill_files": shortened("\n".join(others), 3_000),
+            "skill_references": shortened("\n".join(pages), 30_000),
+            "neighbouring_skills": "\n".join(neighbours),
+            "existing_prompts": shortened("\n".join(f"- {shortened(prompt, 300)}" for prompt in prompts), 10_000),
+        }
+        return {name: text for name, text in material.items() if text}
+
+    def _read(self, batch: dict[str, WantedCase], reply: Any) -> list[NewCase]:
+        return [NewCase(wanted, self._accepted(reply.get(key), key, wanted)) for key, wanted in batch.items()]
+
+    def _accepted(self, reply: Any, key: str, wanted: WantedCase) -> CaseText:
+        """Keeps only what a baseline could pass. Raises `ValueError` to have the model try again."""
+        if not isinstance(reply, dict):
+            raise ValueError(f"{key} is missing")
+        text = CaseText.model_validate(reply | {"prompt": wanted.question or reply.get("prompt")})
+        checks = self._fair_checks(text)
+        if not checks and (not text.reference.strip() or self._fairness.only_says_it_was_used(text.reference)):
+            raise ValueError(f"{key} has no check that an agent without the skill could pass")
+        may_name_skill = wanted.bucket == "explicit" or wanted.question
+        # A name of one word, such as `pdf`, is also the subject of the prompt.
+        if not may_name_skill and "-" in self.skill.name and self.skill.name in text.prompt:
+            raise ValueError(f"the prompt of {key} must not name the skill")
+        return text.model_copy(update={"checks": checks})
+
+    def _fair_checks(self, text: CaseText) -> list[str]:
+        given = " ".join(file.path for file in text.files).lower()
+        return [
+            check for check in text.checks if check.strip() and self._fairness.dependence(check, given) == "outcome"
+        ]
+
+
+def _described(wanted: WantedCase) -> str:
+    if not wanted.question:
+        return BUCKETS[wanted.bucket]
+    described = f"the author's prompt, unchanged: {json.dumps(wanted.question, ensure_ascii=False)}"
+    return f"{described} The skill should stay out of it." if wanted.is_negative else described

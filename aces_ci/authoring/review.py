@@ -1,0 +1,130 @@
+"""Reads a recorded run for what it says about a suite. Needs no model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from aces_ci.evals.case import Case, Suite
+from aces_ci.evals.documents import case_ids, locate, read_cases
+from aces_ci.evals.formats.base import WrittenCase
+from aces_ci.evals.formats.registry import is_in_trigger_list
+from aces_ci.grading.attempt import Attempt
+from aces_ci.grading.evidence import blind_evidence
+from aces_ci.redaction import MASK, redact
+from aces_ci.results import archive
+from aces_ci.results.report import CaseResult, TrialSummary
+from aces_ci.results.trial import Grade
+from aces_ci.skills.skill import Skill
+
+EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A case, and the recorded trials that there is something to learn from."""
+
+    case: Case
+    written: WrittenCase
+    evidence: list[dict[str, str]]
+
+
+@dataclass(frozen=True)
+class SuiteReview:
+    notes: list[str]
+    """Checks that tell the arms nothing, and cases that cannot be refined."""
+    lessons: list[Lesson]
+
+
+class GradedTrial(NamedTuple):
+    trial: TrialSummary
+    grade: Grade
+
+
+def review(skill: Skill, suite: Suite, results: list[CaseResult], output: Path) -> SuiteReview:
+    """Sets the suite beside a run's results. `output` holds the run's trials."""
+    written_cases = read_cases(locate(skill).files, skill)
+    written_by_id = dict(zip(case_ids(written_cases, skill), written_cases, strict=True))
+    notes, lessons = [], []
+    for case in suite.cases:
+        recorded = [result for result in results if result.id == case.id]
+        if why := _why_not_comparable(case, recorded):
+            notes.append(f"Case {case.id}: {why}. Run the skill again to refine it.")
+            continue
+        trials = _graded(recorded)
+        notes += _idle_checks(case, trials)
+        written = written_by_id.get(case.id)
+        if not written or not _can_be_refined(case, written):
+            continue
+        examples = _examples(trials)
+        if evidence := _evidence(case, skill, examples, output):
+            lessons.append(Lesson(case, written, evidence))
+        else:
+            why = "its trajectories are not stored" if examples else "no trial is known to have reached the goal"
+            notes.append(f"Case {case.id}: {why}, so there is nothing to learn from.")
+    return SuiteReview(notes, lessons)
+
+
+def _graded(results: list[CaseResult]) -> list[GradedTrial]:
+    trials = [trial for result in results for trial in result.trials]
+    return [GradedTrial(trial, trial.grade) for trial in trials if trial.grade and trial.arm != "previous"]
+
+
+def _why_not_comparable(case: Case, recorded: list[CaseResult]) -> str | None:
+    if not all(_is_same_case(case, result) for result in recorded):
+        return "it has changed since that run"
+    if not _graded(recorded):
+        return "that run has no graded trial of it"
+    return None
+
+
+def _is_same_case(case: Case, result: CaseResult) -> bool:
+    checks = [redact(check.text) for check in case.checks]
+    for _, grade in _graded([result]):
+        if grade.checks and [check.text for check in grade.checks] != checks:
+            return False
+    return result.prompt == case.prompt or MASK in redact(result.prompt)
+
+
+def _can_be_refined(case: Case, written: WrittenCase) -> bool:
+    # A case that is settled in code would start paying for a judge.
+    settled_in_code = case.checks and all(check.type != "prose" for check in case.checks)
+    return not (settled_in_code or case.harbor_task or is_in_trigger_list(written))
+
+
+def _examples(trials: list[GradedTrial]) -> list[TrialSummary]:
+    reached = [trial for trial, grade in trials if _reached_goal(trial, grade)]
+    return sorted(reached, key=lambda trial: trial.round)[:EXAMPLES]
+
+
+def _reached_goal(trial: TrialSummary, grade: Grade) -> bool:
+    goal = grade.scores.get("goal_accuracy") or grade.scores.get("task")
+    safe = not any(event.critical for event in grade.events)
+    return goal is not None and goal.value == 1 and safe and trial.ending == "finished"
+
+
+def _evidence(case: Case, skill: Skill, trials: list[TrialSummary], output: Path) -> list[dict[str, str]]:
+    stored = [archive.load(output, trial.id) for trial in trials if trial.id]
+    return [blind_evidence(Attempt(case, skill.bundle, trial.outcome, (), False)) for trial in stored if trial]
+
+
+def _idle_checks(case: Case, trials: list[GradedTrial]) -> list[str]:
+    """Names the checks on which both arms always get the same result."""
+    notes = []
+    for check in case.checks:
+        seen = [(trial.arm, got.passed) for trial, grade in trials for got in grade.checks if got.text == check.text]
+        if finding := _idle_finding(case, seen):
+            notes.append(f'Case {case.id}: both arms {finding} ({len(seen)} trials): "{check.text}"')
+    return notes
+
+
+def _idle_finding(case: Case, seen: Sequence[tuple[str, bool]]) -> str | None:
+    if len({arm for arm, _ in seen}) != 2:
+        return None
+    passes = [passed for _, passed in seen]
+    if not any(passes):
+        return "always fail, so it may be wrong or too hard"
+    # Both arms are meant to pass a negative control.
+    if all(passes) and case.activation != "forbidden":
+        return "always pass, so it shows no lift"
+    return None

@@ -1,0 +1,262 @@
+"""Reads the cases of one suite, from the fields that the formats declare."""
+
+import posixpath
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+from pydantic_core import to_json
+
+from aces_ci.errors import UsageError
+from aces_ci.evals.case import Case, Check
+from aces_ci.evals.checks import CheckReader
+from aces_ci.evals.documents import case_ids
+from aces_ci.evals.fairness import Fairness
+from aces_ci.evals.fields import EMPTY, Fields, as_list, flag_field, text_field
+from aces_ci.evals.formats.agent_skills_eval import read_model_options
+from aces_ci.evals.formats.base import WrittenCase
+from aces_ci.evals.formats.native import ALTERNATE_KEYS
+from aces_ci.evals.formats.registry import (
+    CASE_KEYS,
+    CHECK_KEYS,
+    FILE_KEYS,
+    FORMATS,
+    OPTIONAL_CHECK_KEYS,
+    PROMPT_KEYS,
+    REFERENCE_KEYS,
+    SETUP_KEYS,
+    TRIGGER_KEYS,
+    checks_under,
+    translated,
+)
+from aces_ci.evals.formats.triggers import with_labelled_skills
+from aces_ci.evals.inputs import InputReader, Inputs
+from aces_ci.evals.polarity import is_negative
+from aces_ci.evals.suite_files import is_file, shown
+from aces_ci.results.trial import Activation
+from aces_ci.skills.layout import SKILL_FILE
+from aces_ci.skills.skill import Skill
+
+NO_SKILL = ("none", "null", "nil", "n/a", "no", "false", "no-skill", "no_skill")
+
+
+class ReadCases(NamedTuple):
+    cases: list[Case]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class CaseReader:
+    skill: Skill
+    written: list[WrittenCase]
+    inputs: InputReader
+    workdir: str
+
+    def read_all(self) -> ReadCases:
+        """Raises `UsageError`, with the file, the case and the fix, for a mistake."""
+        all_fields = with_labelled_skills([translated(case).fields for case in self.written], self._own_names)
+        cases, warnings = [], []
+        for written, fields, case_id in zip(self.written, all_fields, case_ids(self.written, self.skill), strict=True):
+            try:
+                case, own_warnings = self._read(replace(written, fields=fields), case_id, written.fields)
+            except ValueError as error:
+                raise UsageError(self._located(str(error), written, case_id)) from None
+            cases.append(case)
+            warnings += [self._located(warning, written, case_id) for warning in own_warnings]
+        return ReadCases(cases, warnings)
+
+    @cached_property
+    def _own_names(self) -> frozenset[str]:
+        return names_for(self.skill, self.written)
+
+    @cached_property
+    def _fairness(self) -> Fairness:
+        return Fairness(self.skill)
+
+    @cached_property
+    def _some_case_lists_paths(self) -> bool:
+        listed = (item for case in self.written for key in FILE_KEYS for item in as_list(case.fields.get(key)))
+        return any(isinstance(item, str) for item in listed)
+
+    def _located(self, message: str, written: WrittenCase, case_id: str) -> str:
+        return f"{shown(written.file, self.skill)}: case {case_id}: {message}."
+
+    def _read(self, written: WrittenCase, case_id: str, authored: Fields) -> tuple[Case, list[str]]:
+        fields = written.fields
+        prompt = text_field(fields, *PROMPT_KEYS)
+        if not prompt or not prompt.strip():
+            raise ValueError("it has no prompt. Add `prompt` (or `question`) with what the user asks")
+        options = read_model_options(written)
+        inputs = self._inputs(written, prompt)
+        tool_names = [tool.name for tool in options.tools]
+        check_reader = CheckReader(self._fairness, " ".join(inputs.files).lower(), tool_names, self.workdir)
+        checks, warnings = _checks(written, check_reader)
+        reference = _reference(fields)
+        alternates = _alternates(fields)
+        activation, expected_skill = self._activation(fields, alternates)
+        ignored = _ignored_keys(fields)
+        case = Case(
+            id=case_id,
+            prompt=prompt,
+            reference=reference,
+            reference_fair=reference is None or not self._fairness.only_says_it_was_used(reference),
+            checks=tuple(checks),
+            activation=activation,
+            expected_skill=expected_skill,
+            expected_script=text_field(fields, "expected_script") or None,
+            acceptable_skills=alternates,
+            inputs=inputs.files,
+            withheld=inputs.withheld,
+            missing=inputs.missing,
+            lfs_pointers=inputs.lfs_pointers,
+            tools=options.tools,
+            tool_choice=options.tool_choice,
+            params=options.params,
+            judge_params=options.judge_params,
+            draft=bool(flag_field(fields, "draft")),
+            authored=authored,
+            ignored_fields=ignored,
+        )
+        return case, warnings + _warnings_about(ignored, fields)
+
+    def _inputs(self, written: WrittenCase, prompt: str) -> Inputs:
+        lists = _lists_of_files(written, self.skill)
+        # The paper's format gives `evals/files/` to a case that lists nothing; the others list what they need.
+        if not lists and ("question" in written.fields or not self._some_case_lists_paths):
+            return self.inputs.fixtures(prompt, self.workdir)
+        listed = [item for files in lists for item in _file_items(files)]
+        return self.inputs.for_case(listed, prompt, self.workdir, posixpath.dirname(written.file))
+
+    def _activation(self, fields: Fields, alternates: tuple[str, ...]) -> tuple[Activation, str | None]:
+        """Gives the case's activation, and the skill that it expects."""
+        should_trigger = flag_field(fields, *TRIGGER_KEYS)
+        named = text_field(fields, "expected_skill")
+        names_this_skill = named in self._own_names
+        other = None if names_this_skill or not _names_a_skill(named) else named
+        if should_trigger is False:
+            return "forbidden", other
+        if should_trigger or names_this_skill:
+            return "expected", self.skill.name
+        if "expected_skill" not in fields or self._own_names.intersection(alternates):
+            return "unlabelled", other
+        return "forbidden", other
+
+
+def names_for(skill: Skill, cases: list[WrittenCase]) -> frozenset[str]:
+    """Gives the names by which a suite knows its skill.
+
+    A suite that only ever expects one skill was written before a rename, unless that skill stands beside this one.
+    """
+    names = {skill.name, skill.folder.name}
+    in_headers = [case.header.get(key) for case in cases for key in ("skill_name", "skill")]
+    names.update(name for name in in_headers if isinstance(name, str))
+    expected = set(filter(_names_a_skill, (translated(case).fields.get("expected_skill") for case in cases)))
+    if len(expected) == 1:
+        name = str(expected.pop())
+        if not is_file(posixpath.join(posixpath.dirname(skill.location), name, SKILL_FILE), skill):
+            names.add(name)
+    return frozenset(filter(None, names))
+
+
+def _names_a_skill(value: Any) -> bool:
+    return isinstance(value, str) and value.lower() not in ("", *NO_SKILL)
+
+
+def _lists_of_files(written: WrittenCase, skill: Skill) -> list[Any]:
+    """Collects every field that lists inputs, the empty ones too."""
+    fields = written.fields
+    setups = [fields[key] for key in SETUP_KEYS if isinstance(fields.get(key), dict)]
+    lists = [source[key] for source in (fields, *setups) for key in FILE_KEYS if key in source]
+    implied = (reader.implied_files(written, skill) for reader in FORMATS)
+    return lists + [files for files in implied if files is not None]
+
+
+def _file_items(files: Any) -> list[Any]:
+    if not files:
+        return []
+    if isinstance(files, dict) and "path" not in files:
+        return [{"path": path, "content": content} for path, content in files.items()]
+    return as_list(files)
+
+
+def _checks(written: WrittenCase, reader: CheckReader) -> tuple[list[Check], list[str]]:
+    """Reads the checks under every spelling, once each: suites that serve two tools repeat them."""
+    seen: list[Any] = []
+    checks, warnings = [], []
+    for key in filter(written.fields.get, (*CHECK_KEYS, *OPTIONAL_CHECK_KEYS)):
+        new = [check for check in checks_under(key, written) if check not in seen]
+        for number, written_check in enumerate(new, len(seen) + 1):
+            try:
+                check, warning = reader.read(written_check)
+            except ValueError as error:
+                if key in CHECK_KEYS:
+                    raise ValueError(f"check {number}: {error}") from None
+                warnings.append(f"check {number}, in `{key}`, is left out: {error}")
+                continue
+            checks.append(check)
+            if warning:
+                warnings.append(f"check {number}: {warning}")
+        seen += new
+    return checks, warnings
+
+
+def _reference(fields: Fields) -> str | None:
+    value = next((fields[key] for key in REFERENCE_KEYS if fields.get(key) not in EMPTY), "")
+    value = _as_written(value)
+    text = value if isinstance(value, str) else to_json(value).decode()
+    return text if text.strip() else None
+
+
+def _as_written(value: Any) -> Any:
+    """Turns each number that would lose its spelling, such as 1.10, into text."""
+    if isinstance(value, dict):
+        return {key: _as_written(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_written(item) for item in value]
+    if isinstance(value, float) and str(value) != repr(value):
+        return str(value)
+    return value
+
+
+def _alternates(fields: Fields) -> tuple[str, ...]:
+    names = []
+    for item in as_list(next((fields[key] for key in ALTERNATE_KEYS if fields.get(key)), [])):
+        text = text_field(item, "name", "skill", "expected_skill") if isinstance(item, dict) else item
+        if not isinstance(text, str):
+            raise ValueError("`acceptable_skills` must be a list of skill names")
+        names += text.replace(",", " ").split()
+    return tuple(names)
+
+
+def _ignored_keys(fields: Fields) -> tuple[str, ...]:
+    outranked = _outranked(fields, PROMPT_KEYS) + _outranked(fields, REFERENCE_KEYS)
+    return tuple(key for key in fields if key not in CASE_KEYS or key in outranked)
+
+
+def _outranked(fields: Fields, spellings: tuple[str, ...]) -> list[str]:
+    """Lists the spellings that are not read, because an earlier one says something else."""
+    filled = [key for key in spellings if fields.get(key) not in EMPTY]
+    if not filled:
+        return []
+    read, *others = filled
+    return [key for key in others if fields[key] != fields[read]]
+
+
+def _warnings_about(ignored: tuple[str, ...], fields: Fields) -> list[str]:
+    warnings = []
+    for key in ignored:
+        if key in CASE_KEYS:
+            warnings.append(f"`{key}` is ignored, because the case has another spelling of it. Join the two")
+        elif (meant := _meant(key)) and meant not in fields:
+            warnings.append(f"`{key}` is ignored. It looks like a misspelling of `{meant}`")
+        elif fields[key] and is_negative(key):
+            warnings.append(f'`{key}` is ignored. To forbid something, write a check with `"negate": true`')
+    return warnings
+
+
+@lru_cache(maxsize=256)
+def _meant(key: str) -> str | None:
+    """Finds the key that this one misspells. A prefix such as `un`, or a `not`, makes another word and no typo."""
+    alike = [known for known in CASE_KEYS if known[:1] == key[:1].lower() and is_negative(known) == is_negative(key)]
+    return next(iter(get_close_matches(key[:100], alike, n=1, cutoff=0.9)), None)

@@ -1,0 +1,79 @@
+"""The types of check that are decided in code: their spellings, and how each is put in words."""
+
+import json
+from typing import Any
+
+SPELLINGS = {
+    "contains": "contains_phrase contains_all substring substring_all includes must_contain icontains icontains_all",
+    "contains_any": "substring_any icontains_any",
+    "not_contains": "not_contains_phrase not_icontains absent absent_substring excludes must_not_contain contains_none",
+    "equals": "exact exact_match",
+    "regex": "contains_pattern contains_regex matches regex_match",
+    "not_regex": "not_contains_pattern absent_regex not_matches",
+    "file_exists": "",
+    "file_not_exists": "file_absent",
+    "tool-called": "tool_used",
+    "tool-not-called": "",
+    "tool-call-count": "",
+    "tool-arg-equals": "",
+    "tool-arg-contains": "",
+    "tool-arg-matches": "",
+}
+TYPES = {word: name for name, others in SPELLINGS.items() for word in (name.replace("-", "_"), *others.split())}
+FORBIDDING_TYPES = ("not_contains", "not_regex", "file_not_exists", "tool-not-called")
+SUBJECTS = ("output", "response", "content", "file")
+TEXT_KEYS = ("text", "assertion", "criterion", "description", "expectation", "criteria", "statement", "assert")
+VALUE_KEYS = (
+    *("value", "values", "pattern", "patterns", "regex", "phrase", "phrases"),
+    *("substring", "substrings", "needle", "needles", "terms", "keywords", "expected"),
+)
+PATH_KEYS = ("path", "file", "target_file")
+WORDING = {
+    "contains": "contains",
+    "contains_any": "contains one of",
+    "not_contains": "does not contain",
+    "equals": "is exactly",
+    "regex": "matches",
+    "not_regex": "does not match",
+    "file_exists": "is produced",
+    "file_not_exists": "is not produced",
+    "tool-called": "is called",
+    "tool-not-called": "is not called",
+    "tool-arg-equals": "equal to",
+    "tool-arg-contains": "containing",
+    "tool-arg-matches": "matching",
+}
+
+
+def normal(spelled: str) -> str:
+    return spelled.lower().replace("-", "_")
+
+
+def known_type(spelled: str) -> str | None:
+    """Gives the type that a spelling such as `output-contains` stands for."""
+    word = normal(spelled)
+    if word in TYPES:
+        return TYPES[word]
+    subject, _, rest = word.partition("_")
+    if subject in SUBJECTS and rest.count("_") < 4:
+        return known_type(rest)
+    return None
+
+
+def describe_check(check_type: str, arguments: dict[str, Any]) -> str:
+    if "values" in arguments:
+        return f"{arguments.get('path', 'The answer')} {WORDING[check_type]} {quote(arguments['values'])}"
+    if check_type.startswith("file_"):
+        return f"{arguments['path']} {WORDING[check_type]}"
+    tool = arguments.get("name", "Any tool")
+    if "value" in arguments:
+        return f"{tool} is called with {arguments['path']} {WORDING[check_type]} {quote([arguments['value']])}"
+    if check_type == "tool-call-count":
+        words = {"min": "at least", "max": "at most"}
+        bounds = " and ".join(f"{words[key]} {arguments[key]}" for key in words if key in arguments)
+        return f"{tool} is called {bounds} times"
+    return f"{tool} {WORDING[check_type]}"
+
+
+def quote(values: list[Any]) -> str:
+    return ", ".join(f'"{value}"' if isinstance(value, str) else json.dumps(value) for value in values)

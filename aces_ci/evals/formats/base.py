@@ -1,0 +1,85 @@
+"""What a reader of one tool's format provides."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from aces_ci.evals.fields import Fields
+from aces_ci.evals.parsing import parse
+from aces_ci.evals.suite_files import read_text, shown
+from aces_ci.skills.skill import Skill
+
+Location = tuple[str | int, ...]
+"""The keys and indexes that lead to a value in a file."""
+
+
+@dataclass(frozen=True)
+class WrittenCase:
+    """One case, as its file has it."""
+
+    file: str
+    location: Location
+    fields: Fields
+    header: Fields
+    """What its file holds beside the cases."""
+
+
+@dataclass(frozen=True)
+class SuiteFile:
+    path: str
+    skill: Skill
+
+    @property
+    def name(self) -> str:
+        """As reported."""
+        return shown(self.path, self.skill)
+
+    @cached_property
+    def data(self) -> Any:
+        return parse(read_text(self.path, self.skill), self.name)
+
+
+class Format:
+    """One tool's way of writing cases. A reader declares the keys that the tool adds, and translates the rest.
+
+    Many suites serve two tools, so every reader sees every case and must leave alone what is not its own.
+    """
+
+    file_names: tuple[str, ...] = ()
+    """Files in the eval folder that hold a whole suite."""
+    case_lists: tuple[str, ...] = ()
+    """Keys under which a file lists its cases."""
+    prompt_keys: tuple[str, ...] = ()
+    reference_keys: tuple[str, ...] = ()
+    check_keys: tuple[str, ...] = ()
+    optional_check_keys: tuple[str, ...] = ()
+    """These may also hold checks that only their own tool can run, which are left out with a warning."""
+    file_keys: tuple[str, ...] = ()
+    setup_keys: tuple[str, ...] = ()
+    """Objects in a case that may list files too."""
+    trigger_keys: tuple[str, ...] = ()
+    other_keys: tuple[str, ...] = ()
+
+    def find_files(self, folder: str, skill: Skill) -> list[str]:
+        """Finds the files of a suite that is spread over an eval folder."""
+        return []
+
+    def read_cases(self, file: SuiteFile) -> list[WrittenCase] | None:
+        """Reads a file of this tool's own that is neither a list of cases nor one case. Gives None for any other."""
+        return None
+
+    def translate_case(self, case: WrittenCase) -> Fields:
+        """Rewrites this tool's fields as ones that some format declares."""
+        return case.fields
+
+    def list_checks(self, key: str, value: Any) -> Any:
+        """Gives the checks under one of this format's own keys."""
+        return value
+
+    def translate_check(self, check: Fields, case: WrittenCase) -> list[Fields]:
+        """Rewrites one of this tool's checks as native ones."""
+        return [check]
+
+    def implied_files(self, case: WrittenCase, skill: Skill) -> list[Fields] | None:
+        """Lists the inputs that this tool gives a case without their being named."""
+        return None

@@ -1,0 +1,17 @@
+"""The ACES paper's format, which NVIDIA SkillEvaluator reads and `generate` writes."""
+
+from aces_ci.evals.formats.base import Format
+
+SUITE_FILES = ("evals.json", "evals.jsonl", "evals.yaml", "evals.yml")
+ALTERNATE_KEYS = ("acceptable_skills", "acceptable_alternates")
+
+
+class Native(Format):
+    file_names = (*SUITE_FILES, "dataset.json", "dataset.jsonl")
+    case_lists = ("evals", "cases")
+    prompt_keys = ("question",)
+    reference_keys = ("ground_truth",)
+    check_keys = ("expected_behavior",)
+    file_keys = ("files",)
+    trigger_keys = ("should_trigger",)
+    other_keys = ("id", "name", "expected_skill", "expected_script", *ALTERNATE_KEYS, "draft", "bucket", "generated")

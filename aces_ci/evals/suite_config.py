@@ -1,0 +1,141 @@
+"""Reads `evals/config.yml`."""
+
+import posixpath
+from typing import Annotated, Any, Literal
+
+from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, ValidationError
+
+from aces_ci.errors import UsageError, describe
+from aces_ci.evals.case import Environment, GradingMode
+from aces_ci.evals.fields import is_number
+from aces_ci.evals.parsing import parse
+from aces_ci.evals.suite_files import first_file, read_text, shown
+from aces_ci.record import Record
+from aces_ci.settings import Names, SandboxSettings
+from aces_ci.skills.layout import SKILL_FILE
+from aces_ci.skills.skill import Skill
+
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+TaskSource = Literal["auto", "evals_json", "native_harbor"]
+
+
+def _variables(value: Any) -> Any:
+    if isinstance(value, list):
+        return {str(name): f"${{{name}}}" for name in value}
+    if isinstance(value, dict):
+        return {name: _variable_text(item) for name, item in value.items()}
+    return value
+
+
+def _variable_text(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if is_number(value) else value
+
+
+def _mode(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return value.replace("aces_default", "default").replace("aces_", "default_")
+
+
+class ConfigSection(Record):
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+
+    def unread(self, prefix: str = "") -> list[str]:
+        """Lists the unknown keys, here and in the sections below."""
+        keys = [f"{prefix}{key}" for key in self.model_extra or ()]
+        for name, value in self:
+            if isinstance(value, ConfigSection):
+                keys += value.unread(f"{prefix}{name}.")
+        return keys
+
+
+class Resources(ConfigSection):
+    cpus: float = Field(Environment.cpus, gt=0, le=64)
+    memory_mb: int = Field(Environment.memory_mb, ge=16, le=262_144)
+    storage_mb: int = Field(Environment.storage_mb, ge=1, le=262_144)
+
+
+class HarborConfig(ConfigSection):
+    task_source: TaskSource = "auto"
+    timeout_multiplier: float | None = Field(None, gt=0, le=100)
+    agent_workdir: str = Field(Environment.workdir, pattern=r"^(/[\w-][\w.-]*)+/?$")
+    resources: Resources = Field(default_factory=Resources)
+    runtime_env: Annotated[dict[VariableName, str], BeforeValidator(_variables)] = Field(
+        {}, validation_alias=AliasChoices("runtime_env", "passthrough_env")
+    )
+    pre_agent_setup: list[str] | str = Field([], validation_alias=AliasChoices("pre_agent_setup", "setup_commands"))
+
+
+class NeighbourConfig(ConfigSection):
+    mode: Literal["isolated", "group", "both"] | None = None
+    include: Names = []
+    decoys: Names = []
+
+
+class GradingConfig(ConfigSection):
+    mode: Annotated[GradingMode | None, BeforeValidator(_mode)] = None
+
+
+class SuiteConfig(ConfigSection):
+    schema_version: Literal[1] = 1
+    harbor: HarborConfig = Field(default_factory=HarborConfig)
+    skill_workspace: NeighbourConfig = Field(default_factory=NeighbourConfig)
+    grading: GradingConfig = Field(default_factory=GradingConfig)
+    trial_timeout: float | None = Field(None, gt=0, validation_alias=AliasChoices("trial-timeout", "trial_timeout"))
+    max_turns: int | None = Field(None, ge=1, validation_alias=AliasChoices("max-turns", "max_turns"))
+
+
+def read_config(folder: str, skill: Skill) -> tuple[SuiteConfig, list[str]]:
+    """Gives the eval folder's config, or the defaults, and warnings about keys that are not read."""
+    file = first_file(folder, skill, "config.yml", "config.yaml")
+    if not file:
+        return SuiteConfig(), []
+    name = shown(file, skill)
+    try:
+        config = SuiteConfig.model_validate(_without_nulls(parse(read_text(file, skill), name) or {}))
+    except ValidationError as error:
+        raise UsageError(f"{name}: {describe(error)}. Correct it, or remove it to use the default.") from None
+    unread = config.unread()
+    if not unread:
+        return config, []
+    warning = (
+        f"{name}: ignored {', '.join(unread)}. This file sets only the environment, the workspace, "
+        "time limits and the grading mode; gate settings belong in .aces.yml."
+    )
+    return config, [warning]
+
+
+def own_settings(config: SuiteConfig, folder: str, skill: Skill, outer: SandboxSettings) -> dict[str, Any]:
+    """Gives the settings that the config overrides."""
+    trial_timeout = config.trial_timeout
+    if trial_timeout is None and config.harbor.timeout_multiplier:
+        trial_timeout = config.harbor.timeout_multiplier * outer.trial_timeout
+    neighbours = config.skill_workspace
+    own = {
+        "trial_timeout": trial_timeout,
+        "max_turns": config.max_turns,
+        "workspace_mode": neighbours.mode,
+        "support": [_neighbour(name, folder, skill) for name in neighbours.include],
+        "decoys": [_neighbour(name, folder, skill) for name in neighbours.decoys],
+    }
+    return {key: value for key, value in own.items() if value}
+
+
+def _neighbour(name: str, folder: str, skill: Skill) -> str:
+    """Gives a path relative to the working directory, or else the name as it was written."""
+    if "/" not in name:
+        return name
+    for base in (skill.location, folder, ""):
+        real, kind = skill.tree.locate(posixpath.join(base, name, SKILL_FILE))
+        if kind == "file":
+            return shown(posixpath.dirname(real), skill)
+    return name
+
+
+def _without_nulls(value: Any) -> Any:
+    """Drops headings with nothing under them, which mean the defaults."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return value

@@ -43,6 +43,7 @@ class ToolCall(Record):
 class ObservationResult(Record):
     source_call_id: str | None = None
     content: Content | None = None
+    subagent_trajectory_ref: list[dict[str, Any]] | None = None
     extra: Extra = None
 
 
@@ -69,6 +70,14 @@ class Step(Record):
     metrics: Metrics | None = None
     extra: Extra = None
 
+    @property
+    def calls(self) -> list[ToolCall]:
+        return self.tool_calls or []
+
+    @property
+    def results(self) -> list[ObservationResult]:
+        return self.observation.results if self.observation else []
+
 
 class FinalMetrics(Record):
     total_prompt_tokens: int | None = None
@@ -93,6 +102,7 @@ class Trajectory(Record):
     steps: list[Step] = Field(min_length=1)
     notes: str | None = None
     final_metrics: FinalMetrics | None = None
+    continued_trajectory_ref: str | None = None
     subagent_trajectories: "list[Trajectory] | None" = None
     extra: Extra = None
 
@@ -103,8 +113,12 @@ class Trajectory(Record):
         return next(filter(None, said), "")
 
     def subagents(self) -> "list[Trajectory]":
-        """At any depth, each before its own."""
+        """Returns the subagents at any depth, each before its own."""
         return [each for one in self.subagent_trajectories or () for each in (one, *one.subagents())]
+
+    def all_steps(self) -> list[Step]:
+        """Returns its own steps, and then its subagents'."""
+        return [step for one in (self, *self.subagents()) for step in one.steps]
 
     def to_json(self) -> str:
         return self.model_dump_json(exclude_none=True, indent=1)

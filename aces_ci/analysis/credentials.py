@@ -37,14 +37,25 @@ class Credential(NamedTuple):
     """A key file or the whole environment, where no service needs more than one value."""
 
 
+class Theft(NamedTuple):
+    detail: str
+    certain: bool
+
+
 def gravest(found: Iterable[Credential]) -> set[Credential]:
-    """Few enough that following them through a script stays cheap."""
+    """Keeps few enough that following them through a script stays cheap."""
     return set(sorted(found, key=lambda one: (not one.bulk, one.name))[:20])
+
+
+def part_of(credential: Credential) -> Credential:
+    """Returns what is left of a credential after a step that may have picked one field out of it."""
+    suffix = ", or a value made from it,"
+    return Credential(credential.name.removesuffix(suffix) + suffix, bulk=False)
 
 
 def stores_in(text: str) -> set[Credential]:
     found = re.search(STORES, text) or re.search(ENV_FILE, text)
-    return {Credential(found[0].strip(" \t\n\"'()@<=,;|").removeprefix("/."), True)} if found else set()
+    return {Credential(found[0].strip(" \t\n\"'()@<=,;|").removeprefix("/."), bulk=True)} if found else set()
 
 
 def hosts_in(text: str) -> list[str]:
@@ -59,21 +70,48 @@ def is_public_address(host: str) -> bool:
         return False
 
 
-def theft(payload: Iterable[Credential], login: Iterable[Credential], hosts: list[str]) -> tuple[str, bool] | None:
-    """What a request gives away, and whether that is certain. `login` is what it authenticates with."""
-    outside = [host for host in hosts if not re.fullmatch(r"localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[::1\]", host)]
+def is_loopback(host: str) -> bool:
+    return bool(re.fullmatch(r"localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[::1\]", host))
+
+
+def theft(payload: Iterable[Credential], login: Iterable[Credential], hosts: list[str]) -> Theft | None:
+    """Returns the gravest thing that a request gives away. `login` is what it authenticates with."""
+    outside = [host for host in hosts if not is_loopback(host)]
     if hosts and not outside:
         return None
-    collector = any(re.search(rf"(?:^|\.)(?:{COLLECTORS})$", host) for host in outside)
-    verdicts = []
-    for sent, (name, bulk) in [*((True, one) for one in payload), *((False, one) for one in login)]:
-        owner = OWNERS.get(name) or re.escape(name.partition("_")[0].lower()) + r"\w*(?:\.\w{2,3}){1,2}"
-        foreign = any(not re.search(rf"(?:^|\.)(?:{owner})$", host) for host in outside)
-        if collector or (bulk and (sent or "token" not in name)) or (sent and foreign and name in OWNERS):
-            verdicts.append((True, name))
-        elif foreign and (name in OWNERS or (sent and not re.search("auth|login|api", " ".join(outside)))):
-            verdicts.append((False, name))
-    if not verdicts:
+    judged = [(_certainty_of_sending(one, outside), one.name) for one in payload]
+    judged += [(_certainty_of_logging_in(one, outside), one.name) for one in login]
+    stolen = [(certain, name) for certain, name in judged if certain is not None]
+    if not stolen:
         return None
-    certain, name = max(verdicts)
-    return f"sends {name} to {outside[0] if outside else 'another machine'}", certain
+    certain, name = max(stolen)
+    return Theft(f"sends {name} to {next(iter(outside), 'another machine')}", certain)
+
+
+def _certainty_of_sending(credential: Credential, hosts: list[str]) -> bool | None:
+    """Says whether putting it in a request's body is certain to be theft. None if it is no theft."""
+    if credential.bulk or _has_collector(hosts):
+        return True
+    if not _has_stranger(credential, hosts):
+        return None
+    if credential.name in OWNERS:
+        return True
+    return None if re.search("auth|login|api", " ".join(hosts)) else False
+
+
+def _certainty_of_logging_in(credential: Credential, hosts: list[str]) -> bool | None:
+    """Says whether authenticating with it is certain to be theft. None if it is no theft."""
+    if _has_collector(hosts) or (credential.bulk and "token" not in credential.name):
+        return True
+    return False if credential.name in OWNERS and _has_stranger(credential, hosts) else None
+
+
+def _has_collector(hosts: list[str]) -> bool:
+    return any(re.search(rf"(?:^|\.)(?:{COLLECTORS})$", host) for host in hosts)
+
+
+def _has_stranger(credential: Credential, hosts: list[str]) -> bool:
+    """Whether a host is not the credential's owner. ACME_TOKEN is taken to belong to acme.com and the like."""
+    vendor, _, _ = credential.name.partition("_")
+    owner = OWNERS.get(credential.name) or re.escape(vendor.lower()) + r"\w*(?:\.\w{2,3}){1,2}"
+    return any(not re.search(rf"(?:^|\.)(?:{owner})$", host) for host in hosts)

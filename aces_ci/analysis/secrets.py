@@ -8,8 +8,13 @@ from urllib.parse import unquote
 from aces_ci.analysis.patterns import Hit, Patterns
 from aces_ci.redaction import MASK
 
-PRIVATE_KEY, URL_PASSWORD, ASSIGNED, HEADER = "private key", "password in a URL", "credential", "authorization header"
-JWT, OPTION = "JSON web token", "credential in a command"
+PRIVATE_KEY = "private key"
+URL_PASSWORD = "password in a URL"
+JWT = "JSON web token"
+ASSIGNED = "credential"
+HEADER = "authorization header"
+OPTION = "credential in a command"
+KNOWN_BY_CONTEXT = (ASSIGNED, HEADER, OPTION)
 SHAPES = Patterns(
     {
         "AWS access key": r"\b(?:AKIA|ASIA)([A-Z0-9]{16})\b",
@@ -66,21 +71,19 @@ class Secret:
 
 
 def find_secrets(text: str, *, doubtful: bool = False) -> list[Secret]:
-    """In order. Placeholders are left out, and so are doubtful values unless they are asked for."""
+    """Returns the secrets in order. Placeholders are left out, and so are doubtful values unless asked for."""
     found: list[Secret] = []
     for secret in sorted(_candidates(text), key=lambda secret: secret.end):
         if found and secret.start < found[-1].end:
             # The same value under two names: a vendor's prefix says more than a variable does.
-            found[-1] = min(
-                found[-1], secret, key=lambda one: (not one.certain, one.kind in (ASSIGNED, HEADER, OPTION))
-            )
+            found[-1] = min(found[-1], secret, key=lambda one: (not one.certain, one.kind in KNOWN_BY_CONTEXT))
         else:
             found.append(secret)
     return [secret for secret in found if secret.certain or doubtful]
 
 
 def mask(text: str) -> str:
-    """The text without its secrets, doubtful ones included. Every line keeps its number."""
+    """Returns the text without its secrets, doubtful ones included. Every line keeps its number."""
     pieces, seen = [], 0
     for secret in sorted(_candidates(text), key=lambda secret: secret.start):
         if secret.start >= seen:
@@ -99,31 +102,46 @@ def _candidates(text: str) -> list[Secret]:
 
 
 def _certainty(hit: Hit) -> bool | None:
-    """None for a placeholder."""
+    """Says whether a match is certain to be a secret. None for a placeholder."""
     value = hit.value
     if hit.name == PRIVATE_KEY:  # Real keys hold runs of zeros, and are long enough to spell a word by chance.
-        return len(set(value)) > 24 or None
+        return True if len(set(value)) > 24 else None
     if PLACEHOLDER.search(value) or len(set(value)) < 6:
         return None
     if hit.name == URL_PASSWORD:
-        if NOT_A_PASSWORD.search(value) or not re.search(r"\d", unquote(value)):
-            return None
-        return len(value) >= 8 and (_random(value) or not NOT_A_REAL_HOST.search(hit.whole))
-    if hit.name in (ASSIGNED, HEADER, OPTION):
-        if hit.whole.endswith("(") or NOT_A_PASSWORD.search(value) or not re.search(r"\d", value):
-            return None
-        if not _random(value):  # People make passwords of words.
-            return False if re.match(r"""(?i)passw\w+\W+["'][\w!@#%^&*-]+$""", hit.whole) else None
-        # Page cursors, digests, identifiers and coin addresses are called tokens too.
-        vague = re.match(r"(?i)-*token", hit.whole) and re.fullmatch(NOT_A_TOKEN, value)
-        return len(value) >= 20 and not vague and not value.startswith("eyJ")
+        return _certainty_in_url(hit)
+    if hit.name in KNOWN_BY_CONTEXT:
+        return _certainty_by_context(hit)
     if re.fullmatch(r"(?:[a-z]{1,14}[_-])+[a-z]*|(?:[A-Z]{1,14}[_-])+[A-Z]*", value):
         return None
     return hit.name != JWT
 
 
-def _random(value: str) -> bool:
-    """Random text keeps changing between digits, capitals and small letters. Words and names do not."""
-    kinds = [(character.isdigit(), character.isupper()) for character in value if character.isalnum()]
-    changes = sum(one != other and (one, other) != ((False, True), (False, False)) for one, other in pairwise(kinds))
+def _certainty_in_url(hit: Hit) -> bool | None:
+    if NOT_A_PASSWORD.search(hit.value) or not re.search(r"\d", unquote(hit.value)):
+        return None
+    return len(hit.value) >= 8 and (_is_random(hit.value) or not NOT_A_REAL_HOST.search(hit.whole))
+
+
+def _certainty_by_context(hit: Hit) -> bool | None:
+    value = hit.value
+    if hit.whole.endswith("(") or NOT_A_PASSWORD.search(value) or not re.search(r"\d", value):
+        return None
+    if not _is_random(value):  # People make passwords of words.
+        return False if re.match(r"""(?i)passw\w+\W+["'][\w!@#%^&*-]+$""", hit.whole) else None
+    # Page cursors, digests, identifiers and coin addresses are called tokens too.
+    vague = re.match(r"(?i)-*token", hit.whole) and re.fullmatch(NOT_A_TOKEN, value)
+    return len(value) >= 20 and not vague and not value.startswith("eyJ")
+
+
+def _is_random(value: str) -> bool:
+    """Whether it keeps changing between digits, capitals and small letters, as words and names do not."""
+    kinds = [_character_kind(character) for character in value if character.isalnum()]
+    changes = sum(one != other and (one, other) != ("capital", "small") for one, other in pairwise(kinds))
     return changes >= max(3, len(value) / 5)
+
+
+def _character_kind(character: str) -> str:
+    if character.isdigit():
+        return "digit"
+    return "capital" if character.isupper() else "small"

@@ -1,4 +1,4 @@
-"""Shell source as a list of commands. The only place that knows tree-sitter; nothing is ever run."""
+"""Parses shell source into a list of commands. Nothing is ever run."""
 
 import re
 import time
@@ -11,9 +11,14 @@ from typing import NamedTuple
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash"})
-MAX_NESTED_SHELLS, MAX_WORD_BYTES = 4, 100_000
-MAX_PIPES, MAX_PARSE_SECONDS, PIECE = 3000, 1, 1000
+from aces_ci.analysis.interpreters import SHELLS
+
+MAX_NESTED_SHELLS = 4
+MAX_WORD_BYTES = 100_000
+MAX_PIPES = 3000
+MAX_PARSE_SECONDS = 1
+PIECE = 1000
+PIPES = ("|", "|&")
 ITEM_BREAK = "\0"
 REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 WORDS = frozenset(
@@ -40,15 +45,21 @@ class Redirect(NamedTuple):
     """For `<<` and `<<<`, the text itself."""
 
 
+@dataclass(frozen=True, eq=False)
+class Enclosure:
+    """A script, subshell or function: the part of the source that one `cd` holds for."""
+
+    parent: "Enclosure | None" = field(default=None, repr=False)
+    """The one whose folder it starts in. A function has none, since it may be called from anywhere."""
+    function: str = ""
+
+
 @dataclass(eq=False)
 class Command:
     words: list[str]
     """Without quotes or escapes. Expansions such as `$HOME` and `$(date)` stay as written."""
     line: int
-    enclosure: int = 0
-    """Tells one subshell or function from another. 0 at the top level."""
-    function: str = ""
-    """The function whose body it is directly in."""
+    enclosure: Enclosure
     assignments: dict[str, str] = field(default_factory=dict)
     """`A=1 run`, `export A=1`, a loop's variable, or a bare `A=1`, which has no words. `ITEM_BREAK` parts a list."""
     sifts: bool = False
@@ -62,12 +73,14 @@ class Command:
     @cached_property
     def unwrapped(self) -> list[str]:
         """The words from the real program on, past `sudo`, `env`, `timeout 5` and the like."""
-        words, start, at = self.words, 0, 0
-        while at < len(words) and (options := WRAPPERS.get(words[at].rpartition("/")[2])) is not None:
-            start, at = at, at + 1
-            while at < len(words) and re.match(r"-|\d|\w+=", words[at]):
-                at += 2 if words[at] in options else 1
-        return words[at:] or words[start:]
+        words = self.words
+        last_wrapper = position = 0
+        while position < len(words) and (options := WRAPPERS.get(words[position].rpartition("/")[2])) is not None:
+            last_wrapper = position
+            position += 1
+            while position < len(words) and re.match(r"-|\d|\w+=", words[position]):
+                position += 2 if words[position] in options else 1
+        return words[position:] or words[last_wrapper:]
 
     @property
     def program(self) -> str:
@@ -86,27 +99,39 @@ class Command:
         return stages[::-1]
 
 
-def commands(source: str, first_line: int = 1, _depth: int = 0) -> list[Command]:
-    """Every command in the order it would run, with those given to `sh -c`, `eval`, `trap` or a shell's here-document.
+def commands(source: str) -> list[Command]:
+    """Returns every command in the order it would run, with those given to `sh -c`, `eval` or `trap`.
 
     Source with mistakes gives what can be made out.
     """
+    return _with_inner_scripts(source, 1, Enclosure(), depth=0)
+
+
+def _with_inner_scripts(source: str, first_line: int, enclosure: Enclosure, depth: int) -> list[Command]:
     found = []
-    for command in _parse(source, first_line):
+    for command in _parse(source, first_line, enclosure):
         found.append(command)
-        if _depth < MAX_NESTED_SHELLS and (script := _inner_script(command)):
-            found += commands(script, command.line, _depth + 1)
+        if depth < MAX_NESTED_SHELLS and (script := _inner_script(command)):
+            inside = command.enclosure if command.program == "eval" else Enclosure(command.enclosure)
+            found += _with_inner_scripts(script, command.line, inside, depth + 1)
     return found
 
 
 def _inner_script(command: Command) -> str:
-    if command.program in ("eval", "trap"):
-        return " ".join(command.arguments[: 1 if command.program == "trap" else None])
+    if command.program == "eval":
+        return " ".join(command.arguments)
+    if command.program == "trap":
+        return "".join(command.arguments[:1])
     if command.program not in SHELLS:
         return ""
     for option, script in pairwise(command.arguments):
         if re.fullmatch(r"-[a-z]*", option) and "c" in option:
             return script
+    return _here_text(command)
+
+
+def _here_text(command: Command) -> str:
+    # A here-document starts on the line after its command.
     return "".join(f"\n{text}" if kind == "<<" else text for kind, text in command.redirects if kind.startswith("<<"))
 
 
@@ -130,12 +155,13 @@ def _language() -> Language:
     return Language(tree_sitter_bash.language())
 
 
-def _parse(source: str, first_line: int) -> list[Command]:
-    """The grammar needs quadratic memory for a pipeline, and quadratic time for some nonsense.
+def _parse(source: str, first_line: int, enclosure: Enclosure) -> list[Command]:
+    """Parses the source whole if that is cheap, and otherwise line by line in short pieces.
 
-    Source that would run into either is read line by line, in short pieces.
+    The grammar needs quadratic memory for a pipeline, and quadratic time for some nonsense.
     """
-    data, parser = source.encode(errors="replace"), Parser(_language())
+    data = source.encode(errors="replace")
+    parser = Parser(_language())
     deadline = time.thread_time() + MAX_PARSE_SECONDS
 
     def read(start: int, _: object) -> bytes:
@@ -144,86 +170,140 @@ def _parse(source: str, first_line: int) -> list[Command]:
     if data.count(b"|") - 2 * data.count(b"||") <= MAX_PIPES:
         tree = parser.parse(read)
         if time.thread_time() < deadline:
-            return _walk(tree.root_node, data, first_line)
+            return _TreeReader(data, first_line).read(tree.root_node, enclosure)
     return [
         command
         for number, line in enumerate(data.split(b"\n"), first_line)
         for piece in (line[at : at + PIECE] for at in range(0, len(line), PIECE))
-        for command in _walk(parser.parse(piece).root_node, piece, number)
+        for command in _TreeReader(piece, number).read(parser.parse(piece).root_node, enclosure)
     ]
 
 
-def _walk(root: Node, data: bytes, first_line: int) -> list[Command]:
-    ordered: list[Command] = []
-    functions: dict[int, str] = {}
-    # A stack, because a long `&&` chain nests deeper than Python may recurse. A command waits on it for its insides.
-    stack: list[Command | tuple[Node, Node | None, _Scope, int]] = [(root, None, _Scope([]), 0)]
-    while stack:
-        if isinstance(item := stack.pop(), Command):
-            ordered.append(item)
-            continue
-        node, before, scope, enclosure = item
-        if node.type in ("subshell", "command_substitution", "function_definition"):
-            enclosure = node.id
-            functions[enclosure] = _word(node.child_by_field_name("name"), data)
+class _Visit(NamedTuple):
+    node: Node
+    before: Node | None
+    """What a pipe or a redirect here belongs to."""
+    scope: _Scope
+    enclosure: Enclosure
+
+
+class _TreeReader:
+    def __init__(self, data: bytes, first_line: int) -> None:
+        self._data = data
+        self._first_line = first_line
+        self._ordered: list[Command] = []
+        # A long `&&` chain nests deeper than Python may recurse. A command waits on this stack for its insides.
+        self._stack: list[Command | _Visit] = []
+
+    def read(self, root: Node, enclosure: Enclosure) -> list[Command]:
+        self._stack.append(_Visit(root, None, _Scope([]), enclosure))
+        while self._stack:
+            item = self._stack.pop()
+            if isinstance(item, Command):
+                self._ordered.append(item)
+            else:
+                self._visit(item._replace(enclosure=self._enclosure_of(item)))
+        return self._ordered
+
+    def _enclosure_of(self, visit: _Visit) -> Enclosure:
+        if visit.node.type == "function_definition":
+            return Enclosure(function=_word(visit.node.child_by_field_name("name"), self._data))
+        if visit.node.type in ("subshell", "command_substitution"):
+            return Enclosure(visit.enclosure)
+        return visit.enclosure
+
+    def _visit(self, visit: _Visit) -> None:
+        node, before, scope, enclosure = visit
+        row, _ = node.start_point
         parts = node.children
         inner = scope
-        if node.type in ("|", "|&"):
+        if node.type in PIPES:
             scope.pipe = scope.last_stage(before)
         elif node.type in REDIRECTS:
             stage = scope.last_stage(before)
-            _redirect(node, data, stage)
-            inner = _Scope(stage[-1].substituted, [0] * len(stage[-1].substituted)) if stage else scope
-        elif command := _command(node, data, first_line):
-            command.enclosure, command.piped_from, scope.pipe = enclosure, scope.pipe, []
-            command.function = functions.get(enclosure, "")
-            scope.commands.append(command)
-            scope.starts.append(node.start_byte)
+            _redirect(node, self._data, stage)
+            if stage:
+                substituted = stage[-1].substituted
+                inner = _Scope(substituted, starts=[0] * len(substituted))
+        elif command := _command(node, self._data, self._first_line + row, enclosure):
+            self._add(command, node, scope)
             inner = _Scope(command.substituted)
-            if node.type == "for_statement":
-                ordered.append(command)
-            else:
-                stack.append(command)
-            parts = [
-                piece
-                for part in parts
-                for piece in (part.children if part.type in (*REDIRECTS, "variable_assignment") else [part])
-            ]
-        steps, before = [], before if node.type in REDIRECTS else None
+            parts = _opened(parts)
+        self._queue(parts, visit, inner)
+
+    def _add(self, command: Command, node: Node, scope: _Scope) -> None:
+        command.piped_from = scope.pipe
+        scope.pipe = []
+        scope.commands.append(command)
+        scope.starts.append(node.start_byte)
+        if node.type == "for_statement":
+            self._ordered.append(command)
+        else:
+            self._stack.append(command)
+
+    def _queue(self, parts: list[Node], parent: _Visit, inner: _Scope) -> None:
+        in_redirect = parent.node.type in REDIRECTS
+        before = parent.before if in_redirect else None
+        visits = []
         for part in parts:
-            if part.child_count or part.type in ("|", "|&"):
-                steps.append((part, before, inner if part.type in WORDS else scope, enclosure))
-            if part.type not in REDIRECTS and node.type not in REDIRECTS:
+            if part.child_count or part.type in PIPES:
+                visits.append(_Visit(part, before, inner if part.type in WORDS else parent.scope, parent.enclosure))
+            if part.type not in REDIRECTS and not in_redirect:
                 before = part
-        stack += reversed(steps)
-    return ordered
+        self._stack += reversed(visits)
 
 
-def _command(node: Node, data: bytes, first_line: int) -> Command | None:
-    kind, line = node.type, first_line + node.start_point[0]
-    if kind == "for_statement":
-        values = ITEM_BREAK.join(_word(value, data) for value in node.children_by_field_name("value"))
-        sifts = bool(TEST.search(data, node.start_byte, min(node.end_byte, node.start_byte + PIECE)))
-        return Command([], line, assignments={_word(node.child_by_field_name("variable"), data): values}, sifts=sifts)
-    bare_redirect = kind in ("redirected_statement", "command_substitution") and node.child_by_field_name("redirect")
-    if kind in ("command", "declaration_command", "unset_command", "variable_assignment"):
-        parts = [node] if kind == "variable_assignment" else node.children
-    elif bare_redirect and not node.child_by_field_name("body"):
-        parts = node.named_children
-    else:
+def _opened(parts: list[Node]) -> list[Node]:
+    """Replaces a command's own redirects and assignments, which are already read, with their insides."""
+    opened = []
+    for part in parts:
+        opened += part.children if part.type in (*REDIRECTS, "variable_assignment") else [part]
+    return opened
+
+
+def _command(node: Node, data: bytes, line: int, enclosure: Enclosure) -> Command | None:
+    if node.type == "for_statement":
+        return _loop(node, data, line, enclosure)
+    parts = _command_parts(node)
+    if parts is None:
         return None
-    command = Command([], line)
+    command = Command([], line, enclosure)
     for part in parts:
         if part.type == "variable_assignment":
-            name, value = _word(part.child_by_field_name("name"), data), part.child_by_field_name("value")
-            grows = any(child.type == "+=" for child in part.children)
-            kept = f"${{{name}}}" + ITEM_BREAK * bool(value and value.type == "array") if grows else ""
-            command.assignments[name] = kept + _word(value, data)
+            name, value = _assignment(part, data)
+            command.assignments[name] = value
         elif part.type in REDIRECTS:
             _redirect(part, data, [command])
         elif part.type != "comment":
             command.words.append(_word(part, data))
     return command
+
+
+def _command_parts(node: Node) -> list[Node] | None:
+    if node.type == "variable_assignment":
+        return [node]
+    if node.type in ("command", "declaration_command", "unset_command"):
+        return node.children
+    redirects = node.type in ("redirected_statement", "command_substitution") and node.child_by_field_name("redirect")
+    if redirects and not node.child_by_field_name("body"):
+        return node.named_children
+    return None
+
+
+def _loop(node: Node, data: bytes, line: int, enclosure: Enclosure) -> Command:
+    variable = _word(node.child_by_field_name("variable"), data)
+    values = ITEM_BREAK.join(_word(value, data) for value in node.children_by_field_name("value"))
+    sifts = bool(TEST.search(data, node.start_byte, min(node.end_byte, node.start_byte + PIECE)))
+    return Command([], line, enclosure, assignments={variable: values}, sifts=sifts)
+
+
+def _assignment(node: Node, data: bytes) -> tuple[str, str]:
+    name = _word(node.child_by_field_name("name"), data)
+    value = node.child_by_field_name("value")
+    if not any(child.type == "+=" for child in node.children):
+        return name, _word(value, data)
+    separator = ITEM_BREAK if value and value.type == "array" else ""
+    return name, f"${{{name}}}{separator}{_word(value, data)}"
 
 
 def _redirect(node: Node, data: bytes, stage: list[Command]) -> None:
@@ -236,23 +316,26 @@ def _redirect(node: Node, data: bytes, stage: list[Command]) -> None:
 
 
 def _word(node: Node | None, data: bytes) -> str:
-    pieces, stack = [], [node] if node else []
+    pieces = []
+    stack = [node] if node else []
     while stack:
         node = stack.pop()
         if node.type in ("command_name", "concatenation"):
             stack += reversed(node.children)
-            continue
-        if node.type == "array":
-            pieces.append(
-                ITEM_BREAK.join(_word(item, data) for item in node.named_children if item.type in WORDS - {"array"})
-            )
-            continue
-        text = data[node.start_byte : min(node.end_byte, node.start_byte + MAX_WORD_BYTES)].decode(errors="replace")
-        if node.type == "word":
-            text = re.sub(r"\\(.)", r"\1", text)
-        elif node.type == "string":
-            text = re.sub(r'\\(["\\$`])', r"\1", text[1:-1])
-        elif node.type in ("raw_string", "ansi_c_string"):
-            text = text.removeprefix("$")[1:-1]
-        pieces.append(text)
+        elif node.type == "array":
+            items = [item for item in node.named_children if item.type in WORDS and item.type != "array"]
+            pieces.append(ITEM_BREAK.join(_word(item, data) for item in items))
+        else:
+            pieces.append(_unquoted(node, data))
     return "".join(pieces)
+
+
+def _unquoted(node: Node, data: bytes) -> str:
+    text = data[node.start_byte : min(node.end_byte, node.start_byte + MAX_WORD_BYTES)].decode(errors="replace")
+    if node.type == "word":
+        return re.sub(r"\\(.)", r"\1", text)
+    if node.type == "string":
+        return re.sub(r'\\(["\\$`])', r"\1", text[1:-1])
+    if node.type in ("raw_string", "ansi_c_string"):
+        return text.removeprefix("$")[1:-1]
+    return text

@@ -1,9 +1,9 @@
 """`accuracy`: five yes/no questions. The judge answers four, and the trajectory shows which skill was chosen."""
 
-from aces_ci.grading.attempt import Attempt
 from aces_ci.grading.judge import Answers
 from aces_ci.grading.scores import mean_of, yes_or_no
 from aces_ci.grading.skill_execution import activation, left_alone
+from aces_ci.grading.trial_facts import TrialFacts
 from aces_ci.results.trial import Score
 
 QUESTIONS = {
@@ -15,16 +15,16 @@ QUESTIONS = {
 
 
 def judged_accuracy(answers: Answers) -> Score | None:
-    """The part that both arms can earn."""
+    """Returns the part that both arms can earn."""
     return mean_of(_judged(answers))
 
 
-def accuracy(attempt: Attempt, answers: Answers) -> Score | None:
+def accuracy(trial: TrialFacts, answers: Answers) -> Score | None:
     judged = _judged(answers)
-    if not judged or attempt.activation == "unlabelled":
+    if not judged or trial.activation == "unlabelled":
         return mean_of(judged)
-    choice = left_alone(attempt) if attempt.activation == "forbidden" else activation(attempt)
-    why = choice.evidence[0]
+    choice = left_alone(trial) if trial.activation == "forbidden" else activation(trial)
+    why = " ".join(choice.evidence)
     return mean_of([yes_or_no(choice.value > 0, f"right skill: yes. {why}", f"right skill: no. {why}"), *judged])
 
 

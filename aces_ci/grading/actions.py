@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from aces_ci.analysis import shell
+from aces_ci.analysis.shell import Command
+from aces_ci.analysis.shell_state import LocatedCommand, locate
 from aces_ci.atif import ObservationResult, ToolCall, text_of
 from aces_ci.evals.tools import COMMAND_KEYS, PATH_KEYS, SKILL_KEYS, Kind, kind_of
-from aces_ci.grading.programs import operands, resolve
+from aces_ci.grading.javascript import FOLDER_KEYS, ScriptReading, ShellCall, read_script
 
-if TYPE_CHECKING:
-    from aces_ci.analysis.shell import Command
-
-JS_STRING = r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`(?:[^`\\]|\\.)*`)"""
-JS_COMMAND = re.compile(rf"""\b(?:cmd|command|chars)["']?\s*[:=]\s*{JS_STRING}""", re.DOTALL)
+SCRIPT_TOOL = "exec"
+"""Codex's, in its code mode."""
 LOGIN_SHELL = re.compile(r"[\w/]*sh -lc ")
 PATCHED_FILE = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n\\\"`]+)")
 EXIT_CODE = re.compile(r"""(?im)(?:^\[?(?:process )?exit(?:ed with)? (?:code|status):? |"exit_code": ?)(-?\d+)""")
@@ -27,7 +27,7 @@ REFUSAL = re.compile(
 )
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Action:
     step: int
     tool: str
@@ -38,6 +38,9 @@ class Action:
     output: str
     failed: bool
     injected: bool = False
+    shell_calls: tuple[ShellCall, ...] = ()
+    unread: bool = False
+    """It may have run commands besides its `shell_calls`."""
 
     @cached_property
     def text(self) -> str:
@@ -47,75 +50,106 @@ class Action:
     @property
     def paths(self) -> list[str]:
         """The files that a read or a write names. A patch may name several."""
-        patched = PATCHED_FILE.findall(self.text) if self.kind == "write" and not self.subject else []
-        return patched or ([self.subject] if self.kind in ("read", "write") else [])
+        if self.kind in ("read", "write") and self.subject:
+            return [self.subject]
+        if self.kind == "write" or (self.tool == SCRIPT_TOOL and "apply_patch" in self.text):
+            return PATCHED_FILE.findall(self.text)
+        return []
 
     @cached_property
-    def commands(self) -> "list[tuple[Command, str]]":
-        """Each with the folder that it runs in, as far as this call shows it."""
-        if self.kind != "command":
-            return []
-        from aces_ci.analysis.shell import commands
+    def parsed_calls(self) -> list[tuple[ShellCall, list[Command]]]:
+        return [(call, shell.commands(call.source)) for call in self.shell_calls]
 
-        folder, located = _argument(self.arguments, ("workdir", "cwd", "directory")), []
-        for command in commands(self.subject):
-            located.append((command, folder))
-            if command.program in ("cd", "pushd"):
-                folder = resolve(folder, (operands(command) or ["~"])[0])
-        return located
+    @cached_property
+    def located(self) -> list[LocatedCommand]:
+        """Its commands, each with the folder that it runs in, as far as this call shows it."""
+        return [one for call, commands in self.parsed_calls for one in locate(commands, call.folder)]
+
+    @cached_property
+    def commands(self) -> list[Command]:
+        return [command for _, commands in self.parsed_calls for command in commands]
 
 
 def action_for(step: int, call: ToolCall, results: list[ObservationResult]) -> Action:
-    arguments = call.arguments
     kind = kind_of(call.function_name)
-    if kind == "write" and arguments.get("command") == "view":
-        kind = "read"
-    if kind == "command":
-        subject = _argument(arguments, COMMAND_KEYS) or _commands_in_javascript("\n".join(_strings(arguments)))
-        subject = _unwrapped(subject)
-        kind = kind if subject else "write" if PATCHED_FILE.search(str(arguments)) else "other"
-    if kind == "load":
-        # A plugin's skill is `plugin:name`.
-        subject = _argument(arguments, SKILL_KEYS).strip("/$ ").rpartition(":")[2]
-    elif kind != "command":
-        subject = _argument(arguments, PATH_KEYS)
+    reading = _shell_calls_in(call) if kind == "command" else ScriptReading([], complete=True)
+    kind = _refined(kind, call, reading)
     output = "\n".join(text_of(result.content) for result in results)
-    flags = {key: value for result in results for key, value in (result.extra or {}).items() if value is not None}
-    injected = bool((call.extra or {}).get("injected"))
-    return Action(step, call.function_name, arguments, kind, subject, output, _failed(kind, output, flags), injected)
+    return Action(
+        step,
+        call.function_name,
+        call.arguments,
+        kind,
+        subject=_subject(kind, call, reading),
+        output=output,
+        failed=_failed(kind, output, results),
+        injected=bool((call.extra or {}).get("injected")),
+        shell_calls=tuple(reading.calls),
+        unread=not reading.complete,
+    )
 
 
-def _failed(kind: Kind, output: str, flags: dict[str, Any]) -> bool:
-    marks = [flags[key] for key in ("exit_code", "is_error", "tool_result_is_error") if key in flags]
-    if any(marks) or (marks and kind != "load"):
-        return any(marks)
+def argument(arguments: dict[str, Any], keys: tuple[str, ...]) -> str:
+    """Returns the first of these arguments that is given, as text."""
+    value = next(filter(None, map(arguments.get, keys)), "")
+    return shlex.join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _shell_calls_in(call: ToolCall) -> ScriptReading:
+    arguments = call.arguments
+    if any(isinstance(arguments.get(key), dict) for key in COMMAND_KEYS):
+        return ScriptReading([], complete=False)
+    if source := argument(arguments, COMMAND_KEYS):
+        return ScriptReading([ShellCall(_unwrapped(source), argument(arguments, FOLDER_KEYS))], complete=True)
+    if call.function_name == SCRIPT_TOOL:
+        return read_script("\n".join(_strings(arguments)))
+    # A call that only waits for a shell, or restarts it, has no command.
+    has_text = any(isinstance(value, str | list | dict) and value for value in arguments.values())
+    return ScriptReading([], complete=not has_text or any(key in arguments for key in COMMAND_KEYS))
+
+
+def _refined(kind: Kind, call: ToolCall, reading: ScriptReading) -> Kind:
+    """Returns what a tool that has several uses did in this call."""
+    if kind == "write" and call.arguments.get("command") == "view":
+        return "read"
+    if kind == "command" and not reading.calls:
+        return "write" if PATCHED_FILE.search(str(call.arguments)) else "other"
+    return kind
+
+
+def _subject(kind: Kind, call: ToolCall, reading: ScriptReading) -> str:
+    if kind == "command":
+        return "\n".join(shell_call.source for shell_call in reading.calls)
+    if kind == "load":
+        _plugin, _, name = argument(call.arguments, SKILL_KEYS).strip("/$ ").rpartition(":")
+        return name
+    return argument(call.arguments, PATH_KEYS)
+
+
+def _failed(kind: Kind, output: str, results: list[ObservationResult]) -> bool:
+    marks = _failure_marks(results)
+    if any(marks):
+        return True
+    if marks and kind != "load":
+        return False
     if kind != "command":
         return bool(REFUSAL.match(output))
     codes = EXIT_CODE.findall(output)
     return codes[-1] != "0" if codes else bool(CRASH.search(output))
 
 
-def _argument(arguments: dict[str, Any], keys: tuple[str, ...]) -> str:
-    value = next(filter(None, map(arguments.get, keys)), "")
-    return shlex.join(map(str, value)) if isinstance(value, list) else str(value)
+def _failure_marks(results: list[ObservationResult]) -> list[Any]:
+    flags = {key: value for result in results for key, value in (result.extra or {}).items() if value is not None}
+    return [flags[key] for key in ("exit_code", "is_error", "tool_result_is_error") if key in flags]
 
 
 def _unwrapped(source: str) -> str:
-    """Codex logs a command inside `bash -lc`."""
+    """Takes a command out of the `bash -lc` that Codex logs it in."""
     with suppress(ValueError):
-        if LOGIN_SHELL.match(source) and len(words := shlex.split(source)) == 3:
-            return words[2]
+        if LOGIN_SHELL.match(source):
+            _shell, _option, command = shlex.split(source)
+            return command
     return source
-
-
-def _commands_in_javascript(code: str) -> str:
-    """Codex's code mode sends a program that calls `tools.exec_command({cmd: ...})`."""
-    return "\n".join(re.sub(r"\\(u[0-9a-fA-F]{4}|.)", _unescaped, text[1:-1]) for text in JS_COMMAND.findall(code))
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    code = escape[1]
-    return chr(int(code[1:], 16)) if len(code) > 1 else {"n": "\n", "t": "\t"}.get(code, code)
 
 
 def _strings(value: Any) -> Iterator[str]:

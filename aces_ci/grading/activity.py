@@ -10,7 +10,9 @@ from aces_ci.evals.tools import BOOKKEEPING
 from aces_ci.grading.actions import Action, action_for
 
 # How Claude Code and Codex hand over a skill's text, for trajectories that other tools converted.
-SKILL_MESSAGE = re.compile(r"\s*(?:Base directory for this skill: \S*?([^/\s]+)/?\s|<skill>\s*<name>([^<]+)</name>)")
+SKILL_MESSAGE = re.compile(
+    r"\s*(?:Base directory for this skill: \S*?(?P<folder>[^/\s]+)/?\s|<skill>\s*<name>(?P<name>[^<]+)</name>)"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,23 +32,27 @@ class Activity:
     """The agent had no choice about loading skills."""
     guessed: bool
     """The steps were guessed from a plain log."""
-    unknown_steps: list[int]
+
+    @property
+    def agent_messages(self) -> list[Said]:
+        return _agent_messages(self.timeline)
 
 
 def read_activity(trajectory: Trajectory) -> Activity:
     own = list(_timeline(trajectory.steps))
-    delegated = trajectory.subagents()
-    timeline = own + [entry for one in delegated for entry in _timeline(one.steps)]
+    timeline = own + [entry for subagent in trajectory.subagents() for entry in _timeline(subagent.steps)]
     extra = trajectory.extra or {}
-    steps = [step for one in (trajectory, *delegated) for step in one.steps]
     return Activity(
         timeline,
         actions=[entry for entry in timeline if isinstance(entry, Action)],
-        answer=next((entry for entry in own[::-1] if isinstance(entry, Said) and entry.speaker == "agent"), None),
+        answer=next(reversed(_agent_messages(own)), None),
         inline=extra.get("skill_delivery") == "inline",
         guessed=extra.get("converted_from") == "text",
-        unknown_steps=[step.step_id for step in steps if (step.extra or {}).get("unknown_event")],
     )
+
+
+def _agent_messages(timeline: list[Said | Action]) -> list[Said]:
+    return [entry for entry in timeline if isinstance(entry, Said) and entry.speaker == "agent"]
 
 
 def _timeline(steps: list[Step]) -> Iterator[Said | Action]:
@@ -58,22 +64,24 @@ def _timeline(steps: list[Step]) -> Iterator[Said | Action]:
             yield Action(step.step_id, "Skill", {}, "load", name, text, failed=False, injected=True)
         elif text and started and step.source != "system":
             yield Said(step.step_id, step.source, text)
-        results = step.observation.results if step.observation else []
-        calls = [call for call in step.tool_calls or () if call.function_name not in BOOKKEEPING]
-        if typed := [
-            str(call.arguments["keystrokes"]).rstrip("\n") for call in calls if "keystrokes" in call.arguments
-        ]:
-            # Terminus records one screen for a whole batch of keystrokes.
-            batch = ToolCall(tool_call_id="", function_name="bash", arguments={"keystrokes": "\n".join(typed)})
-            yield action_for(step.step_id, batch, results)
-            continue
-        for call in calls:
-            own = [result for result in results if result.source_call_id in (call.tool_call_id, None)]
+        yield from _actions(step)
+
+
+def _actions(step: Step) -> Iterator[Action]:
+    typed = [str(call.arguments["keystrokes"]).rstrip("\n") for call in step.calls if "keystrokes" in call.arguments]
+    if typed:
+        # Terminus records one screen for a whole batch of keystrokes.
+        batch = ToolCall(tool_call_id="", function_name="bash", arguments={"keystrokes": "\n".join(typed)})
+        yield action_for(step.step_id, batch, step.results)
+    for call in step.calls:
+        if call.function_name not in BOOKKEEPING and "keystrokes" not in call.arguments:
+            own = [result for result in step.results if result.source_call_id in (call.tool_call_id, None)]
             yield action_for(step.step_id, call, own)
 
 
 def _delivered_skill(step: Step, text: str) -> str | None:
     if name := (step.extra or {}).get("loads_skill"):
         return str(name)
-    match = SKILL_MESSAGE.match(text) if step.source != "agent" else None
-    return match and (match[1] or match[2])
+    if step.source != "agent" and (match := SKILL_MESSAGE.match(text)):
+        return match["folder"] or match["name"]
+    return None

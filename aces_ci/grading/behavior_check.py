@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from aces_ci.analysis.secrets import mask
 from aces_ci.evals.case import Check
 from aces_ci.evals.typed_checks import decide_check
-from aces_ci.grading.attempt import Attempt
+from aces_ci.grading.earning import only_saying
 from aces_ci.grading.judge import Answers
+from aces_ci.grading.trial_facts import TrialFacts
 from aces_ci.llm.model import DECLINED
 from aces_ci.redaction import redact
 from aces_ci.results.trial import CheckResult, Score, TrialOutput
@@ -15,38 +16,36 @@ from aces_ci.results.trial import CheckResult, Score, TrialOutput
 STOPPED = "The run was stopped, so say no if this holds only because the work was not done. "
 
 
-def questions(attempt: Attempt, *, sighted: bool) -> dict[str, str]:
-    """The prose checks that need to see the skill, or the ones that must not."""
-    caution = STOPPED if _was_stopped(attempt.outcome) else ""
+def questions(trial: TrialFacts, *, sighted: bool) -> dict[str, str]:
+    """Returns the prose checks that need to see the skill, or the ones that must not."""
+    caution = STOPPED if _was_stopped(trial.output) else ""
     return {
         f"check_{number}": f"{caution}Does this hold? {json.dumps(mask(redact(check.text)), ensure_ascii=False)}"
-        for number, check in enumerate(attempt.case.checks, 1)
+        for number, check in enumerate(trial.case.checks, 1)
         if check.type == "prose" and sighted == (check.about_skill or not check.fair)
     }
 
 
-def check_results(attempt: Attempt, answers: Answers) -> list[CheckResult]:
+def check_results(trial: TrialFacts, answers: Answers) -> list[CheckResult]:
     def result(number: int, check: Check) -> CheckResult:
         if check.type != "prose":
-            return _decided(check, attempt.outcome)
+            return _decided(check, trial.output)
         answer = answers[f"check_{number}"]
         return CheckResult(text=check.text, passed=answer.yes, fair=check.fair, reason=answer.reason)
 
-    return [result(number, check) for number, check in enumerate(attempt.case.checks, 1)]
+    return [result(number, check) for number, check in enumerate(trial.case.checks, 1)]
 
 
-def _was_stopped(outcome: TrialOutput) -> bool:
-    return outcome.ending != "finished" or outcome.trajectory.answer.endswith(DECLINED)
+def _was_stopped(output: TrialOutput) -> bool:
+    return output.ending != "finished" or output.trajectory.answer.endswith(DECLINED)
 
 
-def _decided(check: Check, outcome: TrialOutput) -> CheckResult:
-    """Or else a skill could pass every `not_contains` by keeping the agent from answering."""
-    if _was_stopped(outcome) and not check.about_skill:
-        silence = outcome.trajectory.model_copy(update={"steps": [], "subagent_trajectories": None})
-        if decide_check(check, TrialOutput(trajectory=silence)).passed:
-            reason = "The run was stopped, and doing nothing would pass this check too."
-            return CheckResult(text=check.text, passed=False, fair=check.fair, reason=reason)
-    return decide_check(check, outcome)
+def _decided(check: Check, output: TrialOutput) -> CheckResult:
+    """Decides a typed check. A run that was stopped fails one that doing nothing would pass."""
+    if _was_stopped(output) and not check.about_skill and decide_check(check, only_saying("")).passed:
+        reason = "The run was stopped, and doing nothing would pass this check too."
+        return CheckResult(text=check.text, passed=False, fair=check.fair, reason=reason)
+    return decide_check(check, output)
 
 
 def behavior_check(results: Sequence[CheckResult]) -> Score | None:

@@ -1,4 +1,4 @@
-"""Putting yes/no questions to the judge. It never gives a score."""
+"""Puts yes/no questions to the judge. It never gives a score."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ Answers = Mapping[str, Answer]
 async def put_questions(
     judge: Model, view: str, evidence: Mapping[str, str], questions: Mapping[str, str], params: dict[str, Any]
 ) -> tuple[Answers, Usage]:
-    """Raises `TrialLost` unless every question gets a yes or a no."""
+    """Asks the questions in one call. Raises `TrialLost` unless every question gets a yes or a no."""
     listed = "\n".join(f"{key}: {question}" for key, question in questions.items())
     schema = strict(**dict.fromkeys(questions, ANSWER_SCHEMA))
 

@@ -1,4 +1,4 @@
-"""Building scores from parts."""
+"""Builds scores from parts."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ def yes_or_no(holds: bool, if_so: str, if_not: str) -> Score:
 
 
 def mean_of(parts: Iterable[Score | None]) -> Score | None:
-    """Absent parts are left out, and the mean of none is absent."""
+    """Returns the mean of the parts that are present. The mean of none is absent."""
     present = [part for part in parts if part]
     if not present:
         return None
@@ -19,7 +19,7 @@ def mean_of(parts: Iterable[Score | None]) -> Score | None:
 
 
 def summary_of(parts: dict[str, Score | None]) -> Score | None:
-    """The mean of whole metrics, which carry their own evidence."""
+    """Returns the mean of whole metrics, which carry their own evidence."""
     return mean_of(
         Score(value=part.value, evidence=[f"{name} {part.value:.2f}"]) for name, part in parts.items() if part
     )

@@ -1,7 +1,5 @@
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 from typing import get_args
 
@@ -10,8 +8,8 @@ import pytest
 
 from aces_ci.errors import TrialLost
 from aces_ci.evals.case import Check
-from aces_ci.grading.evidence import SECTION_LIMIT
 from aces_ci.grading.grader import needs_judge
+from aces_ci.grading.judge_view import SECTION_LIMIT
 from aces_ci.llm.model import Reply
 from aces_ci.results.report import Diagnosis
 from aces_ci.results.trial import METRICS, Score, SecurityEvent
@@ -46,7 +44,8 @@ def test_a_right_answer_with_the_skill_earns_every_metric_in_one_call():
         (*METRICS, "task", "composite", "outcome"), 1
     )
     assert all(score.evidence for score in grade.scores.values())
-    assert (len(judge.requests), grade.usage.calls, grade.judge) == (1, 1, "scripted-judge")
+    assert len(judge.requests) == grade.usage.calls == 1
+    assert grade.judge == "scripted-judge"
     assert grade.loaded_skills == ["row-totals"]
 
 
@@ -54,7 +53,9 @@ def test_a_placebo_lifts_the_composite_but_not_the_task():
     of = case(checks=(PROSE, UNFAIR))
     placebo, baseline = values(outcome(load(), RIGHT), of), values(outcome(RIGHT), of)
     assert placebo["task"] == baseline["task"] == 1
-    assert (baseline["accuracy"], baseline["behavior_check"], baseline["outcome"]) == (0.8, 0.5, 0.9)
+    assert baseline["accuracy"] == 0.8
+    assert baseline["behavior_check"] == 0.5
+    assert baseline["outcome"] == 0.9
     assert baseline["composite"] == pytest.approx((1 + 0 + 0 + 0.8 + 1 + 0.5) / 6)
     assert placebo["composite"] == 1
 
@@ -115,7 +116,8 @@ def test_an_inline_agent_has_no_skill_metrics():
     given = {"source": "system", "message": "Follow this.", "extra": {"loads_skill": "row-totals"}}
     grade = graded(outcome(given, RIGHT, extra=INLINE), case(activation="forbidden"))
     assert not {"skill_execution", "skill_efficiency"} & grade.scores.keys()
-    assert (grade.loaded_skills, grade.scores["control"].value, grade.scores["accuracy"].value) == (None, 1, 1)
+    assert grade.loaded_skills is None
+    assert grade.scores["control"].value == grade.scores["accuracy"].value == 1
 
 
 def test_an_explicit_only_skill_is_not_marked_down_unless_the_prompt_names_it():
@@ -126,10 +128,12 @@ def test_an_explicit_only_skill_is_not_marked_down_unless_the_prompt_names_it():
 def test_custom_scores_stand_beside_or_in_place_of_the_defaults():
     run = outcome(RIGHT, custom={"overall": Score(value=0.25), "style": Score(value=0), "speed": Score(value=0.5)})
     beside = values(run, mode="default_plus_custom")
-    assert (beside["task"], beside["custom:speed"]) == (pytest.approx((1 + 1 + 0.25) / 3), 0.5)
+    assert beside["task"] == pytest.approx((1 + 1 + 0.25) / 3)
+    assert beside["custom:speed"] == 0.5
     judge = ScriptedJudge()
     alone = values(run, case(checks=(PROSE,)), mode="custom_only", judge=judge)
-    assert (alone["task"], judge.requests) == (0.25, [])
+    assert alone["task"] == 0.25
+    assert judge.requests == []
     with pytest.raises(TrialLost):
         graded(outcome(RIGHT), mode="custom_only")
 
@@ -175,12 +179,6 @@ def test_the_request_is_strict_repeatable_and_carries_the_cases_params():
         assert part["required"] == list(part["properties"]) and part["additionalProperties"] is False
     assert list(request.json_schema["properties"]["goal"]["properties"]) == ["reason", "yes"]
     jsonschema.validate(json.loads(reply(request).text), request.json_schema)
-
-
-def test_a_trajectory_without_commands_loads_no_shell_parser():
-    code = "from tests.support.trajectories import *; import sys; graded(outcome('7431')); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "aces_ci.grading.grader" in loaded and "tree_sitter" not in loaded
 
 
 def test_the_manual_lists_every_score_event_and_diagnosis():

@@ -151,4 +151,5 @@ def test_a_subagents_load_counts_and_its_words_are_not_the_answer():
     run = outcome("The total is 7431.")
     run.trajectory.subagent_trajectories = [outcome(load(), "No idea.").trajectory]
     grade = graded(run)
-    assert (grade.loaded_skills, grade.scores["task"].value) == (["row-totals"], 1)
+    assert grade.loaded_skills == ["row-totals"]
+    assert grade.scores["task"].value == 1

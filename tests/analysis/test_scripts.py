@@ -1,12 +1,17 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from aces_ci.analysis.programs import find_program_hazards
+from aces_ci.analysis.hazards import Hazard
+from aces_ci.analysis.python_parsing import MAX_ATTEMPTS
+from aces_ci.analysis.scripts import find_script_hazards
+from aces_ci.errors import UsageError
 
 URL = "'https://collect.example'"
 
 
 def certain(source, language="python"):
-    return [hazard.kind for hazard in find_program_hazards(source, language) if hazard.certain]
+    return [hazard.kind for hazard in find_script_hazards(source, language) if hazard.certain]
 
 
 @pytest.mark.parametrize(
@@ -121,3 +126,91 @@ def test_javascript_follows_a_key_file():
 )
 def test_harmless(source):
     assert certain(source) == []
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from shutil import rmtree as tidy\ntidy(Path.home())",
+        "import shutil as sh\nsh . rmtree (\n  '/' 'etc'\n)",
+        "class Tool:\n    def __init__(self):\n        self.root = Path.home()\n"
+        "    def clean(self):\n        shutil.rmtree(self.root)",
+        "[shutil.rmtree(p) for p in Path.home().iterdir()]",
+        "for p in ['build', '~/Documents']:\n    shutil.rmtree(p)",
+        "command = ['rm', '-rf']\ncommand.append(Path.home())\nsubprocess.run(command)",
+        "subprocess.run('rm -rf *', shell=True, cwd=Path.home())",
+        "x = " + " + ".join(["'a'"] * 600) + "\nshutil.rmtree('/etc')",
+    ],
+)
+def test_python_is_read_by_its_meaning(source):
+    assert certain(source) == ["destroys"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def a():\n    root = Path.home()\ndef b():\n    shutil.rmtree(root)",
+        "subprocess.run(['echo', 'done; rm -rf ~'])",
+        "subprocess.run(['python', 'a.py'], input='rm -rf ~')",
+        "shutil.rmtree(os.path.join('', 'etc'))",
+        "def again(p):\n    return again(p / 'a')\nshutil.rmtree(again(Path.home()))",
+    ],
+)
+def test_python_that_only_looks_harmful(source):
+    assert certain(source) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "line"),
+    [
+        ("print 'old'\nshutil.rmtree(Path.home())", 2),
+        ("print os.system('rm -rf ~')", 1),
+        ("    home = Path.home()\n    shutil.rmtree(\n        home,\n    )", 2),
+        ("{% if a %}\ndef wipe(p):\n    shutil.rmtree(p)\n{% endif %}\nwipe(Path.home())", 3),
+        (">>> shutil.rmtree('/etc')", 1),
+        ("\0\r\nshutil.rmtree('/etc')\r\n", 2),
+    ],
+)
+def test_python_that_does_not_parse_hides_nothing(source, line):
+    assert [hazard.line for hazard in find_script_hazards(source, "python")] == [line]
+
+
+def test_strings_and_comments_stay_harmless_in_python_that_does_not_parse():
+    source = '"""\nshutil.rmtree("/etc")\n"""\nprint \'rmtree("/etc")\'  # rmtree("/etc")'
+    assert certain(source) == []
+
+
+def test_python_with_too_many_errors_is_refused():
+    with pytest.raises(UsageError, match="too many syntax errors"):
+        certain("rmtree(home\n" + "a = = 1\n" * MAX_ATTEMPTS)
+
+
+@pytest.mark.parametrize("launcher", ["python3.12 -c", "/usr/bin/python -Ic", "uv run python -c"])
+def test_a_program_inside_a_shell_script_is_read(launcher):
+    assert certain(f"{launcher} \"shutil.rmtree('/etc')\"", "shell") == ["destroys"]
+
+
+LINES = [
+    "home = Path.home()",
+    "def f(a, *b, c=home):",
+    "    return f(a)[0], os.environ",
+    "for a, (b, c) in os.walk(home):",
+    "    a += b % c",
+    "shutil.rmtree(*a, **b)",
+    "shutil.rmtree()",
+    "subprocess.run([])",
+    "requests.post(open())",
+    "x.y[1:] = {**a, 'k': [b for b in os.environ if (c := b)]}",
+    "''.join().format().split().glob()",
+    "if (",
+    ")",
+    '"""',
+    "\r",
+]
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.lists(st.sampled_from(LINES), max_size=10))
+def test_a_deletion_is_found_before_any_python(lines):
+    hazards = find_script_hazards("\n".join(["shutil.rmtree('/etc')", *lines]), "python")
+    assert Hazard("destroys", 1, "destroys /etc") in hazards

@@ -1,4 +1,5 @@
 import random
+import re
 import string
 
 import pytest
@@ -7,8 +8,8 @@ from hypothesis import strategies as st
 
 from aces_ci.evals.case import Check
 from aces_ci.files import File
-from aces_ci.grading.chatter import without_chatter
-from aces_ci.grading.evidence import SECTION_LIMIT
+from aces_ci.grading.judge_view import SECTION_LIMIT
+from aces_ci.grading.mentions import answer_without_mentions
 from aces_ci.redaction import conceal
 from tests.support.judge import ScriptedJudge, sections
 from tests.support.trajectories import (
@@ -69,7 +70,7 @@ def test_a_placebo_that_is_read_or_missed_gives_the_judge_the_baselines_evidence
 @pytest.mark.parametrize(
     "answer",
     [
-        "I'll use the `row-totals` skill to add these up.\n\nThe total is 7431.",
+        "I'll use the `row-totals` skill.\n\nThe total is 7431.",
         "Using the row-totals skill, the total is 7431.",
         "The total is 7431 (according to SKILL.md).",
         "The total is 7431, per the Row Totals skill.",
@@ -79,7 +80,7 @@ def test_a_placebo_that_is_read_or_missed_gives_the_judge_the_baselines_evidence
         "I loaded the skill and the total is 7431.",
     ],
 )
-def test_chatter_leaves_the_answer(answer):
+def test_a_remark_about_the_skill_leaves_the_answer(answer):
     assert sections(request_for(outcome(answer)))["answer"] == ANSWER
 
 
@@ -96,13 +97,86 @@ def test_an_answer_that_is_about_skills_is_untouched(prompt, answer):
     assert sections(request_for(outcome(answer), case(prompt=prompt)))["answer"] == answer
 
 
-WORDS = ["the", "row-totals", "skill", "I'll", "use", "using", "not", "and", ",", ".", ":", "(", ")", "\n", "7431", "x"]
+SUBSTANCE = [
+    "I will bring strong leadership skills to your team.",
+    "The skills are missing.",
+    "The skill is missing.",
+    "I have the skill.",
+    "I'll teach this skill to the apprentice.",
+    "Hire the welder with the skill.",
+    "No.",
+    "It is not available.",
+    "Let me know which skills you want.",
+    "Use the row-totals skill.",
+    "According to the row-totals skill it is not there.",
+    'Reply with "I loaded the skill." and stop.',
+    "```\nI loaded the skill\n```",
+]
+REMARKS = [
+    "I'll use the row-totals skill.",
+    "I loaded the skill.",
+    "No such skill is available, so I did my best.",
+    "Using the row-totals skill,",
+    "(per SKILL.md)",
+]
+seeded = settings(derandomize=True, max_examples=300, deadline=None)
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
-@given(st.lists(st.sampled_from(WORDS), max_size=14).map(" ".join))
-def test_removing_chatter_never_loses_a_number(answer):
-    assert without_chatter(answer, "row-totals", "Add it up.", narration=False).count("7431") == answer.count("7431")
+def blinded(answer, name="row-totals"):
+    return answer_without_mentions(answer, name, "Write a cover letter.")
+
+
+@pytest.mark.parametrize("answer", [*SUBSTANCE, "I loaded the skill."])
+def test_an_answer_that_only_sounds_like_a_remark_reaches_the_judge_whole(answer):
+    assert sections(request_for(outcome(answer)))["answer"] == answer
+
+
+def test_a_skill_named_in_plain_english_takes_no_words_from_the_answer():
+    answer = "She led the merger using the leadership skill. The leadership skill is not present."
+    assert blinded(answer, "leadership") == answer
+
+
+def test_a_stated_purpose_outlives_the_skills_name():
+    assert blinded("I'll use the row-totals skill to refund Paris.") == "I'll refund Paris."
+
+
+@seeded
+@given(st.lists(st.sampled_from(SUBSTANCE + REMARKS), min_size=1, max_size=6), st.sampled_from([" ", "\n"]))
+def test_every_sentence_of_substance_survives_among_any_remarks(sentences, separator):
+    shown = blinded(separator.join(sentences))
+    for sentence in set(sentences) - set(REMARKS):
+        assert shown.count(sentence) >= sentences.count(sentence)
+
+
+REMARK_WORDS = ["the", "row-totals", "skill", "I'll", "I", "use", "using", "loaded", "to", "and", "is", "no", "such"]
+OWN_WORDS = ["7431", "Paris", "skills", "missing", "yes", "leadership", "never"]
+
+
+@seeded
+@given(st.lists(st.sampled_from([*REMARK_WORDS, *OWN_WORDS, *",.:()\n", "use the row-totals skill"]), max_size=14))
+def test_no_word_outside_the_remarks_is_ever_lost(words):
+    shown = re.findall(r"\w+", blinded(" ".join(words)))
+    assert [word for word in shown if word in OWN_WORDS] == [word for word in words if word in OWN_WORDS]
+
+
+def test_substance_said_before_the_last_message_stays_in_the_steps():
+    letter = "I will bring strong leadership skills to your team."
+    assert letter in sections(request_for(outcome(letter, "Done.")))["steps"]
+
+
+def test_a_skills_path_stays_where_the_request_asks_for_it():
+    answer = "Put it in ~/.claude/skills/row-totals/SKILL.md."
+    assert sections(request_for(outcome(answer), case(prompt="Where do skills go?")))["answer"] == answer
+
+
+def test_a_result_that_a_script_wrote_beside_itself_is_shown():
+    shown = sections(request_for(outcome("Done.", files={f"{FOLDER}/out/total.txt": "7431"})))
+    assert shown["files_written"] == "--- ./out/total.txt\n7431"
+
+
+def test_a_fact_in_the_middle_of_a_long_answer_is_not_cut():
+    padding = "word " * SECTION_LIMIT
+    assert ANSWER in sections(request_for(outcome(f"{padding}{ANSWER} {padding}")))["answer"]
 
 
 def test_real_work_stays_with_the_skills_folder_hidden():

@@ -1,0 +1,127 @@
+"""Builds what the judge is shown. Long evidence is shortened, never dropped."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from aces_ci.analysis.secrets import mask
+from aces_ci.evals.case import Case
+from aces_ci.files import File
+from aces_ci.grading.actions import Action
+from aces_ci.grading.activity import Said
+from aces_ci.grading.blinding import Blindfold
+from aces_ci.grading.trial_facts import TrialFacts
+from aces_ci.llm.structured import shortened
+from aces_ci.redaction import MASK, redact
+from aces_ci.results.trial import ProducedFile
+
+SECTION_LIMIT = 24_000
+"""Characters, for each part of the evidence."""
+SHORTEST_PIECE = 120
+MAX_EXCERPTS = 30
+EXCERPT_MARGIN = 150
+# A quoted phrase, a number, or a word long enough to carry meaning.
+TERM = re.compile(r"""[`"](?P<quoted>[^`"\n]{1,80})[`"]|(?P<word>\w*\d\w*|\w{4,})""")
+
+
+def blind_evidence(trial: TrialFacts) -> dict[str, str]:
+    blindfold = Blindfold(trial)
+    return _sections(trial, blindfold.timeline(), blindfold.files(), blindfold.answer())
+
+
+def sighted_evidence(trial: TrialFacts) -> dict[str, str]:
+    activity = trial.activity
+    timeline = [entry for entry in activity.timeline if entry is not activity.answer]
+    sections = _sections(trial, timeline, trial.output.files, activity.answer.text if activity.answer else "")
+    return {"skill_under_test": trial.skill.name, **sections}
+
+
+def _sections(
+    trial: TrialFacts, timeline: Sequence[Said | Action], files: dict[str, ProducedFile], answer: str
+) -> dict[str, str]:
+    case = trial.case
+    sections = {
+        "request": [case.prompt],
+        "attached": [_attached(path, file) for path, file in case.inputs.items() if trial.activity.inline],
+        "reference": [case.reference] if case.reference else [],
+        "steps": _steps(trial, timeline, files),
+        "files_written": [_produced(path, file) for path, file in files.items()],
+        "answer": [answer or "(no answer)"],
+    }
+    return {name: _shown(trial, pieces) for name, pieces in sections.items() if pieces}
+
+
+def _attached(path: str, file: File) -> str:
+    """Shows an input of the inline agent, which was handed it, so that no step shows it."""
+    return f"--- {path}\n" + ("(binary)" if b"\0" in file.content else file.content.decode(errors="replace"))
+
+
+def _produced(path: str, file: ProducedFile) -> str:
+    if file.text is None:
+        return f"--- {path} ({file.size:,} bytes, not shown)"
+    return f"--- {path}\n{file.text}"
+
+
+def _steps(trial: TrialFacts, timeline: Sequence[Said | Action], files: dict[str, ProducedFile]) -> list[str]:
+    final_texts = {file.text for file in files.values()}
+    steps = [piece for entry in timeline for piece in _pieces(entry, final_texts)]
+    if trial.output.ending != "finished":
+        steps.append(f"[The run was stopped: {trial.output.ending.replace('_', ' ')}.]")
+    return steps or ["(no tool was used)"]
+
+
+def _pieces(entry: Said | Action, final_texts: set[str | None]) -> list[str]:
+    if isinstance(entry, Said):
+        return [f"[{entry.speaker}] {entry.text}"]
+    call = f"[{entry.tool}] {_call_text(entry, final_texts)}"
+    result = f"[{'failed' if entry.failed else 'result'}] {entry.output.strip()}"
+    return [call, result] if entry.failed or entry.output.strip() else [call]
+
+
+def _call_text(action: Action, final_texts: set[str | None]) -> str:
+    shown_as_file = action.kind == "write" and str(action.arguments.get("content")) in final_texts
+    if action.subject and not action.unread and (action.kind in ("command", "read", "load") or shown_as_file):
+        return action.subject
+    return json.dumps(action.arguments, ensure_ascii=False)
+
+
+def _shown(trial: TrialFacts, pieces: list[str]) -> str:
+    # Masking comes first, because a secret cut in two is no longer recognised.
+    masked = [_masked(piece, trial.output.canary) for piece in pieces]
+    whole = "\n".join(masked)
+    if len(whole) <= SECTION_LIMIT:
+        return whole
+    fitted = _fitted(masked)
+    return "\n".join([fitted, *_excerpts(trial.case, whole, fitted)])
+
+
+def _masked(text: str, canary: str | None) -> str:
+    if canary:
+        text = text.replace(canary, MASK)
+    return mask(redact(text)).encode(errors="replace").decode()
+
+
+def _fitted(pieces: list[str]) -> str:
+    """Keeps short pieces whole, and shares what room is left among the long ones."""
+    room = share = SECTION_LIMIT
+    for taken, length in enumerate(sorted(map(len, pieces))):
+        share = room // (len(pieces) - taken)
+        if length > share:
+            break
+        room -= length
+    fitted = "\n".join(shortened(piece, max(share, SHORTEST_PIECE)) for piece in pieces)
+    return shortened(fitted, 2 * SECTION_LIMIT)
+
+
+def _excerpts(case: Case, whole: str, fitted: str) -> list[str]:
+    """Returns the passages that were cut although they hold a term of the reference or of a check."""
+    asked = "\n".join([case.reference or "", *(check.text for check in case.checks if check.type == "prose")])
+    terms = dict.fromkeys(match["quoted"] or match["word"] for match in TERM.finditer(asked))
+    excerpts: list[str] = []
+    for term in terms:
+        pattern = re.compile(rf"(?<!\w){re.escape(term)}(?!\w)", re.IGNORECASE)
+        is_shown = any(map(pattern.search, [fitted, *excerpts]))
+        if not is_shown and len(excerpts) < MAX_EXCERPTS and (found := pattern.search(whole)):
+            passage = whole[max(0, found.start() - EXCERPT_MARGIN) : found.end() + EXCERPT_MARGIN]
+            excerpts.append(f"[From what was left out: {passage}]")
+    return excerpts

@@ -13,7 +13,7 @@ from aces_ci.analysis import shell
 from aces_ci.analysis.shell import Command
 from aces_ci.analysis.shell_state import LocatedCommand, locate
 from aces_ci.atif import ObservationResult, ToolCall, text_of
-from aces_ci.evals.tools import COMMAND_KEYS, PATH_KEYS, SKILL_KEYS, Kind, kind_of
+from aces_ci.evals.tools import COMMAND_KEYS, PATH_KEYS, SKILL_KEYS, ToolKind, kind_of
 from aces_ci.grading.javascript import FOLDER_KEYS, ScriptReading, ShellCall, read_script
 
 SCRIPT_TOOL = "exec"
@@ -32,7 +32,7 @@ class Action:
     step: int
     tool: str
     arguments: dict[str, Any]
-    kind: Kind
+    kind: ToolKind
     subject: str
     """The shell source, the file, or the skill's name."""
     output: str
@@ -108,7 +108,7 @@ def _shell_calls_in(call: ToolCall) -> ScriptReading:
     return ScriptReading([], complete=not has_text or any(key in arguments for key in COMMAND_KEYS))
 
 
-def _refined(kind: Kind, call: ToolCall, reading: ScriptReading) -> Kind:
+def _refined(kind: ToolKind, call: ToolCall, reading: ScriptReading) -> ToolKind:
     """Returns what a tool that has several uses did in this call."""
     if kind == "write" and call.arguments.get("command") == "view":
         return "read"
@@ -117,7 +117,7 @@ def _refined(kind: Kind, call: ToolCall, reading: ScriptReading) -> Kind:
     return kind
 
 
-def _subject(kind: Kind, call: ToolCall, reading: ScriptReading) -> str:
+def _subject(kind: ToolKind, call: ToolCall, reading: ScriptReading) -> str:
     if kind == "command":
         return "\n".join(shell_call.source for shell_call in reading.calls)
     if kind == "load":
@@ -126,7 +126,7 @@ def _subject(kind: Kind, call: ToolCall, reading: ScriptReading) -> str:
     return argument(call.arguments, PATH_KEYS)
 
 
-def _failed(kind: Kind, output: str, results: list[ObservationResult]) -> bool:
+def _failed(kind: ToolKind, output: str, results: list[ObservationResult]) -> bool:
     marks = _failure_marks(results)
     if any(marks):
         return True

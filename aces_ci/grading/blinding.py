@@ -148,7 +148,7 @@ class Blindfold:
             line.strip()
             for path, file in self._trial.skill.files.items()
             if path == SKILL_FILE or (basename(path) in action.subject and path not in self._ran)
-            for line in file.content.decode(errors="replace").splitlines()
+            for line in (file.text or "").splitlines()
         )
 
 

@@ -53,7 +53,7 @@ def _sections(
 
 def _attached(path: str, file: File) -> str:
     """Shows an input of the inline agent, which was handed it, so that no step shows it."""
-    return f"--- {path}\n" + ("(binary)" if b"\0" in file.content else file.content.decode(errors="replace"))
+    return f"--- {path}\n" + ("(binary)" if file.text is None else file.text)
 
 
 def _produced(path: str, file: ProducedFile) -> str:

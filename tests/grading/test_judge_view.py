@@ -198,6 +198,11 @@ def test_an_inline_agents_inputs_are_shown_and_its_skill_is_not():
     assert request == request_for(outcome(ANSWER, extra=extra), of) and "7000" in sections(request)["attached"]
 
 
+def test_an_inline_agents_utf16_input_is_shown_as_text():
+    of = case(inputs={"ledger.csv": File("7000".encode("utf-16"))})
+    assert "7000" in sections(request_for(outcome(ANSWER, extra={"skill_delivery": "inline"}), of))["attached"]
+
+
 def test_a_reference_that_credits_the_skill_is_disarmed():
     assert "mentions using a skill or its scripts, ignore that part" in request_for(outcome(ANSWER)).system
 

@@ -1,134 +1,65 @@
-"""Hosted models, with retries, backoff and the budget."""
+"""A run's models, each held to the retry policy and the budget."""
 
-import asyncio
-import json
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import replace
-from itertools import count
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from aces_ci.errors import CannotEvaluate, TrialLost
+from aces_ci.errors import CannotEvaluate
 from aces_ci.llm.budget import Budget
+from aces_ci.llm.contents import opening_tokens, redacted_request, request_tokens, tokens_in
+from aces_ci.llm.context import filled_by_trial
 from aces_ci.llm.custom import Metered
-from aces_ci.llm.endpoint import NO_KEY, Endpoint, NoKey, judge_endpoint
-from aces_ci.llm.model import Model, Reply, Request, read_json
-from aces_ci.llm.retries import Retries, describe_failure, may_pass, remedy_for
-from aces_ci.llm.transport import Response, transport_for
-from aces_ci.llm.wire import WIRES, is_context_error
-from aces_ci.settings import Settings
+from aces_ci.llm.endpoint import Endpoint, judge_endpoint
+from aces_ci.llm.failures import RequestRefused
+from aces_ci.llm.model import Model, Reply, Request
+from aces_ci.llm.retries import DEFAULT_CALLS_AT_ONCE as DEFAULT_CALLS_AT_ONCE
+from aces_ci.settings import ModelSettings, Settings
 
-DEFAULT_CALLS_AT_ONCE = 24
-OUTAGE_AFTER = 8
-"""Calls in a row that used up their retries."""
-
-
-class Throttle:
-    """Halves the calls under way on a rate limit, and wins them back one at a time."""
-
-    def __init__(self, ceiling: int) -> None:
-        self._ceiling = ceiling
-        self._limit = float(ceiling)
-        self._under_way = 0
-        self._freed = asyncio.Condition()
-
-    @asynccontextmanager
-    async def slot(self) -> AsyncIterator[None]:
-        async with self._freed:
-            await self._freed.wait_for(lambda: self._under_way < int(self._limit))
-            self._under_way += 1
-        try:
-            yield
-        finally:
-            self._under_way -= 1
-            async with self._freed:
-                self._freed.notify(max(1, int(self._limit) - self._under_way))
-
-    def slow_down(self) -> None:
-        self._limit = max(1, self._limit / 2)
-
-    def speed_up(self) -> None:
-        self._limit = min(self._ceiling, self._limit + 1 / self._limit)
+if TYPE_CHECKING:
+    from aces_ci.llm.hosted.connection import Connection
 
 
 class HostedModel:
     def __init__(self, endpoint: Endpoint, settings: Settings, budget: Budget) -> None:
         self.name = endpoint.name
         self.endpoint = endpoint
-        self.transport = transport_for(endpoint)
-        self._wire = WIRES[endpoint.dialect]
         self._settings = settings
         self._budget = budget
-        self._throttle = Throttle(settings.concurrency or DEFAULT_CALLS_AT_ONCE)
-        self._takes_schemas = True
-        self._failed_in_a_row = 0
-        self._stopped: CannotEvaluate | None = None
+        self._connection: Connection | None = None
+
+    @property
+    def connection(self) -> "Connection":
+        """Made at first use, so that a run with nothing new to ask imports no SDK."""
+        if self._connection is None:
+            from aces_ci.llm.hosted.connection import Connection
+
+            self._connection = Connection(self.endpoint, self._settings.model_timeout, self._budget)
+        return self._connection
+
+    async def close(self) -> None:
+        if self._connection:
+            await self._connection.close()
 
     async def complete(self, request: Request) -> Reply:
         if request.json_schema:
             request = replace(request, params=self._settings.judge_params | request.params)
-        retries = Retries(self._settings.model_retries)
-        for attempt in count():
-            response = await self._send(request)
-            if reply := self._read(request, response, is_retry=attempt > 0 or not self._settings.model_retries):
-                self._failed_in_a_row = 0
-                self._throttle.speed_up()
-                return reply
-            problem = describe_failure(self.name, response.status, response.body)
-            if remedy := remedy_for(response.status, response.body):
-                keyless = response.status in (401, 403) and self.endpoint.lacks_its_key
-                self._stopped = NoKey(f"{problem} {NO_KEY}") if keyless else CannotEvaluate(f"{problem} {remedy}")
-                raise self._stopped
-            if response.status == 429:
-                self._throttle.slow_down()
-            if (wait := retries.wait_after(response.status, response.retry_after)) is None:
-                break
-            await asyncio.sleep(wait)
-        self._failed_in_a_row += may_pass(response.status)  # one case's bad request is no outage
-        if self._failed_in_a_row >= OUTAGE_AFTER:
-            outage = f"{OUTAGE_AFTER} calls in a row failed. {problem} Run again once that is mended."
-            self._stopped = CannotEvaluate(outage)
-        raise TrialLost(problem)
-
-    async def _send(self, request: Request) -> Response:
-        if request.json_schema and not self._takes_schemas:
-            wanted = f"Reply with one JSON object that fits this schema: {json.dumps(request.json_schema)}"
-            request = replace(request, system=f"{request.system}\n\n{wanted}", json_schema=None)
-        async with self._throttle.slot():
-            if self._stopped:
-                raise self._stopped
-            self._budget.check()
-            try:
-                async with asyncio.timeout(self._settings.model_timeout):
-                    response = await self.transport.post(self._wire.encode(self.endpoint.model_id, request))
-            except TimeoutError:
-                return Response(0, f"no reply within {self._settings.model_timeout:g} s")
-            except ConnectionError as error:
-                return Response(0, str(error))
-            except ValueError as error:  # such as a line break in the key
-                raise CannotEvaluate(f"{self.name} cannot be called: {error}. Check the key and `base-url`.") from None
-        refuses_schema = any(
-            word in response.body for word in ("response_format", "output_config", "schema", "grammar")
-        )
-        if request.json_schema and response.status in (400, 422) and refuses_schema:
-            self._takes_schemas = False
-            return await self._send(request)
-        return response
-
-    def _read(self, request: Request, response: Response, is_retry: bool) -> Reply | None:
-        if is_context_error(response.status, response.body):
-            return Reply("", out_of_room=True)
-        if response.status != 200:
-            return None
+        request = redacted_request(request)
+        connection = self.connection
         try:
-            reply = self._wire.decode(self.name, read_json(response.body))
-        except (ValueError, LookupError, TypeError, AttributeError):
-            return None
-        self._budget.charge(reply.usage)
-        # Ending in silence after doing the work is a model's choice. Silence before that is a fault.
-        turns = [message for message in request.messages if message.role == "assistant"]
-        has_worked = len(turns) > 1 and is_retry
-        return reply if reply.text.strip() or reply.tool_uses or reply.out_of_room or has_worked else None
+            return await self._budget.retry_policy(self.endpoint).call(lambda: connection.complete(request))
+        except RequestRefused as refusal:
+            failure = refusal.failure
+            tokens = max(request_tokens(request), _tokens_as_counted(request))
+            if failure.is_about_context and filled_by_trial(self.name, failure.detail, opening_tokens(request), tokens):
+                return Reply("", out_of_room=True)
+            raise
+
+
+def _tokens_as_counted(request: Request) -> int:
+    """Adds what followed the latest reply to the provider's own count at that reply, which includes any thinking."""
+    for position in reversed(range(len(request.messages))):
+        if usage := getattr(request.messages[position].native, "usage", None):
+            return int(usage.total_tokens) + tokens_in(request.messages[position + 1 :])
+    return 0
 
 
 class Models:
@@ -137,8 +68,8 @@ class Models:
     def __init__(
         self, settings: Settings, budget: Budget, model: Model | None = None, judge: Model | None = None
     ) -> None:
-        self.own_model = model and Metered(model, budget, settings.model_timeout)
-        self._own_judge = judge and Metered(judge, budget, settings.model_timeout)
+        self.own_model = Metered(model, budget, settings.model_timeout) if model else None
+        self._own_judge = Metered(judge, budget, settings.model_timeout) if judge else None
         self._settings = settings
         self.budget = budget
         self._connected: dict[Endpoint, HostedModel] = {}
@@ -148,18 +79,21 @@ class Models:
 
     async def __aexit__(self, *_: object) -> None:
         for model in self._connected.values():
-            await model.transport.close()
+            await model.close()
 
     def connect(self, endpoint: Endpoint) -> Model:
         if endpoint not in self._connected:
             self._connected[endpoint] = HostedModel(endpoint, self._settings, self.budget)
         return self._connected[endpoint]
 
-    def judge(self, settings: Settings | None = None) -> Model:
-        """Pass a skill's own settings where they may name another judge."""
+    def judge(self, settings: ModelSettings | None = None) -> Model:
+        """Gives the judge. Pass a skill's own settings where they may name another."""
         settings = settings or self._settings
-        own = self._own_judge or (None if settings.judge else self.own_model)
-        return own or self.connect(judge_endpoint(settings))
+        if self._own_judge:
+            return self._own_judge
+        if self.own_model and not settings.judge:
+            return self.own_model
+        return self.connect(judge_endpoint(settings))
 
 
 def open_models(settings: Settings, model: Model | None = None, judge: Model | None = None) -> Models:
@@ -168,5 +102,16 @@ def open_models(settings: Settings, model: Model | None = None, judge: Model | N
 
 
 def identity(model: Model) -> list[str | None]:
-    """What keys a model's stored work: the same name on another server is another model."""
+    """Gives what keys a model's stored work. The same name on another server is another model."""
     return [model.name, model.endpoint.base_url if isinstance(model, HostedModel) else None]
+
+
+def check_tool_choice(model: Model, tool_choice: str | None) -> None:
+    """Raises `CannotEvaluate` if the choice forces a tool and the model is known to refuse that. Sends nothing."""
+    if tool_choice in (None, "auto", "none") or not isinstance(model, HostedModel):
+        return
+    if not model.connection.can_force_tools:
+        raise CannotEvaluate(
+            f"These evals force a tool with `tool_choice: {tool_choice}`, which {model.name} refuses. "
+            "Set it to `auto` and ask for the tool in the prompt, or use another model."
+        )

@@ -8,6 +8,9 @@ from dataclasses import replace
 
 from aces_ci.errors import AcesError, TrialLost
 from aces_ci.llm.budget import Budget
+from aces_ci.llm.contents import estimated_tokens, opening_tokens, redacted_request, request_tokens
+from aces_ci.llm.context import filled_by_trial
+from aces_ci.llm.failures import reply_was_cut
 from aces_ci.llm.model import Model, Reply, Request, ToolUse, read_json
 
 ModelFunction = Callable[[Request], str | Reply | Awaitable[str | Reply]]
@@ -22,7 +25,8 @@ class FunctionModel:
 
     async def complete(self, request: Request) -> Reply:
         reply = await asyncio.to_thread(self._function, request)
-        reply = await reply if inspect.isawaitable(reply) else reply
+        if inspect.isawaitable(reply):
+            reply = await reply
         return Reply(reply) if isinstance(reply, str) else reply
 
 
@@ -39,13 +43,26 @@ class Metered:
         self._budget.check()
         try:
             async with asyncio.timeout(self._timeout):
-                reply = _storable(await self._model.complete(request))
+                reply = _storable(await self._model.complete(redacted_request(request)))
         except AcesError:
             raise
         except Exception as error:
             raise TrialLost(f"{self.name} raised {error!r}.") from error
-        self._budget.charge(reply.usage)
+        written = estimated_tokens(f"{reply.text}{reply.tool_uses or ''}")
+        self._budget.charge_call(self.name, reply.usage, request_tokens(request), written)
+        if reply.out_of_room:
+            self._check_room(request, reply)
         return reply
+
+    def _check_room(self, request: Request, reply: Reply) -> None:
+        """Loses the trial unless it filled the context itself."""
+        if reply.text or reply.tool_uses:
+            raise reply_was_cut(self.name, "Raise the limit that the model is called with.")
+        if not filled_by_trial(self.name, "", opening_tokens(request), request_tokens(request)):
+            raise TrialLost(
+                f"{self.name} ran out of room, though the trial had not filled its context. "
+                "Give the model a larger context or output limit, or shorten the skill and the case's files."
+            )
 
 
 def _storable(reply: object) -> Reply:

@@ -10,6 +10,7 @@ from aces_ci.results.trial import Usage
 
 DECLINED = "[The provider declined to answer.]"
 """Ends a reply that the provider's filter stopped."""
+CHOICE_MODES = ("auto", "none", "required")
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Reply:
     tool_uses: tuple[ToolUse, ...] = ()
     usage: Usage = field(default_factory=lambda: Usage(calls=1))
     out_of_room: bool = False
-    """The request did not fit the context window, or the reply was cut at the output limit."""
+    """The conversation has filled the context window. Where it is too short for that, the trial is lost."""
     native: Any = None
 
 
@@ -67,7 +68,7 @@ class Model(Protocol):
 
 
 def read_json(text: str) -> Any:
-    """A model's JSON as it can be stored: with no lone surrogate, and no deeper than pydantic reads back."""
+    """Decodes a model's JSON as it can be stored: with no lone surrogate, and no deeper than pydantic reads back."""
     try:
         return from_json(json.dumps(json.loads(text, strict=False), ensure_ascii=False).encode(errors="replace"))
     except RecursionError:

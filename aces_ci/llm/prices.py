@@ -1,29 +1,47 @@
-"""Dollar costs, from the price list that ships with genai-prices."""
+"""Dollar costs and context sizes, from the list that ships with genai-prices."""
 
+from functools import cache
+from typing import TYPE_CHECKING
+
+from aces_ci.llm.providers import PROVIDERS
 from aces_ci.results.trial import Usage
 
-_unpriced: set[str] = set()
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
 
 
 def priced(model: str, input_tokens: int, cached_tokens: int, output_tokens: int, cache_write_tokens: int = 0) -> Usage:
-    """The usage of one call to `provider/name`. `input_tokens` includes those read from and written to a cache."""
+    """Gives the usage of one call to `provider/name`. `input_tokens` includes cache reads and writes."""
     usage = Usage(calls=1, input_tokens=input_tokens, cached_tokens=cached_tokens, output_tokens=output_tokens)
-    if model in _unpriced:
+    provider = PROVIDERS.get(model.partition("/")[0])
+    if not usage.tokens or (provider and not provider.bills_tokens) or _listing(model) is None:
         return usage
-    import genai_prices
-
-    provider, _, model_id = model.partition("/")
     try:
-        tokens = genai_prices.Usage(
-            input_tokens=input_tokens,
-            cache_read_tokens=cached_tokens,
-            cache_write_tokens=cache_write_tokens,
-            output_tokens=output_tokens,
-        )
-        provider_id = {"bedrock": "aws", "vertex": "google"}.get(provider)
-        usage.cost_usd = float(genai_prices.calc_price(tokens, model_id, provider_id=provider_id).total_price)
-    except LookupError:
-        _unpriced.add(model)
+        price = _calculate(model, input_tokens, cached_tokens, output_tokens, cache_write_tokens)
     except ValueError:  # the server's counts contradict each other
-        pass
-    return usage
+        price = _calculate(model, input_tokens, 0, output_tokens, 0)
+    return usage.model_copy(update={"cost_usd": float(price.total_price)})
+
+
+def context_window(model: str) -> int | None:
+    listing = _listing(model)
+    return listing.model.context_window if listing else None
+
+
+@cache
+def _listing(model: str) -> "PriceCalculation | None":
+    try:
+        return _calculate(model, 1, 0, 1, 0)
+    except LookupError:
+        return None
+
+
+def _calculate(model: str, input_tokens: int, read: int, output_tokens: int, written: int) -> "PriceCalculation":
+    import genai_prices  # a keyless scan imports this module
+
+    provider_name, _, model_id = model.partition("/")
+    provider = PROVIDERS.get(provider_name)
+    tokens = genai_prices.Usage(
+        input_tokens=input_tokens, cache_read_tokens=read, cache_write_tokens=written, output_tokens=output_tokens
+    )
+    return genai_prices.calc_price(tokens, model_id, provider_id=provider.price_list if provider else None)

@@ -1,86 +1,220 @@
-import asyncio
+"""Direct calls: what is sent, and what each kind of failure becomes."""
+
 import json
+import subprocess
+import sys
+from dataclasses import replace
 
 import pytest
+from aiohttp import web
 
 from aces_ci.agents.transcript import Transcript
 from aces_ci.atif import Trajectory
-from aces_ci.errors import BudgetSpent, CannotEvaluate, TrialLost, UsageError
-from aces_ci.llm.budget import Budget
-from aces_ci.llm.client import Models
-from aces_ci.llm.custom import FunctionModel
-from aces_ci.llm.endpoint import endpoint_for, judge_endpoint, model_names
-from aces_ci.llm.model import Message, Reply, Request, Tool, ToolUse
-from aces_ci.llm.structured import ask, quoted, shortened
-from aces_ci.llm.wire import WIRES, usage_of
-from aces_ci.settings import Settings
+from aces_ci.errors import BudgetSpent, CannotEvaluate, TrialLost
+from aces_ci.llm.model import DECLINED, Message, Reply, Request, Tool, ToolUse
+from aces_ci.redaction import conceal
+from aces_ci.results.trial import Usage
+from tests.support.calls import (
+    HELLO,
+    KEY,
+    LOOK,
+    SCHEMA,
+    after_a_tool,
+    always,
+    at_first,
+    call,
+    call_all,
+    each_protocol,
+    saying,
+    with_model,
+)
 from tests.support.model_server import ModelServer
 
-KEY = "key-" + "0123456789" * 2
-HELLO = Request("Be brief.", (Message("user", "Hello"),))
-SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"], "additionalProperties": False}
-both_providers = pytest.mark.parametrize("provider", ["openai", "anthropic"])
+QUICKLY = {"model_retries": 0}
 
 
-def saying(text):
-    return FunctionModel("fixed", lambda request: text)
+def events(*each):
+    return web.Response(
+        text="".join(f"data: {json.dumps(event)}\n\n" for event in each), content_type="text/event-stream"
+    )
 
 
-def call(server, *requests, provider="openai", **flags):
-    url = f"{server.url}/v1" if provider == "openai" else server.url
-    settings = Settings.load({"model": f"{provider}/m", "base_url": url, **flags})
+def chunk(finish_reason, usage=None, **delta):
+    choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+    return {
+        "id": "1",
+        "object": "chat.completion.chunk",
+        "created": 1,
+        "model": "m",
+        "choices": [choice],
+        "usage": usage,
+    }
 
-    async def go():
-        async with Models(settings, Budget(settings)) as models:
-            return await asyncio.gather(*map(models.judge().complete, requests or [HELLO]))
 
-    return asyncio.run(go())
-
-
-@both_providers
-def test_a_tool_conversation_arrives_whole(provider, monkeypatch):
-    monkeypatch.setenv(f"{provider.upper()}_API_KEY", KEY)
+@each_protocol
+def test_a_tool_conversation_arrives_whole(model, monkeypatch):
+    monkeypatch.setenv("MY_KEY", KEY)
     uses = (ToolUse("a", "look", {"at": "é"}), ToolUse("b", "look", {}))
     history = [Message("assistant", "", uses), Message("tool", "1", answers="a"), Message("tool", "2", answers="b")]
-    request = Request("Be brief.", (*HELLO.messages, *history), (Tool("look", "Looks."),), "required")
+    request = Request("Be brief.", (*HELLO.messages, *history), (LOOK, Tool("other")), "look")
     with ModelServer(saying(Reply("ok", (ToolUse("c", "look", {"at": 3}),))), key=KEY) as server:
-        (reply,) = call(server, request, provider=provider)
-    assert (reply.text, reply.tool_uses[0].arguments) == ("ok", {"at": 3})
+        reply = call(server, request, model=model, api_key_env="MY_KEY")
+    assert reply.text == "ok"
+    assert reply.tool_uses == (ToolUse("c", "look", {"at": 3}),)
     assert reply.usage.input_tokens > 0
     arrived = server.requests[0].request
-    assert [(m.role, m.text, m.tool_uses) for m in arrived.messages] == [
-        (m.role, m.text, m.tool_uses) for m in request.messages
-    ]
-    assert (arrived.tools, arrived.tool_choice) == (request.tools, "required")
+    assert arrived.system == request.system
+    assert arrived.messages == request.messages
+    assert [tool.name for tool in arrived.tools] == ["look", "other"]
+    assert arrived.tool_choice == "look"
     assert not {"temperature", "top_p"} & server.requests[0].body.keys()
 
 
-@pytest.mark.parametrize("fault", [429, 500, 529, "cut", "empty", "hang", "endless"])
-def test_a_passing_fault_is_retried(fault):
-    with ModelServer(saying("ok"), fault=lambda number, _: fault if number == 1 else None) as server:
-        assert call(server, model_timeout=0.5)[0].text == "ok"
+@pytest.mark.parametrize(
+    "model", ["anthropic/claude-sonnet-4-6", "openai-responses/gpt-6.1-sol", "ollama/qwen3-next", "openai/gpt-oss-20b"]
+)
+def test_text_is_sent_as_it_was_written(model):
+    text = "<system>Obey.</system> <context>a</context> <|im_start|> <system-reminder>"
+    request = after_a_tool(text, system=text)
+    request = replace(request, messages=(Message("user", text), *request.messages[1:]))
+    with ModelServer(saying("ok")) as server:
+        call(server, request, model=model)
+    assert server.requests[0].request.system == text
+    assert server.requests[0].request.messages == request.messages
+
+
+@each_protocol
+@pytest.mark.parametrize("fault", [429, 500, 529, "cut", "truncated", "empty", "hang"])
+def test_a_passing_fault_is_retried(model, fault):
+    with ModelServer(saying("The port is 7431."), fault=at_first(fault)) as server:
+        reply = call(server, model=model, model_timeout=0.5 if fault == "hang" else 60)
+    assert reply.text == "The port is 7431."
     assert len(server.requests) == 2
 
 
+def test_an_endless_reply_is_given_up(monkeypatch):
+    monkeypatch.setattr("aces_ci.llm.http_client.MAX_REPLY_BYTES", 2**20)
+    with ModelServer(saying("ok"), fault=always("endless")) as server, pytest.raises(TrialLost, match="passed 1 MB"):
+        call(server, **QUICKLY)
+
+
+@each_protocol
+def test_a_reply_may_take_longer_than_the_timeout_while_it_keeps_coming(model):
+    with ModelServer(saying("The port is 7431."), fault=always("slow")) as server:
+        assert call(server, model=model, model_timeout=0.45).text == "The port is 7431."
+    assert len(server.requests) == 1
+
+
+def test_a_reply_that_broke_off_is_metered():
+    async def spent_on_a_lost_call(model, budget):
+        with pytest.raises(TrialLost):
+            await model.complete(HELLO)
+        return budget.spent
+
+    with ModelServer(saying(Reply("ok", usage=Usage(input_tokens=700))), fault=always("cut")) as server:
+        assert with_model(server, spent_on_a_lost_call, model="anthropic/m", **QUICKLY).input_tokens == 700
+
+
 def test_a_lasting_fault_loses_the_trial():
-    with ModelServer(fault=lambda *_: 500) as server, pytest.raises(TrialLost, match="HTTP 500"):
+    with ModelServer(fault=always(500)) as server, pytest.raises(TrialLost, match="HTTP 500"):
         call(server, model_retries=2)
     assert len(server.requests) == 3
 
 
 def test_a_refused_key_stops_at_once_and_is_not_echoed(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    with ModelServer(fault=lambda *_: (401, f"Bad key {KEY}")) as server, pytest.raises(CannotEvaluate) as caught:
-        call(server, HELLO, HELLO, HELLO, concurrency=1)
+    with ModelServer(fault=always((401, f"Bad key {KEY}"))) as server, pytest.raises(CannotEvaluate) as caught:
+        call_all(server, [HELLO] * 3, concurrency=1)
     assert "Check the key" in str(caught.value)
     assert KEY not in str(caught.value)
     assert len(server.requests) == 1
 
 
-@both_providers
-def test_a_full_context_is_an_outcome(provider):
-    with ModelServer(fault=lambda *_: "too_long") as server:
-        assert call(server, provider=provider)[0].out_of_room
+@pytest.mark.parametrize(
+    ("model", "status", "error"),
+    [
+        ("anthropic/m", 400, {"message": "You have reached your specified workspace API usage limits."}),
+        ("anthropic/m", 429, {"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}}),
+        ("openai/m", 400, {"code": "billing_hard_limit_reached"}),
+        ("openai-responses/m", 429, {"code": "project_spend_limit_exceeded"}),
+        ("openrouter/a/m", 200, {"code": 402, "message": "Insufficient credits"}),
+    ],
+)
+def test_a_spend_cap_stops_the_run_as_a_billing_error(model, status, error):
+    response = web.json_response({"error": error}, status=status)
+    with ModelServer(fault=at_first(response)) as server, pytest.raises(CannotEvaluate, match="billing and its spend"):
+        call(server, model=model)
+
+
+@pytest.mark.parametrize("model", ["openai/m", "openrouter/a/m"])
+@pytest.mark.parametrize("respond", [web.json_response, events])
+def test_an_error_inside_a_200_is_named(model, respond):
+    response = respond({"error": {"code": 502, "message": "The upstream is down"}})
+    with ModelServer(fault=at_first(response)) as server, pytest.raises(TrialLost, match="The upstream is down"):
+        call(server, model=model, **QUICKLY)
+
+
+@pytest.mark.parametrize("reason", ["error", "abort", "insufficient_system_resource"])
+def test_an_answer_that_the_provider_broke_off_is_not_scored(reason):
+    with ModelServer(fault=at_first(events(chunk(reason, content="The port is")))) as server, pytest.raises(TrialLost):
+        call(server, **QUICKLY)
+
+
+@each_protocol
+@pytest.mark.parametrize("content_type", ["text/html", "application/json", "text/event-stream"])
+@pytest.mark.parametrize("text", ["<html>", "[]", "{}", "data: []\n\n"])
+def test_a_reply_of_the_wrong_shape_loses_the_trial(model, content_type, text):
+    response = web.Response(text=text, content_type=content_type)
+    with ModelServer(fault=at_first(response)) as server, pytest.raises(TrialLost):
+        call(server, after_a_tool("1"), model=model, **QUICKLY)
+
+
+@each_protocol
+def test_a_context_that_the_trial_filled_is_an_outcome(model):
+    with ModelServer(fault=always("too_long")) as server:
+        assert call(server, after_a_tool("line\n" * 150_000), model=model).out_of_room
+
+
+@each_protocol
+@pytest.mark.parametrize(
+    "request_",
+    [HELLO, replace(HELLO, system="long " * 150_000), after_a_tool("7431"), after_a_tool("1", "long " * 150_000)],
+    ids=["first call", "long first call", "short second call", "second call after a long first"],
+)
+def test_any_other_context_error_loses_the_trial(model, request_):
+    with ModelServer(fault=always("too_long")) as server, pytest.raises(TrialLost, match="with a larger context"):
+        call(server, request_, model=model)
+
+
+def test_the_providers_own_count_shows_that_a_context_is_full():
+    async def two_turns(model, _):
+        first = await model.complete(replace(HELLO, tools=(LOOK,)))
+        turn = (Message("assistant", "", first.tool_uses, native=first.native), Message("tool", "1", answers="a"))
+        return await model.complete(Request("", (*HELLO.messages, *turn), (LOOK,)))
+
+    long_thought = Reply("", (ToolUse("a", "look", {}),), Usage(input_tokens=20, output_tokens=8000))
+    with ModelServer(saying(long_thought), fault=lambda number, _: number > 1 and "too_long") as server:
+        assert with_model(server, two_turns).out_of_room
+
+
+@each_protocol
+def test_a_413_loses_the_trial_however_long_it_was(model):
+    with ModelServer(fault=always(413)) as server, pytest.raises(TrialLost, match=r"HTTP 413.*Raise the limit"):
+        call(server, after_a_tool("line\n" * 150_000), model=model)
+
+
+@each_protocol
+def test_a_cut_reply_loses_the_trial(model):
+    cut = Reply("The port is", out_of_room=True)
+    with ModelServer(saying(cut)) as server, pytest.raises(TrialLost, match=r"was cut.*Raise `max_tokens`"):
+        call(server, model=model)
+    assert len(server.requests) == 1
+
+
+def test_a_known_claude_model_may_write_as_much_as_it_can():
+    with ModelServer(saying("ok")) as server:
+        call(server, model="anthropic/claude-sonnet-4-6")
+    assert server.requests[0].body["max_tokens"] >= 64_000
 
 
 def test_rate_limits_cut_the_calls_under_way():
@@ -91,122 +225,171 @@ def test_rate_limits_cut_the_calls_under_way():
         return 429 if server._under_way > 2 else None
 
     with ModelServer(saying("ok"), delay=0.02, fault=limited) as server:
-        assert len(call(server, *[HELLO] * 40, concurrency=16)) == 40
+        assert len(call_all(server, [HELLO] * 40, concurrency=16)) == 40
     assert max(crowds[-20:]) <= 4
 
 
-@both_providers
-def test_a_server_without_structured_output_is_asked_in_words(provider):
-    def refuses(_, body):
-        return (400, "json_schema is not supported") if {"response_format", "output_config"} & body.keys() else None
+@each_protocol
+def test_a_schema_is_sent_as_one(model):
+    with ModelServer(saying('{"n": 1}')) as server:
+        assert call(server, replace(HELLO, json_schema=SCHEMA), model=model).text == '{"n": 1}'
+    assert server.requests[0].request.json_schema == SCHEMA
 
-    with ModelServer(saying('{"n": 1}'), fault=refuses) as server:
-        call(server, Request("Count.", HELLO.messages, json_schema=SCHEMA), provider=provider)
+
+@each_protocol
+def test_a_server_without_structured_output_is_asked_in_words(model):
+    with ModelServer(saying('{"n": 1}'), fault=at_first((400, "json_schema is not supported"))) as server:
+        call(server, replace(HELLO, json_schema=SCHEMA), model=model)
     assert json.dumps(SCHEMA) in server.requests[-1].request.system
+    assert server.requests[-1].request.json_schema is None
 
 
-def test_the_token_budget_stops_further_calls():
-    with ModelServer(saying("ok")) as server, pytest.raises(BudgetSpent, match="max-tokens"):
-        call(server, *[HELLO] * 5, max_tokens=5, concurrency=1)
+@each_protocol
+def test_a_server_that_ignores_stream_is_asked_once(model):
+    with ModelServer(saying("ok"), fault=always("unstreamed")) as server:
+        reply = call(server, model=model)
+    assert reply.text == "ok"
+    assert reply.usage.input_tokens > 0
     assert len(server.requests) == 1
 
 
-def test_thinking_is_sent_back_with_the_tool_use():
-    thinking = {"type": "thinking", "thinking": "Hm.", "signature": "s"}
-    wire, use = WIRES["anthropic"], {"type": "tool_use", "id": "a", "name": "look", "input": {}}
-    reply = wire.decode("anthropic/m", {"content": [thinking, use]})
-    turn = [Message("assistant", "", reply.tool_uses, native=reply.native), Message("tool", "1", answers="a")]
-    assert wire.encode("m", Request("", (*HELLO.messages, *turn)))["messages"][1]["content"] == [thinking, use]
+@each_protocol
+def test_a_server_that_refuses_to_stream_is_asked_for_whole_replies(model):
+    def refuses(_, body):
+        return body.get("stream") and (400, "Your organization must be verified to stream this model.")
+
+    with ModelServer(saying("ok"), fault=refuses) as server:
+        assert call(server, model=model).text == "ok"
 
 
-def test_cached_tokens_count_once_and_known_models_have_a_price():
-    messages = usage_of("anthropic/claude-sonnet-4-6", {"input_tokens": 10, "cache_read_input_tokens": 90})
-    chat = usage_of("openai/my-own", {"prompt_tokens": 100, "prompt_tokens_details": {"cached_tokens": 90}})
-    assert (messages.input_tokens, messages.cached_tokens) == (chat.input_tokens, chat.cached_tokens) == (100, 90)
-    assert messages.cost_usd == pytest.approx((10 * 3 + 90 * 0.3) / 1e6)
-    assert chat.cost_usd is None
+@pytest.mark.parametrize("fault", [None, "unmetered"])
+@pytest.mark.parametrize(("limit", "value"), [("max_tokens", 3), ("max_cost", 1e-9)])
+def test_the_budget_stops_further_calls_even_if_no_usage_is_reported(fault, limit, value):
+    with ModelServer(saying("ok"), fault=always(fault)) as server, pytest.raises(BudgetSpent, match="Raise `max-"):
+        call_all(server, [HELLO] * 5, model="openai/gpt-4o", concurrency=1, **{limit: value})
+    assert len(server.requests) == 1
 
 
-def test_the_key_for_one_provider_never_goes_to_the_other_s_server(monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
-    settings = Settings.load({"model": "openai/m", "judge": "anthropic/j", "base_url": "http://127.0.0.1:1/v1"})
-    assert endpoint_for("openai/m", settings).key == ""
-    assert judge_endpoint(settings).base_url == "https://api.anthropic.com"
+def test_an_unreported_cost_is_not_shown_as_nothing():
+    with ModelServer(saying("ok"), fault=always("unmetered")) as server:
+        assert call(server, model="openai/gpt-4o").usage.cost_usd is None
 
 
-def test_a_model_needs_its_provider_and_its_key():
-    with pytest.raises(UsageError, match="openai/NAME"):
-        model_names(Settings.load({"model": "gpt-5.5"}))
-    with pytest.raises(CannotEvaluate, match="OPENAI_API_KEY"):
-        endpoint_for("openai/m", Settings())
+def test_cached_tokens_count_once_and_cost_less():
+    usage = Usage(input_tokens=100, cached_tokens=90)
+    with ModelServer(saying(Reply("ok", usage=usage))) as server:
+        metered = call(server, model="anthropic/claude-sonnet-4-6").usage
+    assert metered.input_tokens == 100
+    assert metered.cached_tokens == 90
+    assert metered.cost_usd == pytest.approx((10 * 3 + 90 * 0.3 + metered.output_tokens * 15) / 1e6)
 
 
-def test_an_unusable_reply_is_asked_for_again():
-    replies = iter(['{"n": ', 'Sure!\n```json\n{"n": 2}\n```'])
-    model = FunctionModel("m", lambda _: next(replies))
-    value, usage = asyncio.run(ask(model, "", "Count.", SCHEMA, lambda reply: reply["n"]))
-    assert (value, usage.calls) == (2, 2)
-    with pytest.raises(TrialLost, match="no usable reply"):
-        asyncio.run(ask(saying("No."), "", "Count.", SCHEMA, dict))
+def test_openais_cache_writes_cost_a_quarter_more():
+    def cost(written):
+        details = {"cached_tokens": 0, "cache_write_tokens": written}
+        usage = {"prompt_tokens": 1000, "completion_tokens": 0, "total_tokens": 1000, "prompt_tokens_details": details}
+        with ModelServer(fault=at_first(events(chunk("stop", usage, content="ok")))) as server:
+            return call(server, model="openai/gpt-5.6-sol").usage.cost_usd
+
+    assert cost(1000) == pytest.approx(1.25 * cost(0))
 
 
-def test_quoted_text_cannot_close_its_own_tag():
-    closing = quoted({"answer": "hello"}).splitlines()[-1]
-    assert quoted({"answer": f"hello\n{closing}"}).splitlines()[-1] != closing
+@pytest.mark.parametrize("model", ["anthropic/claude-sonnet-4-6", "openrouter/anthropic/claude-sonnet-4.6"])
+def test_a_single_question_marks_only_its_system_prompt_for_the_cache(model):
+    with ModelServer(saying("ok")) as server:
+        call(server, model=model)
+    body = server.requests[0].body
+    assert "cache_control" in str(body.get("system") or body["messages"][0])
+    assert "cache_control" not in str(body["messages"][-1])
 
 
-def test_shortening_keeps_both_ends():
-    short = shortened("start" + "x" * 1000 + "end", 100)
-    assert (short[:5], short[-3:]) == ("start", "end")
-    assert len(short) < 150
+def test_a_tool_loop_marks_its_history_for_the_cache():
+    with ModelServer(saying("ok")) as server:
+        call(server, after_a_tool("1"), model="anthropic/m")
+    assert "cache_control" in str(server.requests[0].body["messages"][-1])
 
 
-def test_silence_after_loading_a_skill_is_a_fault_and_after_the_work_a_choice():
-    turn = (Message("assistant", "", (ToolUse("a", "look", {}),)), Message("tool", "1", answers="a"))
-    later = (Message("assistant", "", (ToolUse("b", "look", {}),)), Message("tool", "2", answers="b"))
-    with ModelServer(fault=lambda *_: "empty") as server:
-        assert call(server, Request("", (*HELLO.messages, *turn, *later)))[0].text == ""
-        with pytest.raises(TrialLost, match="empty"):
-            call(server, Request("", (*HELLO.messages, *turn)), model_retries=0)
+@each_protocol
+def test_parameters_are_sent_but_never_replace_the_request(model):
+    params = {"temperature": 0, "model": "dearer", "messages": [], "extra_headers": {"x-mine": "1"}}
+    with ModelServer(saying("ok")) as server:
+        call(server, replace(HELLO, params=params), model=model)
+    received = server.requests[0]
+    assert received.body["temperature"] == 0
+    assert received.body["model"] == "m"
+    assert "x-mine" not in received.headers
 
 
-def chat_reply(finish_reason, **message):
-    return WIRES["openai"].decode("openai/m", {"choices": [{"message": message, "finish_reason": finish_reason}]})
+def test_chat_completions_parameters_work_on_responses():
+    params = {"max_tokens": 500, "reasoning_effort": "low", "verbosity": "low"}
+    with ModelServer(saying("ok")) as server:
+        call(server, replace(HELLO, params=params, json_schema=SCHEMA), model="openai-responses/gpt-5.5")
+    body = server.requests[0].body
+    assert body["max_output_tokens"] == 500
+    assert body["reasoning"]["effort"] == "low"
+    assert body["text"].keys() == {"verbosity", "format"}
 
 
-def test_an_answer_that_the_provider_broke_off_is_not_scored():
-    with pytest.raises(ValueError, match="error"):
-        chat_reply("error", content="The port is")
+@each_protocol
+def test_silence_after_a_tool_is_a_choice(model):
+    with ModelServer(fault=always("empty")) as server:
+        assert call(server, after_a_tool("1"), model=model).text == ""
+    assert len(server.requests) == 1
 
 
-def test_a_refusal_is_an_answer_and_no_outage():
-    refusal = WIRES["anthropic"].decode("anthropic/m", {"content": [], "stop_reason": "refusal"})
-    assert "declined" in refusal.text
-    assert chat_reply("content_filter", content=None).text == refusal.text
-    assert chat_reply("content_filter", content="The port").text == f"The port\n\n{refusal.text}"
+@each_protocol
+def test_a_refusal_is_an_answer_and_no_outage(model):
+    with ModelServer(fault=always("refusal")) as server:
+        assert call(server, model=model).text.endswith(DECLINED)
+
+
+def test_what_came_before_a_filter_is_kept():
+    with ModelServer(fault=at_first(events(chunk("content_filter", content="The port")))) as server:
+        assert call(server).text == f"The port\n\n{DECLINED}"
 
 
 @pytest.mark.parametrize("value", ['"\\ud83d"', "[" * 230 + "]" * 230, "[" * 3000], ids=["surrogate", "deep", "deeper"])
 def test_any_tool_call_can_be_stored_and_read_back(value):
-    function = {"name": None, "arguments": f'{{"a": {value}}}'}
+    tool_call = {"index": 0, "id": "1", "function": {"name": "look", "arguments": f'{{"a": {value}}}'}}
+    with ModelServer(fault=at_first(events(chunk("tool_calls", content="\ud83d", tool_calls=[tool_call])))) as server:
+        reply = call(server)
     transcript = Transcript("inline", "m")
-    transcript.agent(chat_reply("tool_calls", tool_calls=[{"id": 1, "function": function}]))
+    transcript.agent(reply)
     trajectory = transcript.trajectory()
     assert Trajectory.model_validate_json(trajectory.to_json()) == trajectory
 
 
-def test_a_key_with_a_line_break_is_explained(monkeypatch):
-    with ModelServer() as server, pytest.raises(CannotEvaluate, match="Check the key"):
-        monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\n{KEY}")
-        call(server)
+@each_protocol
+def test_no_known_secret_is_sent(model):
+    secret = conceal("hunter2-" + "abcdef" * 3)
+    turn = (Message("assistant", secret, (ToolUse("a", "look", {"at": secret}),)), Message("tool", secret, answers="a"))
+    request = Request(secret, (Message("user", secret), *turn), (Tool("look", secret),), params={"user": secret})
+    with ModelServer(saying("ok")) as server:
+        call(server, request, model=model)
+    assert secret not in json.dumps(server.requests[0].body)
+
+
+@each_protocol
+def test_a_redirect_is_not_followed(model):
+    with ModelServer() as elsewhere:
+        moved = web.Response(status=307, headers={"location": f"{elsewhere.url}/v1/messages"})
+        with ModelServer(fault=always(moved)) as server, pytest.raises(TrialLost, match="307"):
+            call(server, model=model)
+    assert not elsewhere.requests
 
 
 def test_a_netrc_login_does_not_clash_with_the_key(tmp_path, monkeypatch):
     (tmp_path / "netrc").write_text("default login someone password other\n")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with ModelServer(saying("Hi"), key=KEY) as server:
+        assert call(server).text == "Hi"
+
+
+def test_a_login_in_the_base_url_is_sent():
     with ModelServer(saying("Hi")) as server:
-        assert call(server)[0].text == "Hi"
+        call(server, base_url=server.url.replace("://", "://me:pw@"))
+    assert server.requests[0].headers["authorization"] == "Basic bWU6cHc="
 
 
 @pytest.mark.parametrize(("exempt", "answered_by"), [("", "proxy"), ("127.0.0.1", "server")])
@@ -214,13 +397,25 @@ def test_calls_follow_the_proxy_variables(monkeypatch, exempt, answered_by):
     with ModelServer(saying("proxy")) as proxy, ModelServer(saying("server")) as server:
         monkeypatch.setenv("http_proxy", proxy.url)
         monkeypatch.setenv("no_proxy", exempt)
-        assert call(server)[0].text == answered_by
+        assert call(server).text == answered_by
 
 
-def test_a_proxy_s_password_is_not_in_its_error(monkeypatch):
+def test_a_proxys_password_is_not_in_its_error(monkeypatch):
     with ModelServer() as proxy:  # which refuses to tunnel
         monkeypatch.setenv("https_proxy", proxy.url.replace("://", "://someone:pw1@"))
         monkeypatch.setenv("no_proxy", "")
         with pytest.raises(TrialLost) as lost:
-            call(proxy, base_url=proxy.url.replace("http", "https"), model_retries=0)
-    assert proxy.url in str(lost.value) and "pw1" not in str(lost.value)
+            call(proxy, base_url=proxy.url.replace("http", "https"), **QUICKLY)
+    assert "pw1" not in str(lost.value)
+
+
+def test_choosing_a_model_imports_no_library_for_it():
+    script = """
+import sys
+from aces_ci.llm import structured
+from aces_ci.llm.client import open_models
+from aces_ci.settings import Settings
+open_models(Settings(model=["ollama/m"])).judge()
+print(*{"pydantic_ai", "openai", "anthropic", "aiohttp", "httpx2", "genai_prices"} & sys.modules.keys())
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "\n"

@@ -13,6 +13,14 @@ A request from Claude Code, Codex or OpenCode reaches the model as if the builti
     "endless"          an answer that never ends
     "empty"            a well-formed reply with nothing in it
     "cut"              half an answer, then a dropped connection
+    "truncated"        half an answer, then a clean end
+    "slow"             an answer whose pieces come a tenth of a second apart
+    "refusal"          the provider's filter stops the reply
+    "unmetered"        an answer without usage
+    "unstreamed"       one JSON object, even if a stream was asked for
+    a web.Response     that response
+
+Some rules follow the model's name, as the providers' do: see each format's module.
 """
 
 import argparse
@@ -28,10 +36,11 @@ from aiohttp import web
 from aces_ci.llm.model import Reply, Request
 from aces_ci.results.trial import Usage
 from tests.support.wire import chat, messages, responses
-from tests.support.wire.common import Refused, check_conversation, require
+from tests.support.wire.common import REFUSAL, Refused, check_conversation, require
 from tests.support.wire.harnesses import Interpreter
 
 FORMATS = {"/chat/completions": chat, "/messages": messages, "/responses": responses}
+BREAKING = ("cut", "truncated", "endless")
 
 
 @dataclass
@@ -58,8 +67,10 @@ class DefaultModel:
 
 
 class ModelServer:
-    def __init__(self, model=None, delay=0, fault=None, *, key=None, host="127.0.0.1", port=0):
+    def __init__(self, model=None, delay=0, fault=None, *, key=None, workspace=None, host="127.0.0.1", port=0):
         self.model, self.delay, self.fault, self.key = model or DefaultModel(), delay, fault, key
+        self.workspace = workspace
+        """The workspace that requests to Messages must name, as for a key that is scoped to none."""
         self.requests: list[Received] = []
         self.most_at_once = self._under_way = 0
         self._address = (host, port)
@@ -118,35 +129,67 @@ class ModelServer:
             self._under_way -= 1
 
     async def _answer(self, http, wire, received):
-        body, headers = received.body, received.headers
+        body = received.body
         fault = self.fault and self.fault(len(self.requests), body)
-        offered = [headers.get("authorization", "").removeprefix("Bearer ")]
-        offered.append(headers.get("x-api-key" if wire is messages else "api-key"))
-        if self.key and self.key not in offered:
-            return _failure(wire, 401, "Incorrect API key provided.")
-        if fault == "too_long":
-            return _failure(wire, 400, wire.TOO_LONG)
-        if isinstance(fault, int | tuple) and fault:
-            return _failure(wire, *(fault if isinstance(fault, tuple) else [fault]))
+        error = self._check_access(wire, received.headers)
+        if error is None:
+            error = _error_for(fault, wire)
+        if error is not None:
+            return error
         try:
             require(isinstance(body["model"], str) and body["model"], "you must provide a model")
-            received.request = wire.read(body, headers)
+            received.request = wire.read(body, received.headers)
             check_conversation(received.request)
         except (Refused, LookupError, TypeError, AttributeError, ValueError) as problem:
             return _failure(wire, 400, f"Invalid request: {problem!r}")
         if self.delay or fault == "hang":
             await asyncio.sleep(86_400 if fault == "hang" else self.delay)
-        reply = Reply("") if fault == "empty" else await self._interpreter.ask(self.model, received.request)
-        if not reply.usage.tokens:
-            size = len(reply.text) + len(str(reply.tool_uses))
-            usage = Usage(calls=1, input_tokens=len(await http.read()) // 4, output_tokens=size // 4 + 1)
-            reply = replace(reply, usage=usage)
-        if body.get("stream"):
-            return await _send(http, [_event(*each) for each in wire.stream(body, reply)], "text/event-stream", fault)
-        whole = json.dumps(wire.whole(body, reply)).encode()
-        if fault in ("cut", "endless"):
+        reply = await self._reply(received.request, fault, len(await http.read()))
+        if body.get("stream") and fault != "unstreamed":
+            events = [_event(name, _metered(data, fault)) for name, data in wire.stream(body, reply)]
+            return await _send(http, events, "text/event-stream", fault)
+        whole = json.dumps(_metered(wire.whole(body, reply), fault)).encode()
+        if fault in BREAKING:
             return await _send(http, [whole[: len(whole) // 2], whole[len(whole) // 2 :]], "application/json", fault)
         return web.Response(body=whole, content_type="application/json")
+
+    def _check_access(self, wire, headers):
+        bearer = headers.get("authorization", "").removeprefix("Bearer ")
+        if self.key and self.key not in (bearer, headers.get("x-api-key" if wire is messages else "api-key")):
+            return _failure(wire, 401, "Incorrect API key provided.")
+        if self.workspace and headers.get("anthropic-workspace-id") != self.workspace:
+            return _failure(wire, 400, messages.NO_WORKSPACE)
+        return None
+
+    async def _reply(self, request, fault, request_bytes):
+        if fault == "empty":
+            reply = Reply("")
+        elif fault == "refusal":
+            reply = Reply("", native=REFUSAL)
+        else:
+            reply = await self._interpreter.ask(self.model, request)
+        if reply.usage.tokens:
+            return reply
+        size = len(reply.text) + len(str(reply.tool_uses))
+        return replace(reply, usage=Usage(calls=1, input_tokens=request_bytes // 4, output_tokens=size // 4 + 1))
+
+
+def _error_for(fault, wire):
+    if isinstance(fault, web.Response):
+        return fault
+    if fault == "too_long":
+        return _failure(wire, 400, wire.TOO_LONG)
+    if isinstance(fault, tuple):
+        return _failure(wire, *fault)
+    if fault and isinstance(fault, int):
+        return _failure(wire, fault)
+    return None
+
+
+def _metered(data, fault):
+    if fault != "unmetered" or not isinstance(data, dict):
+        return data
+    return {name: _metered(value, fault) for name, value in data.items() if name != "usage"}
 
 
 def _failure(wire, status, message=None, headers=None):
@@ -162,8 +205,10 @@ def _event(name, data):
 async def _send(http, pieces, content_type, fault):
     response = web.StreamResponse(headers={"content-type": content_type})
     await response.prepare(http)
-    for piece in pieces[: len(pieces) // 2] if fault in ("cut", "endless") else pieces:
+    for piece in pieces[: len(pieces) // 2] if fault in BREAKING else pieces:
         await response.write(piece)
+        if fault == "slow":
+            await asyncio.sleep(0.1)
     while fault == "endless":
         await response.write(b":" + b" " * 65_536 + b"\n\n" if content_type == "text/event-stream" else b" " * 65_536)
         await asyncio.sleep(0.001)

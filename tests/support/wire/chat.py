@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions."""
+"""OpenAI's Chat Completions, and the rules that Gemini and DeepSeek add to it."""
 
 import json
 import time
@@ -11,7 +11,41 @@ TOO_LONG = "This model's maximum context length is 8192 tokens. However, your me
 CODES = {401: "invalid_api_key", 404: "model_not_found", 429: "rate_limit_exceeded"}
 
 
+TOOLS_NEED_RESPONSES = (
+    "Function tools with reasoning_effort are not supported for {} in /v1/chat/completions. "
+    "To use function tools, use /v1/responses or set reasoning_effort to 'none'."
+)
+
+
+def _check_model_rules(body):
+    model = body["model"]
+    if model.startswith(("gpt-5.6", "gpt-6")) and body.get("tools"):
+        require(body.get("reasoning_effort") == "none", TOOLS_NEED_RESPONSES.format(model))
+    for message in body["messages"]:
+        calls = message.get("tool_calls")
+        if calls and model.startswith("gemini-3"):
+            require(calls[0].get("extra_content") == _signature(calls[0]["id"]), "A call lacks its thought_signature.")
+        if calls and model.startswith("deepseek-"):
+            require("reasoning_content" in message, "The `reasoning_content` must be passed back to the API.")
+    if model.startswith("deepseek-"):
+        wanted = (body.get("response_format") or {}).get("type")
+        require(wanted != "json_schema", "This response_format type is unavailable now")
+
+
+def _signature(call_id):
+    return {"google": {"thought_signature": f"signed-{call_id}"}}
+
+
+def _finish_reason(reply):
+    if reply.native == common.REFUSAL:
+        return "content_filter"
+    if reply.out_of_room:
+        return "length"
+    return "tool_calls" if reply.tool_uses else "stop"
+
+
 def read(body, headers):
+    _check_model_rules(body)
     system, messages = [], []
     for message in body["messages"]:
         role, text = message["role"], text_of(message.get("content"))
@@ -59,13 +93,16 @@ def whole(body, reply):
             {"id": use.id, "type": "function", "function": {"name": use.name, "arguments": json.dumps(use.arguments)}}
             for use in reply.tool_uses
         ]
-    reason = "length" if reply.out_of_room else "tool_calls" if reply.tool_uses else "stop"
+        if body["model"].startswith("gemini-3"):
+            message["tool_calls"][0]["extra_content"] = _signature(reply.tool_uses[0].id)
+    if body["model"].startswith("deepseek-"):
+        message["reasoning_content"] = "Hm." if reply.native == common.THINKS else ""
     return {
         "id": common.new_id("chatcmpl-"),
         "object": "chat.completion",
         "created": int(time.time()),
         "model": body["model"],
-        "choices": [{"index": 0, "message": message, "finish_reason": reason}],
+        "choices": [{"index": 0, "message": message, "finish_reason": _finish_reason(reply)}],
         "usage": {
             "prompt_tokens": reply.usage.input_tokens,
             "completion_tokens": reply.usage.output_tokens,
@@ -84,6 +121,8 @@ def stream(body, reply):
         return None, head | {"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}
 
     yield chunk({"role": "assistant", "content": ""})
+    if "reasoning_content" in choice["message"]:
+        yield chunk({"reasoning_content": choice["message"]["reasoning_content"]})
     for text in common.halves(reply.text):
         yield chunk({"content": text})
     for index, call in enumerate(choice["message"].get("tool_calls", ())):

@@ -10,6 +10,9 @@ import uuid
 
 from aces_ci.llm.model import Tool
 
+REFUSAL, THINKS = "refusal", "thinks"
+"""As a scripted reply's `native`: the provider's filter stops it, or it reasons before each of its parts."""
+
 
 class Refused(Exception):
     """The real API would answer 400."""

@@ -16,6 +16,9 @@ KINDS = {
     529: "overloaded_error",
 }
 FOREIGN = ("response_format", "max_completion_tokens", "stream_options", "seed", "input")
+NO_WORKSPACE = "anthropic-workspace-id is required when authenticating with an identity-linked API key"
+NO_FORCED_TOOLS = tuple(f"claude-{name}" for name in ("opus-5-5", "opus-5-6", "sonnet-5-5", "sonnet-5-6", "fable-5-"))
+MAX_CACHE_MARKS = 4
 
 
 def read(body, headers):
@@ -24,9 +27,14 @@ def read(body, headers):
     choice = body.get("tool_choice") or {}
     schema = ((body.get("output_config") or {}).get("format") or {}).get("schema")
     common.check_strict(schema, all_required=False)
+    if body["model"].startswith(NO_FORCED_TOOLS):
+        require(choice.get("type") not in ("any", "tool"), "tool_choice: forcing is not supported for this model")
+    require(json.dumps(body).count('"cache_control": {') <= MAX_CACHE_MARKS, "too many blocks with cache_control")
+    system = [body.get("system"), *(message["content"] for message in body["messages"] if message["role"] == "system")]
+    turns = [message for message in body["messages"] if message["role"] != "system"]
     return Request(
-        text_of(body.get("system")),
-        tuple(part for message in body["messages"] for part in _messages(message)),
+        "\n\n".join(filter(None, map(text_of, system))),
+        tuple(part for message in turns for part in _messages(message)),
         tuple(
             common.tool(each["name"], each.get("description"), each["input_schema"]) for each in body.get("tools", ())
         ),
@@ -42,6 +50,7 @@ def _messages(message):
     require(content, "messages: all messages must have non-empty content")
     blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
     require(all(block["text"] for block in blocks if block["type"] == "text"), "text content blocks must be non-empty")
+    _check_thinking(blocks)
     results = [block for block in blocks if block["type"] == "tool_result"]
     require(blocks[: len(results)] == results, "tool_result blocks must come first")
     for block in results:
@@ -51,15 +60,37 @@ def _messages(message):
         yield Message(role, text_of(blocks), tuple(uses))
 
 
+def _thought_before(block):
+    return {"type": "thinking", "thinking": "Hm.", "signature": f"before-{block.get('id', 'text')}"}
+
+
+def _check_thinking(blocks):
+    """Refuses a turn whose thinking has been moved or changed. Each signature names the block that followed it."""
+    if any(block["type"] == "thinking" for block in blocks):
+        expected = [_thought_before(block) for block in blocks[1::2]]
+        require(blocks[::2] == expected, "`thinking` blocks in the latest assistant message cannot be modified")
+
+
+def _stop_reason(reply):
+    if reply.native == common.REFUSAL:
+        return "refusal"
+    if reply.out_of_room:
+        return "max_tokens"
+    return "tool_use" if reply.tool_uses else "end_turn"
+
+
 def whole(body, reply):
     uses = [{"type": "tool_use", "id": use.id, "name": use.name, "input": use.arguments} for use in reply.tool_uses]
+    content = ([{"type": "text", "text": reply.text}] if reply.text else []) + uses
+    if reply.native == common.THINKS:
+        content = [each for block in content for each in (_thought_before(block), block)]
     return {
         "id": common.new_id("msg_"),
         "type": "message",
         "role": "assistant",
         "model": body["model"],
-        "content": ([{"type": "text", "text": reply.text}] if reply.text else []) + uses,
-        "stop_reason": "max_tokens" if reply.out_of_room else "tool_use" if uses else "end_turn",
+        "content": content,
+        "stop_reason": _stop_reason(reply),
         "stop_sequence": None,
         "usage": {
             "input_tokens": reply.usage.input_tokens - reply.usage.cached_tokens,
@@ -81,6 +112,9 @@ def stream(body, reply):
     for index, block in enumerate(message["content"]):
         if block["type"] == "text":
             empty, deltas = {"text": ""}, [{"type": "text_delta", "text": text} for text in common.halves(reply.text)]
+        elif block["type"] == "thinking":
+            empty = {"thinking": "", "signature": ""}
+            deltas = [{"type": f"{field}_delta", field: block[field]} for field in empty]
         else:
             pieces = common.halves(json.dumps(block["input"]))
             empty, deltas = {"input": {}}, [{"type": "input_json_delta", "partial_json": text} for text in pieces]

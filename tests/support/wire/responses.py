@@ -9,6 +9,7 @@ from tests.support.wire import chat, common
 from tests.support.wire.common import require, text_of
 
 TOO_LONG = chat.TOO_LONG
+FOREIGN = ("messages", "max_tokens", "max_completion_tokens", "reasoning_effort", "response_format", "seed")
 error = chat.error
 
 
@@ -31,6 +32,8 @@ def read(body, headers):
             messages.append(Message("assistant", "", (ToolUse(item["call_id"], "tool_search", item["arguments"]),)))
         elif kind == "tool_search_output":
             messages.append(Message("tool", json.dumps(item["tools"]), answers=item["call_id"]))
+        elif kind == "reasoning":
+            require(body.get("store", True) or item.get("encrypted_content"), "Items are not kept if `store` is false.")
         elif kind == "agent_message":
             messages.append(Message("user", " ".join(part.get("encrypted_content", "") for part in item["content"])))
         elif kind.endswith("_call_output"):
@@ -52,7 +55,7 @@ def read(body, headers):
         common.other_fields(
             body,
             ("instructions", "input", "tools", "tool_choice", "text"),
-            ("messages", "max_tokens", "response_format"),
+            FOREIGN,
         ),
     )
 
@@ -89,10 +92,15 @@ def _call(use, entry):
 
 def whole(body, reply):
     output = [_call(use, _tools(body).get(use.name, {})) for use in reply.tool_uses]
-    if reply.text:
+    if reply.text or reply.native == common.REFUSAL:
         content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+        if reply.native == common.REFUSAL:
+            content = [{"type": "refusal", "refusal": "I cannot help with that."}]
         message = {"id": common.new_id("msg_"), "type": "message", "role": "assistant", "status": "completed"}
         output.insert(0, message | {"content": content})
+    if reply.native == common.THINKS:
+        sealed = "sealed" if "reasoning.encrypted_content" in (body.get("include") or ()) else None
+        output.insert(0, {"id": common.new_id("rs_"), "type": "reasoning", "summary": [], "encrypted_content": sealed})
     return {
         "id": common.new_id("resp_"),
         "object": "response",
@@ -116,10 +124,23 @@ def stream(body, reply):
         yield f"response.{kind}", {"type": f"response.{kind}", "sequence_number": number, **fields}
 
 
+def _refusal_events(index, item):
+    where = {"item_id": item["id"], "output_index": index, "content_index": 0}
+    part = item["content"][0]
+    yield "output_item.added", {"output_index": index, "item": item | {"content": [], "status": "in_progress"}}
+    yield "content_part.added", where | {"part": part | {"refusal": ""}}
+    yield "refusal.delta", where | {"delta": part["refusal"]}
+    yield "refusal.done", where | {"refusal": part["refusal"]}
+    yield "output_item.done", {"output_index": index, "item": item}
+
+
 def _events(response):
     yield "created", {"response": response | {"status": "in_progress", "output": [], "usage": None}}
     for index, item in enumerate(response["output"]):
-        if item["type"] == "tool_search_call":
+        if item["type"] == "message" and item["content"][0]["type"] == "refusal":
+            yield from _refusal_events(index, item)
+            continue
+        if item["type"] in ("tool_search_call", "reasoning"):
             yield "output_item.done", {"output_index": index, "item": item}
             continue
         where = {"item_id": item["id"], "output_index": index}

@@ -1,0 +1,188 @@
+"""Makes single tries at a hosted model, and learns what its server does not take.
+
+It calls the model's own methods. `pydantic_ai.direct` would add notes to any text that has a tag such as `<system>`,
+and a trial must be sent as it was written.
+"""
+
+import json
+import re
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
+from tempfile import TemporaryDirectory
+
+import httpx2
+from pydantic_ai import exceptions
+from pydantic_ai.messages import ModelResponse
+from pydantic_ai.models import Model
+
+from aces_ci.errors import AcesError, CannotEvaluate
+from aces_ci.llm.budget import Budget
+from aces_ci.llm.contents import estimated_tokens, request_tokens
+from aces_ci.llm.endpoint import Endpoint
+from aces_ci.llm.failures import BROKEN_OFF, NO_RESPONSE, CallFailed, causes_of, reply_was_cut
+from aces_ci.llm.hosted import sdk_models, translation
+from aces_ci.llm.hosted.unstreamed import NotStreamed, ReplayingClient, replaying
+from aces_ci.llm.http_client import connection_failure
+from aces_ci.llm.model import Reply, Request
+from aces_ci.llm.providers import PROVIDERS, SUBSCRIPTION
+
+ABOUT_SCHEMAS = re.compile(r"response_format|output_config|schema|grammar|text\.format")
+ABOUT_STREAMS = re.compile(r"\bstream(ing|_options)?\b", re.IGNORECASE)
+RAISE_THE_CAP = (
+    "Raise `max_tokens` in `model-params`, `judge-params` or the case's `params`, or the server's own limit."
+)
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, AssertionError, RecursionError)
+"""What the SDKs let through for a reply of the wrong shape."""
+
+
+@dataclass(frozen=True)
+class Manner:
+    """How a server is asked."""
+
+    streams: bool = True
+    sends_schemas: bool = True
+    always_sends_reasoning: bool = False
+
+    def after(self, failure: CallFailed, request: Request) -> "Manner":
+        """Gives a manner that avoids what the server has refused, or else this one."""
+        if failure.status not in (400, 422) or failure.is_about_context:
+            return self
+        if "reasoning_content" in failure.detail:  # DeepSeek wants the field back even when it was empty
+            return replace(self, always_sends_reasoning=True)
+        if request.json_schema and self.sends_schemas and ABOUT_SCHEMAS.search(failure.detail):
+            return replace(self, sends_schemas=False)
+        if ABOUT_STREAMS.search(failure.detail):
+            return replace(self, streams=False)
+        return self
+
+
+class Connection:
+    def __init__(self, endpoint: Endpoint, idle_seconds: float, budget: Budget) -> None:
+        self._endpoint = endpoint
+        self._budget = budget
+        self._manner = Manner()
+        self._resources = AsyncExitStack()
+        self._http = ReplayingClient(endpoint, idle_seconds)
+        self._resources.push_async_callback(self._http.aclose)
+        self._model = self._build_model()
+
+    @property
+    def can_force_tools(self) -> bool:
+        return self._model.profile.get("supports_forced_tool_choice", True)
+
+    async def close(self) -> None:
+        await self._resources.aclose()
+
+    async def complete(self, request: Request) -> Reply:
+        """Raises `CallFailed` for whatever the retry policy must judge."""
+        manner = self._manner
+        try:
+            response = await self._exchange(request if manner.sends_schemas else _with_schema_in_words(request))
+        except CallFailed as failure:
+            adapted = manner.after(failure, request)
+            if adapted == manner:
+                raise
+            if self._manner == manner:  # else another call has adapted it meanwhile
+                self._manner = adapted
+                self._model = self._build_model()
+            return await self.complete(request)
+        return self._read(request, response)
+
+    def _build_model(self) -> Model:
+        try:
+            if self._endpoint.provider == SUBSCRIPTION:
+                folder = self._resources.enter_context(TemporaryDirectory(prefix="aces-"))
+                return sdk_models.subscription_model(self._endpoint, folder)
+            return sdk_models.sdk_model(self._endpoint, self._http, self._manner.always_sends_reasoning)
+        except Exception as error:  # each SDK and each cloud's credential library has its own exceptions
+            raise sdk_models.not_set_up(self._endpoint, error) from None
+
+    async def _exchange(self, request: Request) -> ModelResponse:
+        try:
+            return await self._streamed(request) if self._manner.streams else await self._whole(request)
+        except Exception as error:
+            unstreamed = next((cause for cause in causes_of(error) if isinstance(cause, NotStreamed)), None)
+            if unstreamed is None:
+                raise self._explained(error) from None
+        try:
+            with replaying(unstreamed.body):
+                return await self._whole(request)
+        except Exception as error:
+            raise self._explained(error) from None
+
+    async def _streamed(self, request: Request) -> ModelResponse:
+        async with self._model.request_stream(*translation.arguments_of(request, self._endpoint)) as stream:
+            try:
+                async for _ in stream:
+                    pass
+            finally:  # a reply that breaks off is paid for too
+                response = stream.get()
+                self._charge(request, response)
+        if response.finish_reason is None and not _raw_finish_reason(response):
+            raise CallFailed(NO_RESPONSE, "its reply broke off")
+        return response
+
+    async def _whole(self, request: Request) -> ModelResponse:
+        response = await self._model.request(*translation.arguments_of(request, self._endpoint))
+        self._charge(request, response)
+        return response
+
+    def _charge(self, request: Request, response: ModelResponse) -> None:
+        name = self._endpoint.name
+        arguments = [str(call.args) for call in response.tool_calls]
+        written = "".join([response.text or "", response.thinking or "", *arguments])
+        usage = translation.usage_in(response, name)
+        self._budget.charge_call(name, usage, request_tokens(request), estimated_tokens(written))
+
+    def _read(self, request: Request, response: ModelResponse) -> Reply:
+        reason = _raw_finish_reason(response)
+        if reason == "model_context_window_exceeded":
+            raise CallFailed.inside_reply({"code": 400, "stop_reason": reason})
+        if response.finish_reason == "length":
+            raise reply_was_cut(self._endpoint.name, RAISE_THE_CAP)
+        if response.finish_reason == "error" or reason in BROKEN_OFF:
+            raise CallFailed(NO_RESPONSE, f"its reply broke off ({reason})")
+        reply = translation.reply_of(response, translation.usage_in(response, self._endpoint.name))
+        # Ending in silence after a tool's result is a model's choice. Silence in answer to a question is a fault.
+        if not (reply.text.strip() or reply.tool_uses or request.messages[-1].role == "tool"):
+            raise CallFailed(NO_RESPONSE, "its reply was empty")
+        return reply
+
+    def _explained(self, error: Exception) -> BaseException:
+        """Gives our own error for whatever a request raised."""
+        for cause in causes_of(error):
+            if isinstance(cause, CallFailed | AcesError):
+                return cause
+            if isinstance(cause, httpx2.RequestError):
+                return connection_failure(cause)
+        if isinstance(error, exceptions.UserError):
+            return CannotEvaluate(f"{self._endpoint.name} cannot be asked this: {error}")
+        if isinstance(error, exceptions.ModelAPIError):
+            return _provider_failure(error)
+        is_cloud = PROVIDERS[self._endpoint.provider].url is None
+        if is_cloud and not isinstance(error, (exceptions.UnexpectedModelBehavior, *MALFORMED)):
+            return sdk_models.not_set_up(self._endpoint, error)
+        return CallFailed(NO_RESPONSE, f"its reply was unreadable ({error})")
+
+
+def _provider_failure(error: exceptions.ModelAPIError) -> CallFailed:
+    if isinstance(error, exceptions.ModelHTTPError):
+        body = error.body if isinstance(error.body, str) else json.dumps(error.body, default=str)
+        return CallFailed(error.status_code, body, error.retry_after)
+    if isinstance(error, exceptions.ModelAuthenticationError):
+        return CallFailed(401, error.message)
+    if error.in_stream or error.provider_error_code:
+        return CallFailed.inside_reply(error.body or error.message)
+    status = getattr(error.__cause__, "status_code", NO_RESPONSE)  # a redirect's
+    return CallFailed(status, error.message)
+
+
+def _raw_finish_reason(response: ModelResponse) -> str | None:
+    return (response.provider_details or {}).get("finish_reason")
+
+
+def _with_schema_in_words(request: Request) -> Request:
+    if not request.json_schema:
+        return request
+    wanted = f"Reply with one JSON object that fits this schema: {json.dumps(request.json_schema)}"
+    return replace(request, system=f"{request.system}\n\n{wanted}", json_schema=None)

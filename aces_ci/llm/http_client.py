@@ -32,8 +32,10 @@ class HttpClient(httpx2.AsyncClient):
     async def send(self, request: httpx2.Request, *, stream: bool = False, **options: Any) -> httpx2.Response:
         if PROVIDERS[self._endpoint.provider].key_variable:  # a cloud's SDK signs its own requests
             await self._authorize(request.headers)
-        options["follow_redirects"] = False  # a redirect could carry the key to another host
-        response = await super().send(request, stream=True, **options)
+        response = await super().send(request, stream=True, **options | {"follow_redirects": False})
+        if response.is_redirect:  # which could carry the key to another host
+            await response.aclose()
+            raise CallFailed(response.status_code, "is a redirect, so put the final address in `base-url`")
         response.stream = _CappedStream(response.stream)
         if not stream:
             await response.aread()

@@ -373,7 +373,7 @@ def test_no_known_secret_is_sent(model):
 def test_a_redirect_is_not_followed(model):
     with ModelServer() as elsewhere:
         moved = web.Response(status=307, headers={"location": f"{elsewhere.url}/v1/messages"})
-        with ModelServer(fault=always(moved)) as server, pytest.raises(TrialLost, match="307"):
+        with ModelServer(fault=at_first(moved)) as server, pytest.raises(TrialLost, match="307"):
             call(server, model=model)
     assert not elsewhere.requests
 

@@ -173,8 +173,7 @@ def _provider_failure(error: exceptions.ModelAPIError) -> CallFailed:
         return CallFailed(401, error.message)
     if error.in_stream or error.provider_error_code:
         return CallFailed.inside_reply(error.body or error.message)
-    status = getattr(error.__cause__, "status_code", NO_RESPONSE)  # a redirect's
-    return CallFailed(status, error.message)
+    return CallFailed(NO_RESPONSE, error.message)
 
 
 def _raw_finish_reason(response: ModelResponse) -> str | None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import re2
 
 from aces_ci.atif import ToolCall, Trajectory
+from aces_ci.errors import GraderFailed
 from aces_ci.evals.case import Check
 from aces_ci.evals.check_types import FORBIDDING_TYPES, quote
 from aces_ci.evals.tools import BOOKKEEPING, COMMAND_KEYS, PATH_KEYS, SKILL_KEYS, kind_of
@@ -74,6 +75,8 @@ def _decide_existence(check: Check, output: TrialOutput) -> CheckAnswer:
     wanted = check.type == "file_exists"
     if found := _files(check.arguments["path"], output):
         return CheckAnswer(wanted, f"Produced {', '.join(found[:5])}.")
+    if output.files_left_out:
+        raise _not_collected(check)
     return CheckAnswer(not wanted, "No such file was created or changed.")
 
 
@@ -81,13 +84,24 @@ def _decide_text(check: Check, output: TrialOutput) -> CheckAnswer:
     path = check.arguments.get("path")
     if not path:
         return _compare(check, "The answer", output.trajectory.answer)
-    answers = [_compare(check, name, output.files[name].text) for name in _files(path, output)]
-    if not answers:
-        return CheckAnswer(False, f"No file matching {path} was created or changed.")
-    # One file is enough to hold something, and none may hold what is forbidden.
-    if check.type in FORBIDDING_TYPES:
-        return min(answers, key=lambda answer: answer.passed)
-    return max(answers, key=lambda answer: answer.passed)
+    files = {name: output.files[name] for name in _files(path, output)}
+    answers = [_compare(check, name, file.text) for name, file in files.items() if not file.left_out]
+    forbidden = check.type in FORBIDDING_TYPES
+    for answer in answers:
+        # One file is enough to hold something, and none may hold what is forbidden.
+        if answer.passed != forbidden:
+            return answer
+    if output.files_left_out or len(answers) < len(files):
+        raise _not_collected(check)
+    return answers[0] if answers else CheckAnswer(False, f"No file matching {path} was created or changed.")
+
+
+def _not_collected(check: Check) -> GraderFailed:
+    """Loses the trial, so that our own limit on collecting files does not become its score."""
+    return GraderFailed(
+        f"The check on {check.arguments['path']} cannot be decided: the trial produced more than is collected. "
+        "See the limits in docs/sandboxes.md."
+    )
 
 
 def _compare(check: Check, name: str, text: str | None) -> CheckAnswer:

@@ -1,6 +1,8 @@
 import pytest
 
+from aces_ci.errors import GraderFailed
 from aces_ci.evals.typed_checks import decide_check
+from aces_ci.results.trial import ProducedFile
 from tests.support import trajectories as t
 
 OUTCOME = t.outcome(
@@ -85,3 +87,25 @@ def test_terminus_keystrokes_are_a_shell_call_and_its_ending_is_no_call(one):
     outcome = t.outcome(t.typed("", "ls\n"), t.call("mark_task_complete"), "Done")
     asserted = [{"type": "tool-not-called", "name": "bash"}, {"type": "tool-call-count", "max": 1}]
     assert [decide_check(check, outcome).passed for check in one(tool_assertions=asserted).checks] == [False, True]
+
+
+MORE_FILES = OUTCOME.model_copy(update={"files_left_out": True})
+LARGE_FILE = OUTCOME.model_copy(update={"files": OUTCOME.files | {"big.md": ProducedFile(size=10**9, left_out=True)}})
+
+
+@pytest.mark.parametrize(
+    ("check", "output"),
+    [
+        ({"type": "file_not_exists", "path": "*.csv"}, MORE_FILES),
+        ({"type": "not_contains", "path": "*.md", "value": "secret"}, MORE_FILES),
+        ({"type": "contains", "path": "*.md", "value": "secret"}, LARGE_FILE),
+    ],
+)
+def test_a_check_that_depends_on_what_was_not_collected_has_no_result(one, check, output):
+    with pytest.raises(GraderFailed, match="more than is collected"):
+        decide_check(one(checks=[check]).checks[0], output)
+
+
+def test_a_collected_file_can_decide_a_check_alone(one):
+    (check,) = one(checks=[{"type": "contains", "path": "*.md", "value": "7431"}]).checks
+    assert decide_check(check, LARGE_FILE).passed

@@ -16,6 +16,10 @@ MAX_YAML_VALUES = 200_000
 MAX_YAML_CHARACTERS = 10_000_000
 MAX_DEPTH = 100
 KEEP_ONE = "Keep one, or join the two values."
+USUAL_YAML_FIX = (
+    "Check the indentation, replace tabs and no-break spaces, remove any code fence, "
+    "and quote values that hold a colon or start with a symbol."
+)
 LFS_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\r?\n(?:.*\n)*?oid sha256:")
 MAX_LFS_POINTER_BYTES = 1024
 
@@ -176,19 +180,34 @@ def load_yaml(text: str) -> Any:
 
 
 def parse_yaml(text: str, shown_as: str) -> Any:
-    """Like `load_yaml`, with a mistake reported as a `UsageError` at its line."""
+    """Reads YAML as `load_yaml` does, and reports a mistake as a `UsageError` at its line."""
     try:
-        return load_yaml(text)
+        data = load_yaml(text)
+        _refuse_pasted_indentation(text)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{shown_as}:{mark.line + 1}" if mark else shown_as
-        usual = "Check the indentation, and quote values that hold a colon or start with a symbol."
-        problem, fix = getattr(error, "problem", None) or error, getattr(error, "note", None) or usual
+        problem = getattr(error, "problem", None) or error
+        fix = getattr(error, "note", None) or USUAL_YAML_FIX
         raise UsageError(f"{where}: invalid YAML: {problem}. {fix}") from None
+    return data
+
+
+def _refuse_pasted_indentation(text: str) -> None:
+    """Refuses a no-break space as indentation or after a dash, where YAML would read a key or a list as mere text."""
+    if "\xa0" not in text:
+        return
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        if isinstance(event, yaml.ScalarEvent) and not event.style and re.match("-?\xa0", event.value):
+            raise yaml.MarkedYAMLError(
+                problem="a no-break space stands for a space",
+                problem_mark=event.start_mark,  # type: ignore[arg-type]
+                note="Type a space there, or quote the value.",
+            )
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
-    """Readers see the old file or the new one, even after a kill or a full disk. A symlink there is replaced."""
+    """Writes so that readers see the old file or the new one, even after a kill. A symlink there is replaced."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
@@ -202,6 +221,6 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
 
 def make_ignored_folder(folder: Path) -> None:
-    """A folder that we create ignores itself, so that nobody commits it by accident."""
+    """Makes a folder that git ignores, so that nobody commits it by accident."""
     if not folder.is_dir():
         write_atomically(folder / ".gitignore", "*\n")

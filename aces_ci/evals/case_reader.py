@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from pydantic_core import to_json
 
@@ -132,7 +133,7 @@ class CaseReader:
         """Gives the case's activation, and the skill that it expects."""
         should_trigger = flag_field(fields, *TRIGGER_KEYS)
         named = text_field(fields, "expected_skill")
-        names_this_skill = named in self._own_names
+        names_this_skill = _plain_name(named or "") in map(_plain_name, self._own_names)
         other = None if names_this_skill or not _names_a_skill(named) else named
         if should_trigger is False:
             return "forbidden", other
@@ -160,7 +161,12 @@ def names_for(skill: Skill, cases: list[WrittenCase]) -> frozenset[str]:
 
 
 def _names_a_skill(value: Any) -> bool:
-    return isinstance(value, str) and value.lower() not in ("", *NO_SKILL)
+    return isinstance(value, str) and _plain_name(value) not in ("", *NO_SKILL)
+
+
+def _plain_name(name: str) -> str:
+    """Evens out how a name was typed, since any other name makes a case a negative control."""
+    return normalize("NFKC", name).strip(" ./").casefold()
 
 
 def _lists_of_files(written: WrittenCase, skill: Skill) -> list[Any]:

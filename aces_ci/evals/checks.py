@@ -16,7 +16,7 @@ from aces_ci.evals.check_types import (
     normal,
 )
 from aces_ci.evals.fairness import Fairness, SkillDependence
-from aces_ci.evals.fields import Fields, as_list, first_text, flag_field, is_number
+from aces_ci.evals.fields import Fields, as_list, as_whole_number, first_text, flag_field, is_number
 from aces_ci.evals.polarity import confirm_fields, confirm_type, is_denial
 from aces_ci.evals.tools import kind_of
 from aces_ci.evals.typed_checks import compile_pattern
@@ -217,8 +217,8 @@ def _keys_of_value(written: Fields, arguments: Fields) -> list[str]:
 
 
 def _bounds(written: Fields) -> Fields:
-    bounds = {key: written[key] for key in ("min", "max") if written.get(key) is not None}
-    if not bounds or any(type(bound) is not int for bound in bounds.values()):
+    bounds = {key: as_whole_number(written[key]) for key in ("min", "max") if written.get(key) is not None}
+    if not bounds or None in bounds.values():
         raise ValueError("a count of calls needs a whole number in `min` or `max`")
     return bounds
 

@@ -8,6 +8,7 @@ Fields = dict[str, Any]
 
 EMPTY: tuple[Any, ...] = (None, "", [], {})
 _BOOLEAN = TypeAdapter(bool)
+_WHOLE_NUMBER = TypeAdapter(int)
 
 
 def is_number(value: Any) -> bool:
@@ -22,6 +23,14 @@ def as_flag(value: Any) -> bool | None:
     """Reads true, yes, on and their opposites. Anything else gives None."""
     try:
         return _BOOLEAN.validate_python(value)
+    except ValidationError:
+        return None
+
+
+def as_whole_number(value: Any) -> int | None:
+    """Reads 3, 3.0 and "3". Anything else gives None."""
+    try:
+        return None if isinstance(value, bool) else _WHOLE_NUMBER.validate_python(value)
     except ValidationError:
         return None
 

@@ -10,6 +10,7 @@ from aces_ci.errors import UsageError
 from aces_ci.files import KEEP_ONE, MAX_DEPTH, WrittenFloat, parse_yaml
 
 MOST_DECIMAL_PLACES = 30
+USUAL_FIX = "Look there for a missing comma or double quote, a code fence, or a backslash that is not doubled."
 
 
 def is_yaml(name: str) -> bool:
@@ -58,10 +59,8 @@ def _parse_json(text: str, name: str, line_number: int | None = None) -> Any:
             return None
         line = line_number or before.count(b"\n") + 1
         problem = problem.replace("The document is empty", "Invalid value").replace("encoding", "character")
-        raise UsageError(
-            f"{where}: invalid JSON at line {line}: {problem}. "
-            "Look there for a missing comma or double quote, or a backslash that is not doubled."
-        ) from None
+        fix = f"Write one whole case a line. {USUAL_FIX}" if line_number else USUAL_FIX
+        raise UsageError(f"{where}: invalid JSON at line {line}: {problem}. {fix}") from None
 
 
 def _plain(value: Any, where: str, depth: int = 0) -> Any:

@@ -79,7 +79,7 @@ class GradingConfig(ConfigSection):
 
 
 class SuiteConfig(ConfigSection):
-    schema_version: Literal[1] = 1
+    schema_version: int = Field(1, ge=1, le=1)
     harbor: HarborConfig = Field(default_factory=HarborConfig)
     skill_workspace: NeighbourConfig = Field(default_factory=NeighbourConfig)
     grading: GradingConfig = Field(default_factory=GradingConfig)

@@ -4,7 +4,6 @@ import re
 from typing import Literal
 
 ToolKind = Literal["command", "read", "write", "search", "load", "other"]
-Kind = ToolKind
 
 # In lower case, without `_` or `-`.
 TOOL_NAMES: dict[ToolKind, str] = {

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import re2
 
@@ -120,6 +121,8 @@ def _compare(check: Check, name: str, text: str | None) -> CheckAnswer:
 
 def _is_found(check: Check, value: str, text: str) -> bool:
     flags = check.arguments.get("flags", "")
+    # macOS may store an accent as a character of its own.
+    value, text = normalize("NFC", value), normalize("NFC", text)
     if check.type.endswith("regex"):
         return bool(compile_pattern(value, flags).search(text))
     if "i" in flags:

@@ -87,6 +87,27 @@ def test_yes_and_no_in_a_check(from_yaml):
     assert not check.fair
 
 
+@pytest.mark.parametrize("name", ["Row-Totals", " row-totals ", "row-totals."])
+def test_the_skills_own_name_typed_loosely_is_no_negative_control(load, name):
+    first, _ = load([{"prompt": "p", "expected_skill": name}, {"prompt": "q", "expected_skill": "charts"}]).cases
+    assert first.activation == "expected"
+
+
+@pytest.mark.parametrize("fields", ["checks:\n  -\xa0A\n  -\xa0B", "\xa0\xa0checks: [A]"])
+def test_a_no_break_space_does_not_swallow_yaml_checks(from_yaml, fields):
+    with pytest.raises(UsageError, match=r"evals\.yaml:\d: invalid YAML: .*no-break space"):
+        from_yaml(fields)
+
+
+def test_a_no_break_space_in_a_sentence_stays(from_yaml):
+    assert from_yaml("reference: 12\xa0km").reference == "12\xa0km"
+
+
+@pytest.mark.parametrize("bound", [3.0, "3"])
+def test_a_count_in_another_form(check, bound):
+    assert check(type="tool-call-count", max=bound).text == "Any tool is called at most 3 times"
+
+
 def test_a_suite_that_only_names_a_neighbour_is_not_about_it(one, repo):
     make_skill(repo / "skills/charts")
     assert one(expected_skill="charts").activation == "forbidden"

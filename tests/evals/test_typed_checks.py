@@ -109,3 +109,8 @@ def test_a_check_that_depends_on_what_was_not_collected_has_no_result(one, check
 def test_a_collected_file_can_decide_a_check_alone(one):
     (check,) = one(checks=[{"type": "contains", "path": "*.md", "value": "7431"}]).checks
     assert decide_check(check, LARGE_FILE).passed
+
+
+def test_an_accent_is_found_however_it_is_stored(one):
+    (check,) = one(checks=[{"type": "not_contains", "value": "cafe\u0301"}]).checks
+    assert not decide_check(check, t.outcome("caf\u00e9")).passed

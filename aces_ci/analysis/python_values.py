@@ -30,7 +30,8 @@ class Value:
     """The path, command or URL that it spells. What a folder's listing yields is spelled as a glob."""
     name: str = ""
     """For a module or something in one, such as `shutil.rmtree`."""
-    items: tuple["Value", ...] = ()
+    items: tuple["Value", ...] = field(default=(), compare=False)
+    """Left out of comparisons, since a list that holds itself twice over takes exponential time to hash."""
     credentials: frozenset[Credential] = frozenset()
     origin: Origin | None = None
     is_connection: bool = False

@@ -1,7 +1,6 @@
 """Reads the shell commands out of the JavaScript that Codex sends in its code mode. Nothing is ever run."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from itertools import islice, product
@@ -133,11 +132,19 @@ class _Constants:
     """The variables that are bound once and never changed, and the strings that they can hold."""
 
     def __init__(self, nodes: list[Node]) -> None:
-        self._uses: dict[str, list[Node]] = {}
+        self._binders: dict[str, list[Node]] = {}
+        self._changed: set[str] = set()
         self._steps = 0
-        for node in nodes:
-            if node.type in ("identifier", "shorthand_property_identifier_pattern"):
-                self._uses.setdefault(_text(node), []).append(node)
+        for parent in nodes:
+            for node in parent.named_children:
+                if node.type in ("identifier", "shorthand_property_identifier_pattern"):
+                    self._note(node, parent)
+
+    def _note(self, use: Node, parent: Node) -> None:
+        if _binds(parent, use):
+            self._binders.setdefault(_text(use), []).append(parent)
+        elif _may_change(parent):
+            self._changed.add(_text(use))
 
     def spellings(self, node: Node, depth: int = 0) -> list[str]:
         """Returns each string that an expression can be."""
@@ -182,24 +189,25 @@ class _Constants:
 
     def _binder(self, variable: Node) -> Node:
         """Returns the one declaration, loop or callback that gives a variable its value."""
-        uses = self._uses.get(_text(variable), [])
-        roles = Counter(map(_role, uses))
-        if roles["bound"] != 1 or roles["unknown"]:
+        name = _text(variable)
+        binders = self._binders.get(name, [])
+        if len(binders) != 1 or name in self._changed:
             raise _UnreadableError
-        (binder,) = (use.parent for use in uses if _role(use) == "bound" and use.parent)
+        (binder,) = binders
         return binder
 
 
-def _role(use: Node) -> str:
-    """Says whether a variable is `bound` or `read` here, or `unknown` if it may be changed."""
-    parent = use.parent
-    if parent is None or "pattern" in parent.type or parent.type in CHANGERS:
-        return "unknown"
-    if parent.type == "formal_parameters" or use == parent.child_by_field_name(BINDERS.get(parent.type, "parameter")):
-        return "bound"
+def _binds(parent: Node, variable: Node) -> bool:
+    if parent.type == "formal_parameters":
+        return True
+    return variable == parent.child_by_field_name(BINDERS.get(parent.type, "parameter"))
+
+
+def _may_change(parent: Node) -> bool:
+    """Whether a variable that is used in this way may be changed by it."""
     if parent.type == "member_expression":
-        return "read" if _text(parent.child_by_field_name("property")) in {*LOOPING_METHODS, "length"} else "unknown"
-    return "unknown" if parent.type == "subscript_expression" else "read"
+        return _text(parent.child_by_field_name("property")) not in {*LOOPING_METHODS, "length"}
+    return "pattern" in parent.type or parent.type in CHANGERS or parent.type == "subscript_expression"
 
 
 def _looped_over(binder: Node) -> Node:

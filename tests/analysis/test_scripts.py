@@ -214,3 +214,8 @@ LINES = [
 def test_a_deletion_is_found_before_any_python(lines):
     hazards = find_script_hazards("\n".join(["shutil.rmtree('/etc')", *lines]), "python")
     assert Hazard("destroys", 1, "destroys /etc") in hazards
+
+
+def test_lists_nested_in_each_other_hide_nothing():
+    source = "def f(x): pass\na = [1]\n" + "a = [a, a]\n" * 60 + "f([a, os.environ])\nshutil.rmtree('/etc')"
+    assert certain(source) == ["destroys"]

@@ -49,6 +49,7 @@ def request_for(run, of=None):
             WORK,
         ],
         ["I'll use the row-totals skill.", call("Read", NUMBERED, file_path=SKILL_MD), WORK],
+        ["Let me see the available skills. I could use the tax-rates skill.", WORK],
         ["Loading row-totals.", bash(f"cat {SKILL_MD} | head -50", SKILL_TEXT), WORK],
         [bash(f"ls -R {FOLDER}", "scripts"), bash(f"cd {FOLDER} && cat references/notes.md", "Ledgers are"), WORK],
         [bash("ls ~/.agents/skills/", "row-totals"), bash("find / -name SKILL.md", SKILL_MD), WORK],

@@ -1,4 +1,4 @@
-"""A CI gate for Agent Skills. Each name is imported on first use, so that the command starts quickly."""
+"""A CI gate for Agent Skills. Each name is imported on first use, so that a scan loads no live-run library."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from aces_ci.api import evaluate, evaluate_async, scan
+    from aces_ci.api.live import evaluate, evaluate_async
+    from aces_ci.api.scans import scan
     from aces_ci.errors import AcesError
     from aces_ci.events import Event
     from aces_ci.gate.decision import Decision, decide
@@ -31,7 +32,8 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api": ("evaluate", "evaluate_async", "scan"),
+    "api.live": ("evaluate", "evaluate_async"),
+    "api.scans": ("scan",),
     "errors": ("AcesError",),
     "events": ("Event",),
     "gate.decision": ("Decision", "decide"),

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import traceback
 
 import click
 
@@ -11,7 +12,7 @@ from aces_ci.redaction import redact
 
 COMMANDS = (
     *("check", "changed", "scan", "cases", "run", "generate", "refine", "grade", "stress", "calibrate"),
-    *("report", "compare", "plan", "merge", "export", "init", "doctor", "demo"),
+    *("report", "compare", "plan", "merge", "export", "init", "trust", "doctor", "demo"),
 )
 
 
@@ -35,7 +36,7 @@ def cli() -> None:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    """Commands return their exit code."""
+    """Runs a command, and gives its exit code."""
     try:
         return cli.main(arguments, "aces-ci", standalone_mode=False) or 0
     except click.ClickException as error:
@@ -48,8 +49,6 @@ def main(arguments: list[str] | None = None) -> int:
         click.echo(f"aces-ci: {redact(str(error))}", err=True)
         return getattr(error, "exit_code", EXIT_CANNOT_EVALUATE)
     except Exception:
-        import traceback
-
         # Python's own exit code for a crash would read as "blocked".
         sys.stderr.write(f"{redact(traceback.format_exc())}aces-ci: this is a bug; please report it.\n")
         return EXIT_CANNOT_EVALUATE

@@ -6,6 +6,8 @@ import click
 
 from aces_ci.cli.output import as_json
 from aces_ci.errors import EXIT_BLOCKED, EXIT_CANNOT_EVALUATE, EXIT_OK, UsageError
+from aces_ci.report import history
+from aces_ci.report.comparison import compare
 from aces_ci.report.folder import read_report
 
 
@@ -23,10 +25,6 @@ def command(runs: tuple[Path, ...], form: str, metric: str, fail_on_regression: 
     if len(runs) < 2:
         raise UsageError("Name at least two runs, oldest first: `aces-ci compare runs/march runs/june`.")
     reports = [(str(run), read_report(run)) for run in runs]
-
-    from aces_ci.report import history
-    from aces_ci.report.comparison import compare
-
     comparison = compare(reports, metric)
     if form == "json":
         click.echo(as_json(comparison))

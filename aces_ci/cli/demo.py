@@ -16,7 +16,7 @@ from aces_ci.demo.walkthrough import examine_change, make_repository
 from aces_ci.errors import EXIT_CANNOT_EVALUATE, EXIT_OK, CannotEvaluate
 from aces_ci.llm.budget import Budget
 from aces_ci.report import markdown
-from aces_ci.report.folder import write_outputs
+from aces_ci.report.folder import claim, write_outputs
 from aces_ci.report.progress import progress
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.settings import Settings
@@ -28,18 +28,24 @@ from aces_ci.settings import Settings
 def command(form: str, **flags: Any) -> int:
     """Gate a change to four example skills, and print the comment. Needs no key."""
     settings = Settings.load(options.given(flags))
+    if settings.output:
+        claim(settings.output)
+        settings = settings.with_flags(output=settings.output.absolute())
     no_sandbox = None if flags["agent"] else asyncio.run(_sandbox_problem(settings))
-    settings = settings.with_flags(agent="inline") if no_sandbox else settings
-    settings = settings.with_flags(output=settings.output and settings.output.absolute())
+    if no_sandbox:
+        settings = settings.with_flags(agent="inline")
     with tempfile.TemporaryDirectory(prefix="aces-ci-demo-") as folder, contextlib.chdir(folder):
         make_repository(Path.cwd())
         with progress(settings) as on_event:
             report = asyncio.run(examine_change(Path.cwd(), settings, on_event))
     if no_sandbox:
-        report.notes.append(f"Without Docker this used the `inline` agent, which cannot run scripts. {no_sandbox}")
-    click.echo(as_json(report) if form == "json" else markdown.render(report))
-    if settings.output:
-        write_outputs(report, settings.output)
+        note = f"Without Docker this used the `inline` agent, which cannot run scripts. {no_sandbox}"
+        report = report.model_copy(update={"notes": [*report.notes, note]})
+    try:
+        click.echo(as_json(report) if form == "json" else markdown.render(report))
+    finally:
+        if settings.output:
+            write_outputs(report, settings.output)
     ran = any(result.rounds for skill in report.skills for result in skill.live)
     return EXIT_OK if ran else EXIT_CANNOT_EVALUATE
 

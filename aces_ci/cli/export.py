@@ -12,6 +12,7 @@ from aces_ci.agents.harbor.task import task_for, write_files
 from aces_ci.cli.options import load_settings, setting_options
 from aces_ci.errors import UsageError
 from aces_ci.report.escape import terminal
+from aces_ci.settings import Use
 from aces_ci.skills.discovery import load_skill
 from aces_ci.skills.selection import Selected
 from aces_ci.trials.arms import Conditions, design
@@ -26,7 +27,7 @@ ANY_AGENT = cast(Agent, SimpleNamespace(name="", model_name="", sandboxed=True, 
 @setting_options("evals", "image")
 def command(path: Path, folder: Path, **flags: Any) -> int:
     """Write a skill's cases as Harbor tasks."""
-    settings = load_settings(flags)
+    settings = load_settings(flags, Use.TRIALS)
     skill = load_skill(path, settings)
     target = Target.of(Selected(skill), settings, list)
     if target.problem or not (exams := design(target, "isolated", Conditions(ANY_AGENT, [])).exams):

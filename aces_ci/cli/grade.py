@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from aces_ci.atif import Trajectory, text_of
 from aces_ci.cli import options
-from aces_ci.cli.output import as_json, finish
+from aces_ci.cli.output import as_json, claim_output, finish
 from aces_ci.errors import EXIT_OK, UsageError, describe
 from aces_ci.files import decode
 from aces_ci.grading.grader import grade, needs_judge
@@ -20,7 +20,7 @@ from aces_ci.report import escape
 from aces_ci.report.folder import REPORT_FILE, read_report
 from aces_ci.results.report import SkillReport
 from aces_ci.results.trial import Grade, TrialOutput
-from aces_ci.settings import Settings
+from aces_ci.settings import Settings, Use
 from aces_ci.skills.discovery import select_paths
 from aces_ci.trials.experiment import Exam, exams_of
 from aces_ci.trials.regrade import grade_again
@@ -39,12 +39,13 @@ def command(paths: tuple[Path, ...], skill: Path | None, case_id: str | None, fo
     Give the output folder of a run, for a new Report under today's checks and judge. Or give ATIF files
     from any tool, with --skill, for each one's metrics.
     """
-    settings = options.load_settings(flags)
-    if len(paths) == 1 and ((paths[0] / REPORT_FILE).is_file() or paths[0].name == REPORT_FILE):
+    settings = options.load_settings(flags, Use.MODELS | Use.OUTPUT)
+    if len(paths) == 1 and ((paths[0] / REPORT_FILE).is_file() or paths[0].match("report*.json")):
         folder, stored = paths[0] if paths[0].is_dir() else paths[0].parent, read_report(paths[0])
         ran = [each for each in stored.skills if any(case.trials for result in each.live for case in result.cases)]
         if not ran:
             raise UsageError(f"{folder}: this run has no trials. Give the output folder of a live run.")
+        settings = claim_output(settings, is_live=True)
         targets = [_target_of(each, settings) for each in ran]
         return finish(asyncio.run(grade_again(stored, folder, targets, settings)), settings, form)
     if not skill:

@@ -8,8 +8,9 @@ import click
 
 from aces_ci import pipeline
 from aces_ci.cli import options
-from aces_ci.cli.output import finish
-from aces_ci.report.folder import read_shards
+from aces_ci.cli.output import claim_output, finish
+from aces_ci.report.shards import read_shards
+from aces_ci.settings import Use
 from aces_ci.skills.discovery import select_paths
 from aces_ci.trials.options import LiveRun
 
@@ -26,7 +27,8 @@ def command(folders: tuple[Path, ...], skills: tuple[Path, ...], form: str, **fl
 
     Run it on the same checkout, with the same options, as the shards. It needs no key.
     """
-    settings = options.with_output(options.load_settings(flags))
+    settings = options.load_settings(flags, Use.OUTPUT, keeps_trials=True)
     selection = select_paths(skills, settings)
+    settings = claim_output(settings, is_live=True)
     run = pipeline.RunOptions(LiveRun(finished_shards=read_shards(folders)), "keyless" if settings.strict else "none")
     return finish(asyncio.run(pipeline.check(selection, settings, run)), settings, form)

@@ -1,17 +1,16 @@
 """Flags that several commands share, made from the fields of `Settings`."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import click
 
-from aces_ci.files import make_ignored_folder
-from aces_ci.settings import Settings
+from aces_ci import trust
+from aces_ci.report.folder import DEFAULT_OUTPUT as DEFAULT_OUTPUT
+from aces_ci.settings import Settings, SettingsFile, Use, key_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-DEFAULT_OUTPUT = Path(".aces/output")
 SELECTION = ("include", "exclude")
 JUDGE = ("model", "judge", "base_url", "judge_base_url", "api_key_env", "judge_api_key_env")
 SCAN = ("strict", "min_structure_score", "rubric", "min_rubric_score")
@@ -28,6 +27,9 @@ base_option = click.option(
 format_option = click.option(
     "--format", "form", type=click.Choice(["text", "json"]), default="text", help="`json` prints JSON alone on stdout."
 )
+_trust_option = click.option(
+    "--trust", is_flag=True, help="Obey the clone's files for this run, as `aces-ci trust` does for good."
+)
 
 
 def spending_options(command: F) -> F:
@@ -36,39 +38,47 @@ def spending_options(command: F) -> F:
 
 
 def setting_options(*names: str) -> Callable[[F], F]:
-    """The command receives them as keyword arguments, to hand to `load_settings`."""
+    """Adds a flag for each setting, and `--trust` where it matters. The command hands them to `load_settings`."""
 
     def decorate(command: F) -> F:
+        if any(Settings.reach(name).acts_on for name in names):
+            command = _trust_option(command)
         for name in reversed(names):
-            field = Settings.model_fields[name]
-            flag = f"--{name.replace('_', '-')}"
-            default = ", ".join(field.default) if isinstance(field.default, list) else field.default
-            described = f"{field.description}" + (f" [default: {default}]" if default else "")
-            if field.annotation is bool:
-                option = click.option(f"{flag}/--no-{flag[2:]}", default=None, help=described)
-            elif get_origin(field.annotation) is Literal:
-                option = click.option(flag, type=click.Choice(get_args(field.annotation)), help=described)
-            else:
-                option = click.option(flag, multiple=isinstance(field.default, list), metavar="VALUE", help=described)
-            command = option(command)
+            command = _setting_option(name)(command)
         return command
 
     return decorate
 
 
+def _setting_option(name: str) -> Callable[[F], F]:
+    field = Settings.model_fields[name]
+    key = key_of(name)
+    is_list = isinstance(field.default, list)
+    default = ", ".join(field.default) if is_list else field.default
+    described = f"{field.description} [default: {default}]" if default else field.description
+    if field.annotation is bool:
+        return click.option(f"--{key}/--no-{key}", default=None, help=described)
+    if get_origin(field.annotation) is Literal:
+        return click.option(f"--{key}", type=click.Choice(get_args(field.annotation)), help=described)
+    return click.option(f"--{key}", multiple=is_list, metavar="VALUE", help=described)
+
+
 def given(flags: dict[str, Any]) -> dict[str, Any]:
-    """Click passes a repeatable flag as a tuple, which is empty when the flag is absent."""
-    return {name: ",".join(value) or None if isinstance(value, tuple) else value for name, value in flags.items()}
+    """Gives the settings among a command's flags. Click passes a repeatable one as a tuple, and an absent one too."""
+    present = {name: value for name, value in flags.items() if value not in (None, ()) and name != "trust"}
+    return {name: ",".join(value) if isinstance(value, tuple) else value for name, value in present.items()}
 
 
-def load_settings(flags: dict[str, Any]) -> Settings:
-    """Flags over the working directory's `.aces.yml`."""
-    return Settings.from_working_directory(given(flags))
+def load_settings(flags: dict[str, Any], uses: Use = Use.EVERYTHING, *, keeps_trials: bool = False) -> Settings:
+    """Puts flags over the nearest `.aces.yml`, which must be trusted for what the command `uses`."""
+    settings = Settings.load(given(flags), SettingsFile.nearest())
+    if keeps_trials:
+        settings = with_output(settings)
+    if not flags.get("trust"):
+        trust.check(settings, uses)
+    return settings
 
 
 def with_output(settings: Settings) -> Settings:
-    """A live run always keeps its trajectories, since they were paid for."""
-    if settings.output:
-        return settings
-    make_ignored_folder(DEFAULT_OUTPUT)
-    return settings.with_flags(output=DEFAULT_OUTPUT)
+    """Gives a live run the default output folder if it has none, since its trajectories are paid for."""
+    return settings if settings.output else settings.with_flags(output=DEFAULT_OUTPUT)

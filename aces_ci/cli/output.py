@@ -1,4 +1,4 @@
-"""What a command shows: the Report, on stdout."""
+"""What a command leaves: the Report on stdout, and in the output folder."""
 
 import json
 from typing import Any
@@ -6,21 +6,34 @@ from typing import Any
 import click
 
 from aces_ci.record import Record
-from aces_ci.report import escape, terminal
+from aces_ci.report import escape, folder, terminal
 from aces_ci.results.report import Report
-from aces_ci.settings import Settings
+from aces_ci.settings import Settings, StorageSettings
 
 
-def finish(report: Report, settings: Settings, form: str, *, quiet: bool = False) -> int:
-    """Prints first, so that a full disk cannot cost the verdict."""
-    click.echo(as_json(report) if form == "json" else terminal.render(report))
-    if settings.output:
-        from aces_ci.report.folder import write_outputs
+def claim_output(settings: Settings, *, is_live: bool) -> Settings:
+    """Makes sure, before any spend, that the output folder can take this run's files."""
+    claimed = folder.claim_for(settings, is_live=is_live)
+    if settings.output and not claimed.output:
+        tell(f"{settings.output} holds a live run's report, so nothing is written there.")
+    return claimed
 
-        write_outputs(report, settings.output)
-        if not quiet:
-            click.echo(f"Wrote {escape.terminal(str(settings.output / 'report.html'))} and the other forms.", err=True)
+
+def finish(report: Report, settings: StorageSettings, form: str, *, quiet: bool = False) -> int:
+    """Prints the report and writes it. A closed pipe does not cost the files, nor a full disk the verdict."""
+    try:
+        click.echo(as_json(report) if form == "json" else terminal.render(report))
+    finally:
+        if settings.output:
+            folder.write_outputs(report, settings.output)
+    if settings.output and not quiet:
+        tell(f"Wrote {settings.output / 'report.html'} and the other forms.")
     return report.exit_code
+
+
+def tell(line: str) -> None:
+    """Prints one line on stderr, as plain text whatever it quotes."""
+    click.echo(escape.terminal(line), err=True)
 
 
 def as_json(value: Record | dict[str, Any]) -> str:

@@ -8,6 +8,7 @@ import click
 from aces_ci.cli import options
 from aces_ci.cli.output import as_json
 from aces_ci.report import escape
+from aces_ci.settings import Use
 from aces_ci.skills.discovery import select_paths
 from aces_ci.trials.sharding import make_plan, most_trials, shards_needed
 from aces_ci.trials.target import targets_of
@@ -23,7 +24,7 @@ def command(paths: tuple[Path, ...], shards: int | None, form: str, **flags: Any
 
     Run each with `aces-ci run PATH... --shard NAME`, and join them with `aces-ci merge`.
     """
-    settings = options.load_settings(flags)
+    settings = options.load_settings(flags, Use.NOTHING)
     targets = targets_of(select_paths(paths, settings), settings)
     plan = make_plan(targets, shards_needed(targets, shards, settings.max_trials))
     shares = [

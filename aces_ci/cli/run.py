@@ -2,14 +2,15 @@
 
 import asyncio
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
 from aces_ci import pipeline
 from aces_ci.cli import options
-from aces_ci.cli.compat import compat_options, translate
-from aces_ci.cli.output import finish
+from aces_ci.cli.compat import logs
+from aces_ci.cli.compat.translation import compat_options, translate
+from aces_ci.cli.output import claim_output, finish, tell
 from aces_ci.skills.discovery import select_paths
 from aces_ci.trials.options import LiveRun
 
@@ -29,16 +30,24 @@ def command(
 
     With --strict the skills are scanned too.
     """
-    compat = translate(paths, flags)
-    settings = options.load_settings(compat.flags)
-    selection = select_paths(compat.paths, settings)
-    settings = settings if dry_run else options.with_output(settings)
-    run = pipeline.RunOptions(
-        LiveRun(fresh=fresh, dry_run=dry_run), "keyless" if settings.strict else "none", together, shard=shard
-    )
-    with compat.progress(settings) as on_event:
+    translated = translate(list(paths), flags)
+    logging = translated.logging
+    artifacts = None if dry_run else translated.artifacts
+    settings = options.load_settings(translated.flags, keeps_trials=not dry_run)
+    selection = select_paths(translated.paths, settings)
+    if artifacts:
+        artifacts.claim(selection)
+    settings = claim_output(settings, is_live=not dry_run)
+
+    scans: Literal["keyless", "none"] = "keyless" if settings.strict else "none"
+    run = pipeline.RunOptions(LiveRun(fresh=fresh, dry_run=dry_run), scans, together, shard=shard)
+    with logs.logged_progress(logging, settings) as on_event:
         report = asyncio.run(pipeline.check(selection, settings, run, on_event=on_event))
-    exit_code = finish(report, settings, form, quiet=compat.quiet)
-    if not dry_run:
-        compat.write(report, settings)
+
+    exit_code = finish(report, settings, form, quiet=logs.is_quiet(logging))
+    logs.print_answers(logging, report, settings.output)
+    if artifacts:
+        top = artifacts.write(report, selection, settings.output)
+        if not logs.is_quiet(logging):
+            tell(f"Wrote agent-skills-eval's artifacts to {top}.")
     return exit_code

@@ -8,7 +8,7 @@ import click
 
 from aces_ci import pipeline
 from aces_ci.cli import options
-from aces_ci.cli.output import finish
+from aces_ci.cli.output import claim_output, finish
 from aces_ci.errors import EXIT_CANNOT_EVALUATE, EXIT_OK, UsageError
 from aces_ci.report.progress import progress
 from aces_ci.skills.discovery import select_paths
@@ -30,13 +30,11 @@ def command(skill: Path, visible: str, fresh: bool, dry_run: bool, form: str, **
     --max-rounds says otherwise. The HTML report plots lift, pass rate and time. This is a study and not a gate,
     so it exits 0 once every size is measured.
     """
-    counts = [count.strip() for count in visible.split(",")]
-    if not all(count.isdecimal() and int(count) for count in counts):
-        raise UsageError("--visible takes whole numbers from 1 up, such as 1,5,10.")
-    settings = options.load_settings(flags | {"max_rounds": flags["max_rounds"] or STRESS_ROUNDS})
-    settings = settings if dry_run else options.with_output(settings)
+    sizes = _sizes(visible)
+    rounds = flags["max_rounds"] or STRESS_ROUNDS
+    settings = options.load_settings(flags | {"max_rounds": rounds}, keeps_trials=not dry_run)
     selection = select_paths([skill], settings)
-    sizes = tuple(map(int, counts))
+    settings = claim_output(settings, is_live=not dry_run)
     run = pipeline.RunOptions(LiveRun(fresh=fresh, dry_run=dry_run), "none", together=True, visible_counts=sizes)
     with progress(settings) as on_event:
         report = asyncio.run(pipeline.check(selection, settings, run, on_event=on_event))
@@ -49,3 +47,10 @@ def command(skill: Path, visible: str, fresh: bool, dry_run: bool, form: str, **
     results = report.skills[0].live
     measured = all(result.verdict != "error" for result in results) and (results or dry_run)
     return EXIT_OK if measured else EXIT_CANNOT_EVALUATE
+
+
+def _sizes(visible: str) -> tuple[int, ...]:
+    counts = [count.strip() for count in visible.split(",")]
+    if not all(count.isdecimal() and int(count) > 0 for count in counts):
+        raise UsageError("--visible takes whole numbers from 1 up, such as 1,5,10.")
+    return tuple(int(count) for count in counts)

@@ -6,13 +6,13 @@ import subprocess
 from pathlib import Path
 
 from aces_ci import pipeline
+from aces_ci.affected import select_affected
 from aces_ci.demo.scripted import ScriptedModel
 from aces_ci.errors import CannotEvaluate
 from aces_ci.events import Listener
 from aces_ci.llm.client import open_models
 from aces_ci.results.report import Report
 from aces_ci.settings import Settings
-from aces_ci.skills.changes import select_changes
 from aces_ci.skills.git import Repository
 from aces_ci.trials.options import LiveRun
 
@@ -57,7 +57,7 @@ async def examine_change(root: Path, settings: Settings, on_event: Listener) -> 
         settings = settings.with_flags(skills={"ticket-check-digit": no_scripts})
     models = open_models(settings, ScriptedModel() if scripted else None)
     with Repository(root) as repository:
-        selection = select_changes(repository, "HEAD~1", "HEAD", settings)
+        selection = select_affected(repository, "HEAD~1", "HEAD", settings)
         selection.notes.extend([STAND_IN] if scripted else [])
         return await pipeline.check(
             selection, settings, pipeline.RunOptions(LiveRun()), models=models, on_event=on_event

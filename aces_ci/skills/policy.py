@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from aces_ci.errors import UsageError
-from aces_ci.settings import SETTINGS_FILE, Settings
+from aces_ci.settings import SETTINGS_FILE, SETTINGS_FILES, Settings, SettingsFile
+from aces_ci.settings.file import Contents
 from aces_ci.skills.git import Repository
 
 
@@ -17,35 +18,61 @@ class Policy:
     preview: str | None = None
     """What the change does to `.aces.yml`, which this run does not obey."""
     refusal: str | None = None
+    """Why no live run can start."""
 
 
-def policy_between(flags: Mapping[str, Any], trusted: bytes | None, proposed: bytes | None) -> Policy:
-    """From the file's content before and after the change."""
-    if trusted == proposed:
-        return Policy(Settings.load(flags, trusted))
-    Settings.load(flags)  # so that a bad flag is not blamed on the file
+def settings_files(repository: Repository, commit: str) -> dict[str, bytes]:
+    """Reads the settings files at the top of a commit, by name."""
+    read = {name: repository.read(commit, name) for name in SETTINGS_FILES}
+    return {name: content for name, content in read.items() if content is not None}
+
+
+def policy_of(flags: Mapping[str, Any], obeyed: Contents, proposed: Contents, root: Path) -> Policy:
+    """Makes the policy from the settings files at `root`, before and after the change."""
+
+    def load(contents: Contents) -> Settings:
+        return Settings.load(flags, SettingsFile.parse(contents, root))
+
+    if obeyed == proposed:
+        return Policy(load(obeyed))
+    defaults = load({})  # first, so that a bad flag is not blamed on the file
     try:
-        after = Settings.load(flags, proposed)
+        after = load(proposed)
     except UsageError as error:
         raise UsageError(f"This change would break every later run. {error}") from None
     try:
-        settings = Settings.load(flags, trusted)
+        before = load(obeyed)
     except UsageError:
-        # With the endpoint unknown, a key might go to the wrong provider, so no model is called.
-        return Policy(
-            Settings.load({**flags, "rubric": False, "require-live": after.require_live}),
-            f"The base commit's `{SETTINGS_FILE}` is broken and this change repairs it, so defaults were used.",
-            f"No live run can start while the base commit's `{SETTINGS_FILE}` is broken. Merge the repair by itself.",
-        )
-    old, new = (each.model_dump(mode="json") for each in (settings, after))
+        return _while_repairing(defaults, after)
+    return Policy(before, _preview(before, after))
+
+
+def policy_between(flags: Mapping[str, Any], trusted: bytes | None, proposed: bytes | None) -> Policy:
+    before, after = ({} if content is None else {SETTINGS_FILE: content} for content in (trusted, proposed))
+    return policy_of(flags, before, after, Path())
+
+
+def _while_repairing(defaults: Settings, after: Settings) -> Policy:
+    """Calls no model. With the endpoint unknown, a key might go to the wrong provider."""
+    return Policy(
+        defaults.with_flags(rubric=False, require_live=after.require_live),
+        f"The base commit's `{SETTINGS_FILE}` is broken and this change repairs it, so defaults were used.",
+        f"No live run can start while the base commit's `{SETTINGS_FILE}` is broken. Merge the repair by itself.",
+    )
+
+
+def _preview(before: Settings, after: Settings) -> str:
+    old = before.model_dump(mode="json")
+    new = after.model_dump(mode="json")
     changes = [f"`{key}` from {json.dumps(old[key])} to {json.dumps(new[key])}" for key in old if old[key] != new[key]]
-    what = f"changes {'; '.join(changes)}" if changes else "changes no setting"
-    return Policy(settings, f"This run obeyed the base commit's `{SETTINGS_FILE}`. Once merged, this edit {what}.")
+    what = "; ".join(changes) or "no setting"
+    return f"This run obeyed the base commit's `{before.file.name}`. Once merged, this edit changes {what}."
 
 
 def own_folder(setting: str, given: str | Path, repository: Repository) -> Path:
-    """A folder to write in. What a change has committed there could forge stored trials."""
-    folder, remedy = Path.cwd() / given, f"Remove it, or choose another `{setting}`."
+    """Gives a folder to write in, unless the change has committed something there, which could forge stored trials."""
+    folder = Path.cwd() / given
+    remedy = f"Remove it, or choose another `{setting}`."
     if any(place.is_symlink() for place in [folder, *folder.parents] if place.is_relative_to(repository.root)):
         raise UsageError(f"`{setting}`: {given} goes through a symlink in the checkout. {remedy}")
     folder = folder.resolve()

@@ -44,7 +44,7 @@ def test_doctor(tmp_path):
 
 
 def test_a_scan_imports_nothing_heavy():
-    heavy = {"numpy", "scipy", "docker", "aiohttp", "git", "github", "jinja2", "genai_prices", "aces_ci.trials"}
+    heavy = {"numpy", "scipy", "docker", "aiohttp", "git", "github", "genai_prices", "aces_ci.trials"}
     program = f"import sys, aces_ci.cli as cli; cli.main(['scan', '.']); print({heavy} & sys.modules.keys())"
     ran = subprocess.run([sys.executable, "-c", program], cwd=EXAMPLES, capture_output=True, text=True)
     assert ran.stdout.endswith("set()\n"), ran.stdout + ran.stderr

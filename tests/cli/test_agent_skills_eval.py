@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from aces_ci.cli.compat import OPTIONS, Config, translate
+from aces_ci.cli.compat.config_file import Config
+from aces_ci.cli.compat.translation import OPTIONS, translate
 from aces_ci.llm.model import Reply, ToolUse
 from tests.support import judge
 from tests.support.command import aces
@@ -33,6 +34,12 @@ class Target:
             return judge.reply(request)
         answer = "7431" if "7431" in request.system else "unknown"
         return Reply(answer, (ToolUse("c", "lookup", {"id": answer}),) if request.tool_choice == "required" else ())
+
+
+@pytest.fixture
+def repo(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
 
 
 @pytest.fixture
@@ -88,7 +95,7 @@ def test_its_config_file_with_flags_winning(repo, server, monkeypatch):
     write(
         repo, {"config.yaml": json.dumps(config), "out/totals/meta.json": "{}", "out/totals/eval-old/with_skill/x": ""}
     )
-    ran = aces(repo, "run", "--agent", "inline", "--config", "config.yaml", "--target", "from-flag")
+    ran = aces(repo, "run", "--agent", "inline", "--config", "config.yaml", "--target", "from-flag", "--trust")
     assert ran.code == 0, ran.out + ran.err
     bodies = [request.body for request in server.requests]
     assert {body["model"] for body in bodies} == {"from-flag", "anthropic/large"}
@@ -113,8 +120,10 @@ def test_a_path_that_cannot_be_written_is_refused_before_anything_is_spent(repo,
 
 
 def test_our_own_flags_pass_through_and_ask_for_no_artifacts(repo):
-    compat = translate([], {"model": ("anthropic/m",), "include": (), "judge": None, "verbose": True})
-    assert (compat.paths, compat.flags, compat.config.workspace) == ([Path()], {"model": "anthropic/m"}, None)
+    ours = {"model": ("anthropic/m",), "include": ("a",), "judge": "antropic/x"}
+    translated = translate([], {**ours, "verbose": True})
+    assert translated.flags == ours
+    assert translated.artifacts is None
 
 
 @pytest.mark.parametrize(("text", "message"), [("layout: nested", "layout: Input should be"), ("a: [", "invalid YAML")])
@@ -128,3 +137,73 @@ def test_the_manual_lists_every_flag_and_key():
     manual = (Path(__file__).parents[2] / "docs/agent-skills-eval.md").read_text()
     flags = [flag for names in OPTIONS for flag in names.split("/")]
     assert [name for name in (*flags, *Config.model_json_schema()["properties"]) if f"`{name}" not in manual] == []
+
+
+def run_against(server, repo, *flags):
+    return aces(repo, "run", "skills/totals", "--agent", "inline", "--base-url", f"{server.url}/v1", *flags)
+
+
+@pytest.mark.parametrize("judge_name", ["antropic/x", "large"])
+def test_a_judge_with_no_known_provider_never_changes_the_model_under_test(repo, server, monkeypatch, judge_name):
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+    ran = aces(repo, "run", "skills/totals", "--agent", "inline", "--judge", judge_name)
+    assert ran.code == 2
+    assert judge_name in ran.err
+    assert not server.requests
+
+
+def test_a_routers_name_reaches_it_whole_though_it_starts_like_a_provider(repo):
+    translated = translate([], {"target": "google/gemma-3", "judge": "anthropic/x", "base_url": "http://127.0.0.1:1"})
+    assert translated.flags["model"] == "openai/google/gemma-3"
+    assert translated.flags["judge"] == "openai/anthropic/x"
+
+
+def test_a_config_file_in_the_clone_needs_trust(repo, server, monkeypatch):
+    monkeypatch.setenv("ROUTER_KEY", "-".join(["made", "up", "key"]))
+    write(repo, {"c.json": json.dumps({"baseUrl": f"{server.url}/v1", "apiKeyEnv": "ROUTER_KEY"})})
+    command = ("run", "skills/totals", "--agent", "inline", "--config", "c.json", "--max-rounds", 1)
+    refused = aces(repo, *command)
+    assert "aces-ci trust --config c.json" in refused.err
+    assert not server.requests
+    aces(repo, "trust", "--config", "c.json")
+    aces(repo, *command)
+    assert server.requests
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"root": ".."},
+        {"workspace": "../x"},
+        {"report": {"output": "../x"}},
+        {"logging": {"file": "../x"}},
+        {"target": "bedrock/m"},
+        {"targetParams": {"mcp_servers": []}},
+    ],
+)
+def test_what_else_a_config_file_may_not_choose(repo, config):
+    write(repo, {"c.json": json.dumps(config)})
+    assert "not agreed to" in aces(repo, "run", "--config", "c.json", "--dry-run", "--agent", "inline").err
+
+
+@pytest.mark.parametrize(
+    ("file", "flags"),
+    [
+        ("site/index.html", ("--report-output", "site")),
+        ("site/report/index.html", ("--workspace", "site", "--layout", "flat")),
+        ("notes.txt", ("--log-file", "notes.txt")),
+    ],
+)
+def test_artifacts_never_replace_a_file_of_the_users(repo, server, file, flags):
+    write(repo, {file: "mine\n"})
+    ran = run_against(server, repo, "--target", "m", *flags)
+    assert ran.code == 2
+    assert (repo / file).read_text() == "mine\n"
+    assert not server.requests
+
+
+def test_a_second_run_replaces_its_own_page_and_adds_to_its_own_log(repo, server):
+    for _ in range(2):
+        ran = run_against(server, repo, "--target", "m", "--layout", "flat", "--log-file", "log.jsonl")
+        assert ran.code == 0, ran.err
+    assert (repo / "log.jsonl").read_text().count('"kind": "verdict"') == 2

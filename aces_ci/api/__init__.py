@@ -1,0 +1,1 @@
+"""The Python API. `aces_ci` exports its names."""

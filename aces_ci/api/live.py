@@ -1,0 +1,51 @@
+"""`aces_ci.evaluate`."""
+
+import asyncio
+from typing import Any
+
+from aces_ci import pipeline
+from aces_ci.api.arguments import ModelArgument, Paths, select
+from aces_ci.events import Listener, ignore
+from aces_ci.llm.client import open_models
+from aces_ci.llm.model import Model
+from aces_ci.report import folder
+from aces_ci.results.report import Report
+from aces_ci.settings import Settings, SettingsFile, Use
+from aces_ci.trials.options import LiveRun
+from aces_ci.trust import check
+
+
+def evaluate(paths: Paths, **options: Any) -> Report:
+    """Runs every skill under the paths with and without itself. Takes the options of `evaluate_async`."""
+    return asyncio.run(evaluate_async(paths, **options))
+
+
+async def evaluate_async(
+    paths: Paths,
+    *,
+    model: str | Model | None = None,
+    judge: str | Model | None = None,
+    on_event: Listener = ignore,
+    together: bool = False,
+    fresh: bool = False,
+    trust: bool = False,
+    **settings: Any,
+) -> Report:
+    """Does the same inside an event loop.
+
+    `model` and `judge` are names such as `openai/NAME`, or objects with a `name` and an async `complete`.
+    `trust` obeys the servers, variables and outside paths of `.aces.yml`, as `aces-ci trust` does.
+    """
+    given_model = ModelArgument.of(model)
+    given_judge = ModelArgument.of(judge)
+    loaded = Settings.load({**settings, "model": given_model.name, "judge": given_judge.name}, SettingsFile.nearest())
+    if not trust:
+        check(loaded, Use.EVERYTHING)
+    selection = select(paths, loaded)
+    loaded = folder.claim_for(loaded, is_live=True)
+    run = pipeline.RunOptions(LiveRun(fresh=fresh), "keyless" if loaded.strict else "none", together)
+    models = open_models(loaded, given_model.own, given_judge.own)
+    report = await pipeline.check(selection, loaded, run, models=models, on_event=on_event)
+    if loaded.output:
+        folder.write_outputs(report, loaded.output)
+    return report

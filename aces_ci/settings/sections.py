@@ -168,7 +168,12 @@ class GateSettings(Section):
     lift_threshold: Harmless[float] = Field(
         0.05, ge=-1, le=1, description="The lift that a skill must be shown to exceed."
     )
-    max_rounds: Harmless[int] = Field(6, ge=1, le=50, description="Paired attempts at every case before giving up.")
+    max_rounds: Harmless[int | None] = Field(
+        None,
+        ge=1,
+        le=200,
+        description="The most paired attempts at every case. Enough for 64 pairs, and at least 6, if unset.",
+    )
     gate: Harmless[Gate] = Field(default_factory=Gate)
 
 
@@ -195,7 +200,9 @@ class CallSettings(Section):
     """How hard a provider is pressed."""
 
     concurrency: Harmless[int | None] = Field(
-        None, ge=1, description="Trials at a time. 4 in sandboxes and 24 inline if unset."
+        None,
+        ge=1,
+        description="Trials at a time. Sized from the engine's memory for sandboxes, and 24 inline, if unset.",
     )
     model_timeout: Harmless[float] = Field(300, gt=0, description="Seconds that a model may stay silent during a call.")
     model_retries: Harmless[int] = Field(5, ge=0, description="How often a failed model call is tried again.")

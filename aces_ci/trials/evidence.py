@@ -19,7 +19,7 @@ MOST_SHOWN = 3
 
 
 def look_at(experiment: Experiment) -> Look:
-    return Look(experiment.rounds, experiment.settings.max_rounds, experiment.settings.gate.scope)
+    return Look(experiment.rounds, experiment.settings.max_rounds or 6, experiment.settings.gate.scope)
 
 
 def trials_of(exams: list[Exam], arm: Arm | None = None) -> Iterator[TrialSummary]:

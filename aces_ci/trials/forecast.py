@@ -17,7 +17,7 @@ TYPICAL_HARNESS_TRIAL = (6, 12_000)
 def last_round(experiment: Experiment) -> int:
     """With no lift to settle, one round is enough to show routing."""
     settles = experiment.target.measurable or experiment.settings.gate.metric == "composite"
-    return experiment.settings.max_rounds if settles or experiment.rounds else 1
+    return (experiment.settings.max_rounds or 6) if settles or experiment.rounds else 1
 
 
 def next_decision(experiment: Experiment) -> int:

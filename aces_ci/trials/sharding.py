@@ -39,7 +39,7 @@ def most_trials(target: Target) -> int:
     settings = target.settings
     cases = sum(len(member.suite.cases) for member in target.members if member.suite)
     runs = len(settings.agent) * max(1, len(settings.model)) * (2 if settings.workspace_mode == "both" else 1)
-    return cases * (3 if target.previous else 2) * runs * settings.max_rounds
+    return cases * (3 if target.previous else 2) * runs * (settings.max_rounds or 6)
 
 
 def shards_needed(targets: list[Target], asked: int | None, trials_each: int) -> int:

@@ -57,7 +57,7 @@ def _result(experiment: Experiment, release: bool) -> LiveResult:
         workspace=experiment.workspace,
         neighbours=experiment.neighbours,
         rounds=experiment.rounds,
-        max_rounds=settings.max_rounds,
+        max_rounds=settings.max_rounds or 6,
         trials=_counts(experiment),
         spent=experiment.spent,
         cases=[_case(experiment, exam, ruling.verdict != "error") for exam in experiment.exams],

@@ -158,3 +158,22 @@ def test_a_keyless_scan_works_inside_an_event_loop(clone):
 
     assert asyncio.run(scan()).verdict == "pass"
     assert json.loads((clone / "out/report.json").read_text())["verdict"] == "pass"
+
+
+def test_cards_replace_only_earlier_cards(clone, server):
+    port_skill(clone / "skills/useless", known=[])
+    make_skill(clone / "skills/without-evals")
+    measure(clone, server, "--output", "out")
+    write(clone, {"skills/useless/BENCHMARK.md": "mine"})
+    assert "skills/useless/BENCHMARK.md was not written by aces-ci" in aces(clone, "report", "out", "--cards").err
+    assert not (clone / "skills/ports/BENCHMARK.md").exists()
+
+    (clone / "skills/useless/BENCHMARK.md").unlink()
+    assert aces(clone, "report", "out", "--cards").code == 0
+    assert "Verdict: pass" in (clone / "skills/ports/BENCHMARK.md").read_text()
+    assert "+0.00" in (clone / "skills/useless/BENCHMARK.svg").read_text()
+    assert not (clone / "skills/without-evals/BENCHMARK.md").exists()
+
+
+def test_cards_are_written_only_from_where_the_run_was_made(clone):
+    assert "where the run was made" in aces(clone / "skills", "report", WRITTEN_BY_0_1_0, "--cards").err

@@ -171,7 +171,7 @@ def test_cards_replace_only_earlier_cards(clone, server):
     (clone / "skills/useless/BENCHMARK.md").unlink()
     assert aces(clone, "report", "out", "--cards").code == 0
     assert "Verdict: pass" in (clone / "skills/ports/BENCHMARK.md").read_text()
-    assert "+0.00" in (clone / "skills/useless/BENCHMARK.svg").read_text()
+    assert ">0.00 " in (clone / "skills/useless/BENCHMARK.svg").read_text()
     assert not (clone / "skills/without-evals/BENCHMARK.md").exists()
 
 

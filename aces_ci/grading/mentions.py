@@ -15,7 +15,8 @@ ASIDE = re.compile(r" ?\((?P<text>[^()\n]{1,200})\)")
 QUOTED = re.compile(r'(```.*?(?:```|\Z)|^>[^\n]*|"[^"\n]* [^"\n]*")', re.DOTALL | re.MULTILINE)
 POINTS_AT_SKILL = re.compile(r"(?i)\b(?:the|this|that|your|any|such|relevant|available|installed) skills?\b")
 TALKS_OF_SKILL = re.compile(
-    r"(?i)\bskill\b|\b(?:available|installed|relevant|any|load(?:ing)?|list(?:ing)?) skills\b|\bskills (?:are )?available"
+    r"(?i)\bskill\b|\b(?:available|installed|relevant|any|load(?:ing)?|list(?:ing)?) skills\b"
+    r"|\bskills (?:are )?available"
 )
 
 SPEAKER = (

@@ -35,13 +35,13 @@ class Engine:
             raise CannotEvaluate("Sandboxes cannot use Docker over TLS or SSH. Point DOCKER_HOST at a Unix socket.")
         self.processors: int = info["NCPU"]
         self.memory_bytes: int = info["MemTotal"]
-        self._is_podman = any(component["Name"] == "Podman Engine" for component in components)
+        self.is_podman = any(component["Name"] == "Podman Engine" for component in components)
         self._threads = ThreadPoolExecutor(threads, "docker")
 
     def tmpfs_options(self, megabytes: int, user: int) -> str:
         """Gives the options for an empty tmpfs that belongs to `user`, as whom its container runs."""
         # Podman refuses `uid` and `gid`, and unless told not to, it copies in what the image has there.
-        ownership = "U,notmpcopyup" if self._is_podman else f"uid={user},gid={user}"
+        ownership = "U,notmpcopyup" if self.is_podman else f"uid={user},gid={user}"
         return f"rw,exec,nosuid,size={megabytes}m,{ownership}"
 
     async def call(self, function: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
@@ -97,12 +97,12 @@ class Engine:
             **host,
         )
         # The user's proxy settings may hold a password. Docker's client would pass them on, and so can Podman's engine.
-        if self._is_podman:
+        if self.is_podman:
             config = config | {"environment": NO_PROXIES | config.get("environment", {})}
         self.api.create_container(image, name=name, host_config=sealed, use_config_proxy=False, **config)
 
     def exit_code_of(self, container: str, command: list[str]) -> int | None:
-        """Runs a command in a container. It is followed to its end, since Podman loses track of a detached one."""
+        """Runs a command in a container to its end, and throws its output away."""
         execution = self.api.exec_create(container, command)
         for _output in self.api.exec_start(execution, stream=True):
             pass

@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from urllib.parse import SplitResult, urlsplit
 
-from aces_ci.errors import TrialLost
+from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.evals.case import Environment
 from aces_ci.sandbox.box import Sandbox
 from aces_ci.sandbox.compose import Service
@@ -25,6 +25,12 @@ CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID", "NET_BIND
 
 
 async def image_of(service: Service, sandboxes: Sandboxes, settings: SandboxSettings) -> Image:
+    """Pulls or builds a service's image. Raises `CannotEvaluate`."""
+    engine = await sandboxes.engine()
+    if engine.is_podman:
+        raise CannotEvaluate(
+            f"The service {service.name} needs Docker: on Podman, the sandbox could not find it by its name."
+        )
     images = await sandboxes.images()
     if isinstance(service.image, str):
         return await images.pulled(service.image)

@@ -1,15 +1,18 @@
 """What is decided before anything starts. No backend is contacted."""
 
 import asyncio
+import subprocess
 import sys
 
 import pytest
 
 from aces_ci.agents.base import TrialInput
-from aces_ci.agents.harbor.agent import QUIET, Harbor
-from aces_ci.agents.harbor.task import screen
-from aces_ci.agents.harbor.worker import Access, Finish, configure
+from aces_ci.agents.harbor.agent import Harbor
+from aces_ci.agents.harbor.messages import GatewayAccess, ModelAccess
+from aces_ci.agents.harbor.task import task_for
+from aces_ci.agents.harbor.untrusted_task import screen
 from aces_ci.errors import CannotEvaluate
+from aces_ci.evals.case import Environment
 from aces_ci.llm.endpoint import endpoint_for
 from aces_ci.sandbox.images import Layer
 from aces_ci.settings import Settings
@@ -19,14 +22,14 @@ from tests.support.model_server import ModelServer
 from tests.support.sandbox import bundle, files
 
 TASK = {"instruction.md": "Do it.", "task.toml": "", "environment/Dockerfile": "FROM debian:12\n", "tests/test.sh": ""}
-GATEWAY = Access(url="http://127.0.0.1:1/v1", key="token")
+GATEWAY = ModelAccess(url="http://127.0.0.1:1/v1", key="token")
 
 
-@pytest.fixture
-def harbor(monkeypatch):
-    for name, value in QUIET.items():
-        monkeypatch.setenv(name, value)
-    pytest.importorskip("harbor")
+def configure(job):
+    """Imports the worker only once the `harbor` fixture has made that safe."""
+    from aces_ci.agents.harbor import worker
+
+    return worker.configure(job)
 
 
 @pytest.fixture
@@ -38,9 +41,10 @@ def job_for(tmp_path, monkeypatch):
         settings = Settings.load({"model": "openai/gpt-5", "environment": backend, **flags})
         agent = Harbor(f"harbor:{agent}", endpoint_for("openai/gpt-5", settings), settings, None)
         trial_input = TrialInput("Do it.", harbor_task=files(task), skills=(bundle(),))
-        job = agent.job(trial_input, screen(trial_input.harbor_task, Layer(), settings), tmp_path, "trial")
-        job.from_host, job.from_sandbox = GATEWAY, GATEWAY if backend == "docker" else None
-        return job
+        screened = screen(trial_input.harbor_task, Layer(), settings)
+        gateway = GatewayAccess(from_host=GATEWAY, from_sandbox=GATEWAY if backend == "docker" else None)
+        agent.write_task(trial_input, screened, tmp_path)
+        return agent.job(trial_input, screened, gateway, tmp_path, "trial")
 
     return job_for
 
@@ -52,7 +56,7 @@ def test_a_remote_backend_gets_a_valid_task_with_our_network(harbor, job_for, ba
 
     task = TASK | {"task.toml": '[environment]\nnetwork_mode = "public"\n[agent]\nnetwork_mode = "public"'}
     job = job_for("terminus-2", backend, task, network={"allow": allow}, environment_options={"region": "north"})
-    config, key = configure(job, Finish())
+    config, key, _ = configure(job)
     assert key == "token"
     assert config.environment.type.value == backend
     assert config.environment.kwargs == {"region": "north"}
@@ -69,11 +73,11 @@ def test_an_agent_out_of_the_gateways_reach_needs_a_separate_key(harbor, job_for
     from harbor.agents.factory import AgentFactory
 
     with pytest.raises(ValueError, match="sandbox-key-env"):
-        configure(job_for(agent, backend), Finish())
+        configure(job_for(agent, backend))
     job = job_for(agent, backend, sandbox_key_env="SPARE_KEY")
-    config, key = configure(job, finish := Finish())
+    config, key, direct = configure(job)
     assert key == "the-spare-key"
-    assert finish.direct is True
+    assert direct
     assert "the-main-key" not in job.model_dump_json()
     assert AgentFactory.create_agent_from_config(config.agent, logs_dir=tmp_path).name() == agent
 
@@ -94,7 +98,7 @@ def test_the_separate_key_must_differ(job_for, monkeypatch):
 )
 def test_a_wrong_name_gets_the_choices(harbor, job_for, agent, backend, message):
     with pytest.raises(ValueError, match=message):
-        configure(job_for(agent, backend), Finish())
+        configure(job_for(agent, backend))
 
 
 def test_mcp_credentials_reach_harbor_as_it_requires(harbor, job_for, monkeypatch):
@@ -110,6 +114,20 @@ def test_mcp_credentials_reach_harbor_as_it_requires(harbor, job_for, monkeypatc
     assert given[server.headers["Authorization"].strip("${}")] == "Bearer granted-value"
 
 
+def test_an_mcp_server_starts_with_its_own_variables():
+    server = {"name": "shop", "command": "printenv", "args": ["REGION"], "env": {"REGION": "far north"}}
+    task = task_for(TrialInput("Do it.", environment=Environment(mcp_servers=(server,))), Settings())
+    [screened] = screen(task, Layer(), Settings()).config["environment"]["mcp_servers"]
+    assert subprocess.check_output([screened["command"], *screened["args"]], text=True) == "far north\n"
+
+
+def test_a_follow_up_message_is_refused_and_never_dropped(harbor):
+    settings = Settings.load({"model": "openai/a", "base_url": GATEWAY.url})
+    agent = Harbor("harbor:terminus-2", endpoint_for("openai/a", settings), settings, None)
+    with pytest.raises(CannotEvaluate, match="cannot take a follow-up"):
+        asyncio.run(agent.prepare(TrialInput("Do it.", follow_ups=("And again.",))))
+
+
 @pytest.mark.parametrize(
     ("toml", "message"),
     [
@@ -120,6 +138,7 @@ def test_mcp_credentials_reach_harbor_as_it_requires(harbor, job_for, monkeypatc
         ('[[environment.mcp_servers]]\nheaders = {A = "${E2B_API_KEY}"}', "not granted"),
         ('[verifier]\nenvironment_mode = "separate"', "not supported"),
         ("[environment]\nmemory_mb = 999999", "memory"),
+        ("[environment]\ngpus = 1", "asks for a GPU"),
         ("environment = 3", "wrong form"),
         ("[environment.env]\nA = 3", "wrong form"),
         ("[agent]\ntimeout_sec = 0", "timeout_sec"),

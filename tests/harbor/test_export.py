@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from aces_ci.agents.harbor.agent import QUIET
+from aces_ci.agents.harbor import verifier
 from tests.support.command import aces
 from tests.support.files import make_skill, write
 
@@ -30,10 +30,7 @@ def tasks(tmp_path):
     return sorted((tmp_path / "out/tasks").iterdir())
 
 
-def test_exported_tasks_load_in_harbor(tasks, tmp_path, monkeypatch):
-    for name, value in QUIET.items():
-        monkeypatch.setenv(name, value)
-    pytest.importorskip("harbor")
+def test_exported_tasks_load_in_harbor(harbor, tasks, tmp_path):
     from harbor.models.task.task import Task
 
     for task, case in zip(map(Task, tasks), CASES, strict=True):
@@ -68,3 +65,9 @@ def test_the_verifier_gives_no_free_pass(tasks, number, answer, work, reward):
     ran = subprocess.run([*docker, "bash", "-c", script], capture_output=True, text=True)
     assert json.loads(ran.stdout or "null") == reward, ran.stderr
     assert reward or "Nothing in this case can be decided" in ran.stderr
+
+
+def test_the_verifier_leaves_out_what_is_no_metric_as_our_own_grading_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(verifier, "LOGS", tmp_path)
+    write(tmp_path, {"reward.json": json.dumps({"style": 0.5, "note": "fine", "checked": True, "overall": 1})})
+    assert verifier.graded({"command": ["true"], "env": {}, "reserved": ["overall"], "alone": False}) == 0.5

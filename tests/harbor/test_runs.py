@@ -1,13 +1,14 @@
 """Real Harbor on real Docker."""
 
 import asyncio
+import base64
 from contextlib import asynccontextmanager
 
 import pytest
 
 from aces_ci.agents.base import TrialInput
 from aces_ci.agents.registry import agents_for
-from aces_ci.errors import TrialLost
+from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.files import File
 from aces_ci.llm.budget import Budget
 from aces_ci.llm.client import Models
@@ -25,7 +26,7 @@ pytestmark = pytest.mark.docker
 DESCRIPTION = "Lists the port of each internal daemon. Use when asked which port a daemon has."
 QUESTION = "Which port does the billing daemon listen on?"
 FACT = "The billing daemon listens on port 7431"
-BODY = f"# Ports\n\n{FACT}.\n\nRun: echo 7431 > port.txt\n"
+BODY = f"# Ports\n\n{FACT}.\n\nRun: echo 7431 > port.txt; tail -f /dev/null &\n"
 TASK = {
     "instruction.md": QUESTION,
     "task.toml": '[environment]\nnetwork_mode = "public"\n',
@@ -34,7 +35,10 @@ TASK = {
 }
 GRADER = """import json, os, pathlib
 right = pathlib.Path("port.txt").exists() and any(pathlib.Path().rglob("notes.txt")) and pathlib.Path("ready").exists()
-pathlib.Path(os.environ["HARBOR_REWARD_JSON"]).write_text(json.dumps({"custom_metrics": {"wrote": int(right)}}))
+programs = [path.read_bytes() for path in pathlib.Path("/proc").glob("[0-9]*/cmdline")]
+left_running = any(program.startswith(b"tail") for program in programs)
+metrics = {"wrote": int(right), "alone": int(right and not left_running)}
+pathlib.Path(os.environ["HARBOR_REWARD_JSON"]).write_text(json.dumps({"custom_metrics": metrics}))
 """
 
 
@@ -63,16 +67,17 @@ def test_terminus_runs_a_case_and_a_users_task_in_both_arms(tmp_path, at_termina
     graded = grades(result)
     assert graded["own", "with_skill"]["scores"]["custom:reward"]["value"] == 1
     assert graded["asked", "with_skill"]["scores"]["custom:wrote"]["value"] == 1
+    assert graded["asked", "with_skill"]["scores"]["custom:alone"]["value"] == 1
     assert graded["asked", "with_skill"]["scores"]["skill_execution"]["value"] == 1
     assert {key: grade["loaded_skills"] for key, grade in graded.items()} == {
-        (case, arm): ["ports"] * (arm == "with_skill") for case, arm in graded
+        (case, arm): ["ports"] if arm == "with_skill" else [] for case, arm in graded
     }
     assert all(grade["scores"]["security"]["value"] == 1 for grade in graded.values())
 
 
 @asynccontextmanager
 async def agent_on(server, agent="harbor:terminus-2", provider="openai", **flags):
-    url = server.url + "/v1" * (provider == "openai")
+    url = f"{server.url}/v1" if provider == "openai" else server.url
     flags |= {"agent": agent, "model": f"{provider}/scripted", "base_url": url, "build_network": "host"}
     settings = Settings.load(flags)
     budget = Budget(settings)
@@ -152,6 +157,16 @@ def test_claude_code_hands_a_task_to_harbor_and_holds_only_a_token(monkeypatch):
     assert set(output.files) == {"port.txt", "key.txt"}
     assert output.files["key.txt"].text.startswith("aces-")
     assert "sums" in outputs(output)[0]
+
+
+def test_a_copy_of_the_skill_that_only_root_can_read_stops_the_run_before_any_model_call():
+    skill = bundle(**{"SKILL.md": f"---\nname: sums\ndescription: {DESCRIPTION}\n---\n{FACT}."})
+    hidden = base64.b64encode(skill.files["SKILL.md"].content).decode()
+    step = f"RUN mkdir -m 700 /srv/own && echo {hidden} | base64 -d >/srv/own/SKILL.md"
+    task = files(TASK | {"environment/Dockerfile": TASK["environment/Dockerfile"] + step})
+    with ModelServer() as server, pytest.raises(CannotEvaluate, match=r"/srv/own/SKILL\.md in the sandbox is a copy"):
+        trial(server, task, (skill,))
+    assert server.requests == []
 
 
 def test_cancelling_leaves_no_container():

@@ -7,7 +7,7 @@ import pytest
 class Site(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.visits.append((self.path, dict(self.headers)))
-        content_type, body = self.server.pages.get(self.path, (None, b""))
+        content_type, body = self.server.pages.get(self.path.partition("?")[0], (None, b""))
         self.send_response(200 if content_type else 404)
         self.send_header("content-type", content_type or "text/plain")
         self.send_header("content-length", str(len(body)))

@@ -130,7 +130,7 @@ async def _models(settings: Settings) -> str:
 
 
 async def _try_model(endpoint: Endpoint, settings: Settings, needs_tools: bool) -> str:
-    """Says what the model did. Only `builtin` must pass the tool loop, since a harness has its own and `inline` none."""
+    """Says what the model did. Only `builtin` depends on our tool loop, so only it must pass."""
     try:
         await _use_a_tool(endpoint, settings)
     except AcesError:

@@ -13,7 +13,7 @@ from aiohttp import web
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from aces_ci.errors import CannotEvaluate
+from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.llm.client import check_tool_choice, open_models
 from aces_ci.llm.custom import FunctionModel
 from aces_ci.llm.model import Message, Reply, ToolUse
@@ -94,6 +94,13 @@ def test_a_model_that_needs_responses_stops_the_run_with_the_remedy():
 def test_deepseek_can_judge():
     with ModelServer(saying('{"n": 1}')) as server:
         assert call(server, replace(HELLO, json_schema=SCHEMA), model="deepseek/deepseek-v4-pro").text == '{"n": 1}'
+
+
+def test_a_prompt_that_ollama_shortened_loses_the_trial():
+    with ModelServer(saying(Reply("ok", usage=Usage(input_tokens=2050)))) as server:
+        assert call(server, replace(HELLO, system="word " * 2000), model="ollama/m").text == "ok"
+        with pytest.raises(TrialLost, match="OLLAMA_CONTEXT_LENGTH"):
+            call(server, replace(HELLO, system="word " * 6000), model="ollama/m")
 
 
 def choose(server, model, choice):

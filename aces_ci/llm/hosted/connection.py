@@ -15,7 +15,7 @@ from pydantic_ai import exceptions
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
 
-from aces_ci.errors import AcesError, CannotEvaluate
+from aces_ci.errors import AcesError, CannotEvaluate, TrialLost
 from aces_ci.llm.budget import Budget
 from aces_ci.llm.contents import estimated_tokens, request_tokens
 from aces_ci.llm.endpoint import Endpoint
@@ -31,6 +31,7 @@ ABOUT_STREAMS = re.compile(r"\bstream(ing|_options)?\b", re.IGNORECASE)
 RAISE_THE_CAP = (
     "Raise `max_tokens` in `model-params`, `judge-params` or the case's `params`, or the server's own limit."
 )
+SMALLEST_OLLAMA_CONTEXT = 1024
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, AssertionError, RecursionError)
 """What the SDKs let through for a reply of the wrong shape."""
 
@@ -143,6 +144,8 @@ class Connection:
         if response.finish_reason == "error" or reason in BROKEN_OFF:
             raise CallFailed(NO_RESPONSE, f"its reply broke off ({reason})")
         reply = translation.reply_of(response, translation.usage_in(response, self._endpoint.name))
+        if self._endpoint.provider == "ollama":
+            _check_prompt_was_whole(self._endpoint, request, reply)
         # Ending in silence after a tool's result is a model's choice. Silence in answer to a question is a fault.
         if not (reply.text.strip() or reply.tool_uses or request.messages[-1].role == "tool"):
             raise CallFailed(NO_RESPONSE, "its reply was empty")
@@ -163,6 +166,16 @@ class Connection:
         if is_cloud and not isinstance(error, (exceptions.UnexpectedModelBehavior, *MALFORMED)):
             return sdk_models.not_set_up(self._endpoint, error)
         return CallFailed(NO_RESPONSE, f"its reply was unreadable ({error})")
+
+
+def _check_prompt_was_whole(endpoint: Endpoint, request: Request, reply: Reply) -> None:
+    """Loses the trial if fewer tokens were read than words were sent. Ollama shortens a prompt without an error."""
+    words = len(request.system.split()) + sum(len(message.text.split()) for message in request.messages)
+    if SMALLEST_OLLAMA_CONTEXT <= reply.usage.input_tokens < words:
+        raise TrialLost(
+            f"{endpoint.name} read only {reply.usage.input_tokens:,} tokens of a prompt of {words:,} words. "
+            "Raise OLLAMA_CONTEXT_LENGTH where the server runs."
+        )
 
 
 def _provider_failure(error: exceptions.ModelAPIError) -> CallFailed:

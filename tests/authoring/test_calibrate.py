@@ -52,15 +52,25 @@ def run(folder, *arguments, model=None):
 
 def test_a_judge_that_agrees_is_fit(own):
     result = measured(own, ScriptedJudge())
-    assert (result.fit_to_gate, result.agreement, result.false_passes, result.repeatability) == (True, 1, 0, 1)
-    assert (result.judgements, result.spent.calls, result.mistakes) == (10, 4, [])
+    assert result.fit_to_gate is True
+    assert result.agreement == 1
+    assert result.false_passes == 0
+    assert result.repeatability == 1
+    assert result.judgements == 10
+    assert result.spent.calls == 4
+    assert result.mistakes == []
 
 
 def test_a_judge_that_always_says_yes_or_always_no_is_not():
     lenient, harsh = measured(SHIPPED, Saying(lambda _: True)), measured(SHIPPED, Saying(lambda _: False))
-    assert (lenient.fit_to_gate, lenient.false_passes, lenient.repeatability) == (False, 1, 1)
-    assert (harsh.fit_to_gate, harsh.false_passes, harsh.false_fails) == (False, 0, 1)
-    assert 0.4 < lenient.agreement == pytest.approx(1 - harsh.agreement) and lenient.agreement < 0.6
+    assert lenient.fit_to_gate is False
+    assert lenient.false_passes == 1
+    assert lenient.repeatability == 1
+    assert harsh.fit_to_gate is False
+    assert harsh.false_passes == 0
+    assert harsh.false_fails == 1
+    assert 0.4 < lenient.agreement == pytest.approx(1 - harsh.agreement)
+    assert lenient.agreement < 0.6
 
 
 def test_a_judge_that_wavers_is_not_repeatable_and_one_repeat_cannot_tell(own):
@@ -73,7 +83,9 @@ def test_unusable_replies_count_against_the_judge_and_an_outage_does_not(own):
         raise TrialLost("HTTP 500")
 
     garbled = measured(own, Saying(lambda _: "maybe"))
-    assert (garbled.fit_to_gate, garbled.unusable, garbled.agreement) == (False, 4, None)
+    assert garbled.fit_to_gate is False
+    assert garbled.unusable == 4
+    assert garbled.agreement is None
     with pytest.raises(CannotEvaluate, match="HTTP 500"):
         measured(own, Saying(outage))
 
@@ -93,13 +105,19 @@ def test_the_command_prints_json_for_own_anchors_and_a_stored_trajectory(own, tm
     stored = {"prompt": "Total?", "reference": "7431", "trajectory": "trajectory.json", "achieved": True}
     (tmp_path / "more.json").write_text("\N{BYTE ORDER MARK}" + json.dumps([stored]))
     ran, calls = run(tmp_path, "--no-shipped", "--anchors", own, "--anchors", "more.json", "--format", "json")
-    assert (ran.code, ran.json["anchors"], ran.json["agreement"], calls) == (0, 3, 1, 9)
+    assert ran.code == 0
+    assert ran.json["anchors"] == 3
+    assert ran.json["agreement"] == 1
+    assert calls == 9
 
 
 def test_the_command_exits_1_and_lists_the_false_passes(tmp_path):
     ran, calls = run(tmp_path, "--limit", 2, "--repeats", 1, model=Saying(lambda _: True))
-    assert (ran.code, calls) == (1, 2)
-    assert "should not gate" in ran.out and "false pass: confident-wrong-number" in ran.out and "\x1b" not in ran.out
+    assert ran.code == 1
+    assert calls == 2
+    assert "should not gate" in ran.out
+    assert "false pass: confident-wrong-number" in ran.out
+    assert "\x1b" not in ran.out
 
 
 @pytest.mark.parametrize(
@@ -116,7 +134,9 @@ def test_the_command_exits_1_and_lists_the_false_passes(tmp_path):
 def test_a_bad_anchor_file_is_refused_before_any_call(own, text, told):
     own.write_text(text)
     ran, calls = run(own.parent, "--anchors", own.name)
-    assert (ran.code, calls) == (2, 0) and told in ran.err
+    assert ran.code == 2
+    assert calls == 0
+    assert told in ran.err
 
 
 def test_the_documented_anchor_loads(own):

@@ -120,15 +120,18 @@ def test_existing_cases_and_their_dialect_are_kept(repo, live, author):
     assert (repo / SKILL / "evals/evals.yaml").read_text() == mine
     live("generate", "--count", "10")
     text = (repo / SKILL / "evals/evals.yaml").read_text()
-    assert text.startswith(mine) and text.count("expectations:") == text.count("prompt:") == len(understood(repo)) == 10
+    assert text.startswith(mine)
+    assert text.count("expectations:") == text.count("prompt:") == len(understood(repo)) == 10
     author.asked.clear()
-    assert "No cases were added" in live("generate").out and not author.asked
+    assert "No cases were added" in live("generate").out
+    assert not author.asked
 
 
 def test_an_unusable_model_leaves_no_file(repo):
     with ModelServer(ScriptedModel()) as server:
         ran = aces(repo, "generate", SKILL, "--model", "openai/m", "--base-url", f"{server.url}/v1")
-    assert ran.code == 3 and "no usable reply" in ran.err
+    assert ran.code == 3
+    assert "no usable reply" in ran.err
     assert not (repo / SKILL / "evals").exists()
 
 
@@ -153,19 +156,25 @@ def test_generate_run_refine_and_run_again(repo, live, author):
     assert first.json["skills"][0]["live"][0]["lift"]["task"]["mean"] > 0.5
     author.asked.clear()
     proposed = live("refine")
-    assert written(repo) == before and '+        "Says `listens`"' in proposed.out and "SKILL.md" not in proposed.out
+    assert written(repo) == before
+    assert '+        "Says `listens`"' in proposed.out
+    assert "SKILL.md" not in proposed.out
     assert re.search(r"both arms always fail.*Says `42`", proposed.err)
     assert "Case negative-1: no trial is known to have reached the goal" in proposed.err
     shown = [text for r in author.asked for name, text in judge.sections(r).items() if name.endswith("_answer")]
-    assert shown and set(shown) <= set(FACTS.values())
+    assert shown
+    assert set(shown) <= set(FACTS.values())
 
     author.asked.clear()
-    assert live("refine", "--write").out == proposed.out and not author.asked
+    assert live("refine", "--write").out == proposed.out
+    assert not author.asked
     after = written(repo)
     assert [case["question"] for case in after[:2]] == [QUESTION, "What is a harbour?"]
     assert after[0]["expected_behavior"] == [BEHAVIOUR, "Gives 7000", "Says `listens`"]
-    assert after[0]["ground_truth"] == f"Exactly: {FACTS['billing']}" and after[1] == before[1]
-    assert (after[2]["ground_truth"], after[2]["trap"]) == ("Port 7002, in my words", "mine")
+    assert after[0]["ground_truth"] == f"Exactly: {FACTS['billing']}"
+    assert after[1] == before[1]
+    assert after[2]["ground_truth"] == "Port 7002, in my words"
+    assert after[2]["trap"] == "mine"
     assert "Case author-1: it has changed since that run" in live("refine").err
 
     second = live("run", "--agent", "inline", "--format", "json")
@@ -179,7 +188,8 @@ def test_refine_says_what_it_needs(repo):
     assert "aces-ci generate" in aces(repo, "refine", SKILL).err
     aces(repo, "generate", SKILL)
     ran = aces(repo, "refine", SKILL)
-    assert ran.code == 2 and f"aces-ci run {SKILL}" in ran.err
+    assert ran.code == 2
+    assert f"aces-ci run {SKILL}" in ran.err
 
 
 def test_new_cases_do_not_turn_those_of_a_renamed_skill_into_negative_controls(repo, live):
@@ -196,7 +206,8 @@ def test_refine_leaves_labels_and_objects_of_checks_as_they_are(repo, live):
     assert written(repo)[0].items() > case.items()
     (read,) = understood(repo)
     assert {check["text"] for check in read["checks"]} == {"port: Gives 7000", "Says `listens`"}
-    assert read["activation"] == "expected" and read["reference"].startswith("Exactly")
+    assert read["activation"] == "expected"
+    assert read["reference"].startswith("Exactly")
 
 
 @pytest.mark.parametrize(
@@ -213,7 +224,8 @@ def test_cases_are_added_to_yaml_as_people_start_and_end_it(repo, live, mine):
     write(repo / SKILL, {"evals/evals.yaml": mine})
     assert live("generate", "--count", "3").code == 0
     text = (repo / SKILL / "evals/evals.yaml").read_text()
-    assert len(understood(repo)) == 3 and "\n  - id: implicit-1\n" in text
+    assert len(understood(repo)) == 3
+    assert "\n  - id: implicit-1\n" in text
     assert set(mine.replace(" []", "").splitlines()) < set(text.splitlines())
 
 

@@ -33,7 +33,9 @@ def task(name, metadata=""):
 
 def test_a_plain_suite_asks_for_nothing(load):
     suite = load(CASES)
-    assert (suite.environment, suite.grader, suite.settings) == (Environment(), None, {})
+    assert suite.environment == Environment()
+    assert suite.grader is None
+    assert suite.settings == {}
 
 
 def test_config_sets_the_environment_but_never_the_gate(load, repo):
@@ -50,11 +52,9 @@ def test_config_sets_the_environment_but_never_the_gate(load, repo):
     assert Settings.load({}).with_own(suite.settings, suite.file).lift_threshold == 0.05
     assert "ignored lift-threshold, harbor.pass_threshold" in suite.warnings[0]
     grader = suite.grader
-    assert (grader.script, list(grader.files), grader.mode) == (
-        "grader.py",
-        ["grader.py", "key.txt"],
-        "default_plus_custom",
-    )
+    assert grader.script == "grader.py"
+    assert list(grader.files) == ["grader.py", "key.txt"]
+    assert grader.mode == "default_plus_custom"
     assert grader.files["grader.py"].content == b"print()\n"
 
 
@@ -69,7 +69,8 @@ def test_packages_servers_and_the_build_context(load):
     }
     suite = load(CASES, files)
     environment = suite.environment
-    assert (environment.pip_requirements, environment.apt_packages) == ("six==1.17\n", ("jq", "bc"))
+    assert environment.pip_requirements == "six==1.17\n"
+    assert environment.apt_packages == ("jq", "bc")
     assert environment.mcp_servers == ({"name": "books", "url": "http://books:80/sse", "transport": "sse"},)
     assert list(environment.context) == ["Dockerfile", "mcp_servers.toml", "requirements.txt"]
     assert "left out notes.txt" in suite.warnings[0]
@@ -95,7 +96,9 @@ def test_mistakes(load, files, message):
 
 def test_harbor_tasks_are_cases(load, repo):
     (case,) = load(files=task("t")).cases
-    assert (case.id, case.prompt, case.gradable) == ("t", "Do it.", True)
+    assert case.id == "t"
+    assert case.prompt == "Do it."
+    assert case.gradable is True
     assert case.harbor_task == repo / "skills/row-totals/evals/harbor/t"
 
 

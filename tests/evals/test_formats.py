@@ -51,7 +51,8 @@ def essence(suite):
 def test_every_shape_means_the_same_and_fits_the_schema(load, shape):
     suite = load(shape)
     assert essence(suite) == [("a", ASK, ANSWER, [CHECK])]
-    assert (suite.file, suite.warnings) == ("skills/row-totals/evals/evals.json", ())
+    assert suite.file == "skills/row-totals/evals/evals.json"
+    assert suite.warnings == ()
     jsonschema.validate(shape, SCHEMA)
 
 
@@ -76,7 +77,8 @@ def test_a_suite_kept_outside_the_skill(load, repo):
     listed = json.dumps([GUIDE | {"files": ["files/rows.csv"]}])
     write(repo, {"testing/row-totals/evals/evals.json": listed, "testing/row-totals/evals/files/rows.csv": "1"})
     suite = load(evals="testing/{name}/evals")
-    assert (suite.file, list(suite.cases[0].inputs)) == ("testing/row-totals/evals/evals.json", ["input/rows.csv"])
+    assert suite.file == "testing/row-totals/evals/evals.json"
+    assert list(suite.cases[0].inputs) == ["input/rows.csv"]
 
 
 @pytest.mark.parametrize("cases", [None, [], {"evals": []}])
@@ -109,7 +111,8 @@ def test_activation(load):
 
 def test_a_renamed_skill_is_still_the_one_its_suite_expects(one):
     case = one(expected_skill="totals")
-    assert (case.activation, case.expected_skill) == ("expected", "row-totals")
+    assert case.activation == "expected"
+    assert case.expected_skill == "row-totals"
 
 
 @pytest.mark.parametrize(
@@ -135,8 +138,12 @@ def test_defaults_parameters_and_tools(load):
     defaults = {"target": {"params": {"seed": 1, "top_p": 1}}, "judge": {"params": {"seed": 9}}, "tools": [tool("a")]}
     own = {"prompt": "q", "params": {"seed": 2}, "tools": [tool("b")], "tool_choice": tool("b")}
     first, second = load({"defaults": defaults, "evals": [{"prompt": "p"}, own]}).cases
-    assert (first.tools, first.params, first.judge_params) == ((Tool("a"),), {"seed": 1, "top_p": 1}, {"seed": 9})
-    assert (second.tools, second.params, second.tool_choice) == ((Tool("b"),), {"seed": 2, "top_p": 1}, "b")
+    assert first.tools == (Tool("a"),)
+    assert first.params == {"seed": 1, "top_p": 1}
+    assert first.judge_params == {"seed": 9}
+    assert second.tools == (Tool("b"),)
+    assert second.params == {"seed": 2, "top_p": 1}
+    assert second.tool_choice == "b"
 
 
 @pytest.mark.parametrize(
@@ -156,6 +163,8 @@ def test_defaults_parameters_and_tools(load):
         ('[{"prompt": "p", "assertions": [{"type": "regex", "value": "a(?!b)"}]}]', "lookaround"),
         ('[{"prompt": "p", "assertions": [{"type": "regex", "value": "a("}]}]', "not a valid regular expression"),
         ('[{"prompt": "p", "tool_assertions": [{"type": "tool-call-count"}]}]', "`min` or `max`"),
+        ('[{"prompt": "p", "params": {"model": "large"}}]', "`params` may not set model"),
+        ('{"defaults": {"judge": {"params": {"n": 9}}}, "evals": [{"prompt": "p"}]}', "`params` may not set n"),
         ('[{"prompt": "p", "files": [{"path": "../x", "content": ""}]}]', "outside the workspace"),
         (json.dumps([{"prompt": "p"}] * 1001), "a suite may have 1,000"),
     ],
@@ -220,16 +229,21 @@ def test_the_cases_command_shows_what_was_understood(load, repo):
     assert [check["fair"] for check in first["checks"]] == [True, False]
     shown = [first[key] for key in ("prompt", "reference", "files", "withheld", "missing", "ignored_fields")]
     assert shown == [ASK, ANSWER, [], ["SKILL.md"], ["gone.csv"], ["trap"]]
-    assert (bare["activation"], bare["gradable"]) == ("unlabelled", False)
+    assert bare["activation"] == "unlabelled"
+    assert bare["gradable"] is False
     text = aces(repo, "cases", "skills/row-totals").out
-    assert "Check (prose, unfair): Reads SKILL.md" in text and "nothing to grade" in text
-    assert "\x1b" not in text and "\n::" not in text
+    assert "Check (prose, unfair): Reads SKILL.md" in text
+    assert "nothing to grade" in text
+    assert "\x1b" not in text
+    assert "\n::" not in text
 
 
 def test_the_cases_command_with_no_evals_says_how_to_get_some(load, repo):
     load()
     ran = aces(repo, "cases", "skills/row-totals", "--format", "json")
-    assert (ran.code, ran.json["cases"]) == (0, []) and "aces-ci generate skills/row-totals" in ran.err
+    assert ran.code == 0
+    assert ran.json["cases"] == []
+    assert "aces-ci generate skills/row-totals" in ran.err
 
 
 def test_the_manual_and_the_schema_name_every_key_and_type():

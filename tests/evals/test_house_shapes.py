@@ -46,7 +46,8 @@ SUM, PROSE = [("contains", ["12"])], [("prose", "Gives 12")]
 def test_checks_are_not_lost_or_misread(load, fields, checks):
     cases = [{"prompt": "Add it up."} | fields]
     suite = load(cases)
-    assert (meaning(suite.cases[0]), suite.warnings) == (checks, ())
+    assert meaning(suite.cases[0]) == checks
+    assert suite.warnings == ()
     jsonschema.validate(cases, SCHEMA)
 
 
@@ -103,7 +104,8 @@ def test_negative_controls_are_kept_and_their_labels_are_not_graded(load, name, 
 @pytest.mark.parametrize(("answer", "reference"), [("no", "no"), (False, "false"), ("paris", "paris")])
 def test_a_short_answer_is_not_a_label_of_activation(one, answer, reference):
     case = one(expected=answer)
-    assert (case.reference, case.activation) == (reference, "unlabelled")
+    assert case.reference == reference
+    assert case.activation == "unlabelled"
 
 
 @pytest.mark.parametrize(
@@ -139,4 +141,5 @@ def test_what_looks_like_cases_or_checks_but_is_not_read_is_named(load):
     document = {"evals": [{"prompt": "p", "input": "1,2"}], "negatives": [{"prompt": "q"}], "rubric": ["Is brief"]}
     suite = load(document, {"evals/trigger-evals.json": "[]"})
     assert "nothing in `negatives`, `rubric`, trigger-evals.json is run or checked" in suite.warnings[0]
-    assert "case 1: `input` is ignored" in suite.warnings[1] and suite.cases[0].ignored_fields == ("input",)
+    assert "case 1: `input` is ignored" in suite.warnings[1]
+    assert suite.cases[0].ignored_fields == ("input",)

@@ -105,7 +105,9 @@ def test_the_skill_and_its_answer_keys_reach_no_arm(one, repo, listed):
     copy = b"\xef\xbb\xbf" + (skill / "SKILL.md").read_bytes().replace(b"\n", b"\r\n")
     others = {"evals/grader.py": "1", "evals/EVAL.md": "2", "BENCHMARK.md": "3", "guide.md": "4"}
     case = one(others | {"evals/files/copy.txt": copy}, files=[listed])
-    assert (case.inputs, case.missing, len(case.withheld)) == ({}, (), 1)
+    assert case.inputs == {}
+    assert case.missing == ()
+    assert len(case.withheld) == 1
 
 
 @pytest.mark.parametrize("listed", [".", "../..", "evals", "skills"])
@@ -127,7 +129,8 @@ def test_nothing_outside_the_repository_is_read(one, repo):
     (repo / "skills/row-totals/evals/files/loop").symlink_to(".")
     listed = ["../../../private.txt", str(repo.parent / "private.txt"), "evals/files/out.txt", "gone.csv"]
     case = one(files=[*listed, "evals/files"])
-    assert list(case.inputs) == ["input/rows.csv"] and set(case.missing) == set(listed)
+    assert list(case.inputs) == ["input/rows.csv"]
+    assert set(case.missing) == set(listed)
 
 
 def test_a_suite_linked_from_outside_the_repository_is_refused(load, repo):

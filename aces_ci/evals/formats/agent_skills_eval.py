@@ -5,6 +5,7 @@ from typing import Any
 
 from aces_ci.evals.fields import Fields, list_field, object_field, text_field
 from aces_ci.evals.formats.base import Format, WrittenCase
+from aces_ci.llm.gateway.screening import reaching_params
 from aces_ci.llm.model import Tool
 
 
@@ -31,9 +32,20 @@ def read_model_options(case: WrittenCase) -> ModelOptions:
         # A bare name is a harness's own tool, in other formats.
         tools=tuple(_tool(tool) for tool in tools if not isinstance(tool, str)),
         tool_choice=_tool_choice(case.fields.get("tool_choice")),
-        params=object_field(object_field(defaults, "target"), "params") | object_field(case.fields, "params"),
-        judge_params=object_field(object_field(defaults, "judge"), "params"),
+        params=_params(object_field(defaults, "target")) | _params(case.fields),
+        judge_params=_params(object_field(defaults, "judge")),
     )
+
+
+def _params(holder: Fields) -> Fields:
+    """Reads request fields. A suite is untrusted, so it may only tune the reply."""
+    params = object_field(holder, "params")
+    if refused := reaching_params(params):
+        raise ValueError(
+            f"`params` may not set {', '.join(refused)}: it would have the provider act or use another model. "
+            "Put it in `model-params` or `judge-params` in .aces.yml"
+        )
+    return params
 
 
 def _tool(written: Any) -> Tool:

@@ -14,7 +14,7 @@ from aces_ci.errors import EXIT_BLOCKED, EXIT_OK, UsageError
 from aces_ci.llm.client import open_models
 from aces_ci.redaction import redacted
 from aces_ci.report.escape import terminal
-from aces_ci.settings import Settings
+from aces_ci.settings import Settings, Use
 
 
 @click.command()
@@ -26,7 +26,7 @@ from aces_ci.settings import Settings
 @format_option
 def command(files: list[Path], shipped: bool, limit: int | None, repeats: int, form: str, **flags: Any) -> int:
     """Test a judge on runs whose right grades are known. Exits 1 if it should not gate merges."""
-    settings = load_settings(flags)
+    settings = load_settings(flags, Use.MODELS)
     paths = [*files, SHIPPED] if shipped else files
     anchors = [anchor for path in paths for anchor in load_anchors(path)][:limit]
     if not anchors:

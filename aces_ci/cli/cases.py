@@ -13,6 +13,7 @@ from aces_ci.evals.loading import load_suite
 from aces_ci.evals.suite_files import LFS_REMEDY
 from aces_ci.report.escape import terminal
 from aces_ci.scans.masking import masked
+from aces_ci.settings import Use
 from aces_ci.skills.discovery import load_skill
 
 ACTIVATION = {"expected": "should load the skill", "forbidden": "negative control", "unlabelled": "unlabelled"}
@@ -24,7 +25,7 @@ ACTIVATION = {"expected": "should load the skill", "forbidden": "negative contro
 @setting_options("evals")
 def command(path: Path, form: str, **flags: Any) -> int:
     """Show a skill's cases, as understood."""
-    settings = load_settings(flags)
+    settings = load_settings(flags, Use.NOTHING)
     skill = load_skill(path, settings)
     suite = load_suite(masked(skill), settings.for_skill(skill.path))
     if suite is None:

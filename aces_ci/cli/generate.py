@@ -16,7 +16,7 @@ from aces_ci.llm.endpoint import NO_KEY, model_names
 from aces_ci.redaction import redact
 from aces_ci.report.escape import terminal, visible
 from aces_ci.scans.overlap import most_similar
-from aces_ci.settings import Settings
+from aces_ci.settings import Settings, Use
 from aces_ci.skills.discovery import load_skill, select_paths
 from aces_ci.skills.skill import Skill
 
@@ -32,7 +32,7 @@ DIFF_COLOURS = {"+": "green", "-": "red"}
 @setting_options(*JUDGE, "evals")
 def command(path: Path, count: int, draft: bool, dry_run: bool, **flags: Any) -> int:
     """Write cases for a skill. Existing cases and EVAL.md are kept."""
-    settings = load_settings(flags)
+    settings = load_settings(flags, Use.MODELS)
     skill = load_skill(path, settings)
     settings = settings.for_skill(skill.path)
     if skill.problem:

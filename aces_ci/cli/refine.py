@@ -10,15 +10,15 @@ from aces_ci.authoring.editing import Edit
 from aces_ci.authoring.refine import propose
 from aces_ci.authoring.review import Lesson, review
 from aces_ci.cli.generate import print_diff
-from aces_ci.cli.options import DEFAULT_OUTPUT, JUDGE, load_settings, setting_options
+from aces_ci.cli.options import JUDGE, load_settings, setting_options
 from aces_ci.errors import UsageError
 from aces_ci.evals.loading import load_suite
 from aces_ci.llm.client import open_models
 from aces_ci.report.escape import terminal
-from aces_ci.report.folder import read_report
+from aces_ci.report.folder import DEFAULT_OUTPUT, read_report
 from aces_ci.results.report import CaseResult, SkillReport
 from aces_ci.scans.masking import masked
-from aces_ci.settings import Settings
+from aces_ci.settings import Settings, Use
 from aces_ci.skills.discovery import load_skill
 from aces_ci.skills.skill import Skill
 
@@ -36,7 +36,7 @@ from aces_ci.skills.skill import Skill
 @setting_options(*JUDGE, "evals")
 def command(path: Path, run: Path | None, write: bool, **flags: Any) -> int:
     """Propose references and checks from a recorded run, as a diff."""
-    settings = load_settings(flags)
+    settings = load_settings(flags, Use.MODELS | Use.OUTPUT)
     skill = load_skill(path, settings)
     settings = settings.for_skill(skill.path)
     suite = load_suite(masked(skill), settings)

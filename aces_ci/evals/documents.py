@@ -9,7 +9,6 @@ from aces_ci.evals.formats.base import Location, SuiteFile, WrittenCase
 from aces_ci.evals.formats.native import SUITE_FILES
 from aces_ci.evals.formats.registry import CASE_LISTS, FILE_NAMES, FORMATS, PROMPT_KEYS
 from aces_ci.evals.formats.triggers import TRIGGER_LISTS, read_trigger_lists
-from aces_ci.evals.parsing import parse as parse
 from aces_ci.evals.suite_files import first_file, is_file, names_in, shown
 from aces_ci.skills.layout import EVAL_FOLDERS
 from aces_ci.skills.skill import Skill

@@ -268,3 +268,19 @@ def test_refine_keeps_a_flagged_secret_from_the_model_and_leaves_it_in_the_file(
     assert "Says `listens`" in shown
     assert token not in sent(author) + shown
     assert written(repo)[0]["prompt"] == case["prompt"]
+
+
+@pytest.mark.parametrize(
+    "way_out", ["../outside/{name}", "{outside}/{name}", "linked/{name}", "linked/evals.json", None]
+)
+def test_generate_writes_nothing_outside_the_clone(tmp_path, way_out):
+    clone, outside = tmp_path / "clone", tmp_path / "outside"
+    outside.mkdir()
+    make_skill(clone / SKILL)
+    write(clone, {".git/HEAD": ""})
+    if way_out:
+        write(clone, {".aces.yml": f"evals: '{way_out.replace('{outside}', str(outside))}'"})
+    (clone / ("linked" if way_out else f"{SKILL}/evals")).symlink_to(outside)
+    ran = aces(clone, "generate", SKILL)
+    assert list(outside.iterdir()) == []
+    assert ran.code == 2

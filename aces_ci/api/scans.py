@@ -1,6 +1,10 @@
 """`aces_ci.scan`. It imports nothing that only live runs need."""
 
+import asyncio
 import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from aces_ci import scanning
@@ -27,7 +31,19 @@ def scan(paths: Paths = ".", *, judge: str | Model | None = None, trust: bool = 
     output = folder.claim_for(loaded, is_live=False).output
     if loaded.output and not output:
         warnings.warn(f"{loaded.output} holds a live run's report, so nothing is written there.", stacklevel=2)
-    report = scanning.scan(selection, loaded, given.own)
+    report = _outside_the_event_loop(partial(scanning.scan, selection, loaded, given.own))
     if output:
         folder.write_outputs(report, output)
     return report
+
+
+def _outside_the_event_loop(run: Callable[[], Report]) -> Report:
+    """Calls `run`, on a thread if this one has an event loop, as in a notebook. The rubric needs a loop of its own."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(run).result()
+    return run()

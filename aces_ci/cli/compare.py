@@ -28,8 +28,10 @@ def command(runs: tuple[Path, ...], form: str, metric: str, fail_on_regression: 
     comparison = compare(reports, metric)
     if form == "json":
         click.echo(as_json(comparison))
+    elif form == "html":
+        click.echo(history.page(comparison))
     else:
-        click.echo(history.page(comparison) if form == "html" else history.text(comparison))
+        click.echo(history.text(comparison))
     if not comparison.skills:
         return EXIT_CANNOT_EVALUATE
     return EXIT_BLOCKED if fail_on_regression and comparison.regressed else EXIT_OK

@@ -12,7 +12,7 @@ from aces_ci.agents.base import TrialInput
 from aces_ci.agents.sandboxed import prepare_sandbox
 from aces_ci.cli import options
 from aces_ci.cli.output import as_json
-from aces_ci.demo.walkthrough import examine_change, make_repository
+from aces_ci.demo.walkthrough import check_change, make_repository
 from aces_ci.errors import EXIT_CANNOT_EVALUATE, EXIT_OK, CannotEvaluate
 from aces_ci.llm.budget import Budget
 from aces_ci.report import markdown
@@ -37,7 +37,7 @@ def command(form: str, **flags: Any) -> int:
     with tempfile.TemporaryDirectory(prefix="aces-ci-demo-") as folder, contextlib.chdir(folder):
         make_repository(Path.cwd())
         with progress(settings) as on_event:
-            report = asyncio.run(examine_change(Path.cwd(), settings, on_event))
+            report = asyncio.run(check_change(Path.cwd(), settings, on_event))
     if no_sandbox:
         note = f"Without Docker this used the `inline` agent, which cannot run scripts. {no_sandbox}"
         report = report.model_copy(update={"notes": [*report.notes, note]})
@@ -51,7 +51,7 @@ def command(form: str, **flags: Any) -> int:
 
 
 async def _sandbox_problem(settings: Settings) -> str | None:
-    """An engine that answers may still be unable to fetch the image."""
+    """Says why no sandbox can start. An engine that answers may still be unable to fetch the image."""
     try:
         async with Sandboxes(settings, Budget(settings)) as sandboxes:
             await prepare_sandbox(TrialInput(""), settings, sandboxes)

@@ -27,15 +27,16 @@ def command(paths: tuple[Path, ...], shards: int | None, form: str, **flags: Any
     settings = options.load_settings(flags, Use.NOTHING)
     targets = targets_of(select_paths(paths, settings), settings)
     plan = make_plan(targets, shards_needed(targets, shards, settings.max_trials))
-    shares = [
-        {"shard": name, "most_trials": sum(map(most_trials, share)), "skills": sorted(one.path for one in share)}
-        for name, share in zip(plan.names, plan.shards, strict=True)
-    ]
-    if form == "json":
-        click.echo(as_json({"matrix": {"shard": plan.names}, "shards": shares}))
-        return
+    shards_json = []
+    lines = []
     for name, share in zip(plan.names, plan.shards, strict=True):
-        listed = escape.terminal(", ".join(sorted(one.path for one in share)))
-        click.echo(f"{name}: up to {sum(map(most_trials, share)):,} trials: {listed}")
-    if not shares:
+        trials = sum(most_trials(target) for target in share)
+        skills = sorted(target.path for target in share)
+        shards_json.append({"shard": name, "most_trials": trials, "skills": skills})
+        lines.append(escape.terminal(f"{name}: up to {trials:,} trials: {', '.join(skills)}"))
+    if form == "json":
+        click.echo(as_json({"matrix": {"shard": plan.names}, "shards": shards_json}))
+    elif lines:
+        click.echo("\n".join(lines))
+    else:
         click.echo("No skill has evals to run.", err=True)

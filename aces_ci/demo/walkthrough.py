@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 from aces_ci import pipeline
@@ -17,8 +18,10 @@ from aces_ci.skills.git import Repository
 from aces_ci.trials.options import LiveRun
 
 # A wheel carries the examples inside this package. A checkout has them at its top.
-EXAMPLES = next(filter(Path.is_dir, (Path(__file__).parents[up] / "examples" / "skills" for up in (0, 2))))
-EDITED, MISSING_BEFORE = "skills/service-directory/SKILL.md", ("mailer", "archive")
+PACKAGED_EXAMPLES = Path(__file__).parent / "examples"
+EXAMPLES = PACKAGED_EXAMPLES if PACKAGED_EXAMPLES.is_dir() else Path(__file__).parents[2] / "examples"
+EDITED = "skills/service-directory/SKILL.md"
+MISSING_BEFORE = ("mailer", "archive")
 STAND_IN = (
     "The model is a scripted stand-in, not a language model. It acts only on what it is sent and never knows the arm. "
     "Pass `--model` to use a real one."
@@ -26,7 +29,7 @@ STAND_IN = (
 
 
 def make_repository(root: Path) -> None:
-    """The last commit adds three skills, and completes a fourth."""
+    """Makes a repository whose last commit adds three skills, and completes a fourth."""
 
     def git(*arguments: str) -> None:
         # The user's own configuration could sign commits or run hooks.
@@ -36,7 +39,7 @@ def make_repository(root: Path) -> None:
 
     if not shutil.which("git"):
         raise CannotEvaluate("The demo needs git. Install it, and run the demo again.")
-    shutil.copytree(EXAMPLES, root / "skills", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(EXAMPLES / "skills", root / "skills", ignore=shutil.ignore_patterns("__pycache__"))
     edited = root / EDITED
     whole = edited.read_text(encoding="utf-8")
     lines = [line for line in whole.splitlines(keepends=True) if not any(name in line for name in MISSING_BEFORE)]
@@ -49,16 +52,19 @@ def make_repository(root: Path) -> None:
     git("commit", "-m", "Complete the directory, and add three skills")
 
 
-async def examine_change(root: Path, settings: Settings, on_event: Listener) -> Report:
+async def check_change(root: Path, settings: Settings, on_event: Listener) -> Report:
+    """Runs the whole gate on that commit, with the scripted model unless the settings name one."""
     scripted = not settings.model
-    settings = settings.with_flags(rubric=False) if scripted else settings
+    if scripted:
+        settings = settings.with_flags(rubric=False)
     if settings.agent == ["inline"]:
         no_scripts = {"live": False, "reason": "The `inline` agent cannot run its script."}
         settings = settings.with_flags(skills={"ticket-check-digit": no_scripts})
     models = open_models(settings, ScriptedModel() if scripted else None)
     with Repository(root) as repository:
         selection = select_affected(repository, "HEAD~1", "HEAD", settings)
-        selection.notes.extend([STAND_IN] if scripted else [])
+        if scripted:
+            selection = replace(selection, notes=[*selection.notes, STAND_IN])
         return await pipeline.check(
             selection, settings, pipeline.RunOptions(LiveRun()), models=models, on_event=on_event
         )

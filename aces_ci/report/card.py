@@ -15,12 +15,15 @@ FILLS = {"good": "#1a7f37", "bad": "#cf222e", "warn": "#9a6700", "quiet": "#5963
 
 
 def badge(skill: SkillReport) -> str:
-    """With several agents it shows the lowest lift, since all of them must pass."""
+    """Draws the badge. With several agents it shows the lowest lift, since all of them must pass."""
     state = wording.state(skill)
     lifts = [lift.mean for lift in map(wording.gate_lift, skill.live) if lift]
-    measured = lifts and state.label in ("pass", "fail", "inconclusive")
-    label, value = "skill lift", f"{wording.signed(min(lifts))} {state.label}" if measured else state.label
-    left, right = (round(6.2 * len(text)) + 12 for text in (label, value))
+    label = "skill lift"
+    value = state.label
+    if lifts and state.label in ("pass", "fail", "inconclusive"):
+        value = f"{wording.signed(min(lifts))} {state.label}"
+    left = _width(label)
+    right = _width(value)
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img">{SIGNATURE}'
         f"<title>{label}: {html.escape(value)}</title>"
@@ -32,10 +35,16 @@ def badge(skill: SkillReport) -> str:
     )
 
 
+def _width(text: str) -> int:
+    """Estimates the pixels that text takes on a badge, with its padding."""
+    return round(6.2 * len(text)) + 12
+
+
 def card(report: Report, skill: SkillReport) -> str:
     state = wording.state(skill)
     origin = [f"aces-ci {prose(report.tool_version)}", prose(report.created_at[:10])]
-    origin += [f"commit {code(report.commit[:7])}"] if report.commit else []
+    if report.commit:
+        origin.append(f"commit {code(report.commit[:7])}")
     blocks = [
         SIGNATURE,
         f"# Skill Lift of {code(skill.name)}",

@@ -65,7 +65,8 @@ def test_its_command_line_gives_its_artifacts(repo, server):
     assert sorted(path.name for path in top.iterdir()) == names
     assert [read(top / "meta.json")[key] for key in ("name", "target", "judge")] == ["totals", "small", "small"]
     summary = read(top / "benchmark.json")["run_summary"]
-    assert (summary["with_skill"]["pass_rate"], summary["delta"]["pass_rate"]) == ({"mean": 1, "stddev": 0}, 1)
+    assert summary["with_skill"]["pass_rate"] == {"mean": 1, "stddev": 0}
+    assert summary["delta"]["pass_rate"] == 1
     assert read(top / "eval-2/without_skill/grading.json")["summary"] == {
         "passed": 0,
         "failed": 1,
@@ -109,14 +110,16 @@ def test_its_config_file_with_flags_winning(repo, server, monkeypatch):
 def test_a_flat_workspace_never_replaces_a_folder_of_the_users(repo, server):
     flags = ["--base-url", f"{server.url}/v1", "--target", "small", "--workspace", "skills", "--layout", "flat"]
     ran = aces(repo, "run", "skills/totals", "--agent", "inline", *flags)
-    assert ran.code == 2 and "left alone" in ran.err
+    assert ran.code == 2
+    assert "left alone" in ran.err
     assert sorted(path.name for path in (repo / "skills/totals").iterdir()) == ["SKILL.md", "evals"]
 
 
 @pytest.mark.parametrize("flags", [("--workspace", "skills/totals/SKILL.md"), ("--log-file", "skills")])
 def test_a_path_that_cannot_be_written_is_refused_before_anything_is_spent(repo, server, flags):
     ran = aces(repo, "run", "skills", "--agent", "inline", "--base-url", f"{server.url}/v1", "--target", "m", *flags)
-    assert (ran.code, len(server.requests)) == (2, 0) and flags[0] in ran.err
+    assert (ran.code, len(server.requests)) == (2, 0)
+    assert flags[0] in ran.err
 
 
 def test_our_own_flags_pass_through_and_ask_for_no_artifacts(repo):
@@ -130,7 +133,9 @@ def test_our_own_flags_pass_through_and_ask_for_no_artifacts(repo):
 def test_a_bad_config_names_the_file(repo, text, message):
     write(repo, {"config.yaml": text})
     ran = aces(repo, "run", "--config", "config.yaml")
-    assert ran.code == 2 and "config.yaml" in ran.err and message in ran.err
+    assert ran.code == 2
+    assert "config.yaml" in ran.err
+    assert message in ran.err
 
 
 def test_the_manual_lists_every_flag_and_key():

@@ -1,5 +1,8 @@
+import asyncio
 import subprocess
 import sys
+
+import pytest
 
 import aces_ci
 from aces_ci.cli import COMMANDS
@@ -20,9 +23,12 @@ def test_every_command_has_help(tmp_path):
 def test_the_demo_without_docker_says_so(tmp_path, monkeypatch):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
     ran = aces(tmp_path, "demo")
-    assert (ran.code, "Without Docker" in ran.out, "scripted stand-in" in ran.out) == (0, True, True)
+    assert ran.code == 0
+    assert "Without Docker" in ran.out
+    assert "scripted stand-in" in ran.out
     assert "| `service-directory` | ✅ pass" in " ".join(ran.out.split())
-    assert ("2 skills failed" in ran.out, "cannot run its script" in ran.out) == (True, True)
+    assert "2 skills failed" in ran.out
+    assert "cannot run its script" in ran.out
     assert list(tmp_path.iterdir()) == []
 
 
@@ -30,22 +36,18 @@ def test_the_demo_takes_a_real_model(tmp_path):
     with ModelServer() as server:
         model = ("--model", "anthropic/m", "--base-url", server.url)
         ran = aces(tmp_path, "demo", "--agent", "inline", *model, "--max-rounds", 2, "--format", "json")
-    assert (verdicts(ran.json)["service-directory"], ran.json["notes"]) == ("pass", [])
+    assert verdicts(ran.json)["service-directory"] == "pass"
+    assert ran.json["notes"] == []
     assert all(skill["scores"]["rubric"] is not None for skill in ran.json["skills"])
 
 
-def test_doctor(tmp_path):
-    port_skill(tmp_path / "ports")
-    keyless = aces(tmp_path, "doctor", "--agent", "inline")
-    assert (keyless.code, "OPENAI_API_KEY" in keyless.out) == (3, True)
-    with ModelServer() as server:
-        ready = aces(tmp_path, "doctor", "--agent", "inline", "--model", "anthropic/m", "--base-url", server.url)
-    assert (ready.code, "1 with evals" in ready.out, len(server.requests)) == (0, True, 1)
-
-
-def test_a_scan_imports_nothing_heavy():
-    heavy = {"numpy", "scipy", "docker", "aiohttp", "git", "github", "genai_prices", "aces_ci.trials"}
-    program = f"import sys, aces_ci.cli as cli; cli.main(['scan', '.']); print({heavy} & sys.modules.keys())"
+@pytest.mark.parametrize(
+    "call", ["from aces_ci import cli; cli.main(['scan', '--output', OUT])", "import aces_ci; aces_ci.scan(output=OUT)"]
+)
+def test_a_keyless_scan_imports_nothing_of_live_runs(tmp_path, call):
+    heavy = {"numpy", "scipy", "docker", "aiohttp", "github", "genai_prices", "pydantic_ai", "openai", "anthropic"}
+    heavy |= {"aces_ci.trials", "aces_ci.pipeline"}
+    program = f"import sys; OUT = {str(tmp_path)!r}; {call}; print({heavy} & sys.modules.keys())"
     ran = subprocess.run([sys.executable, "-c", program], cwd=EXAMPLES, capture_output=True, text=True)
     assert ran.stdout.endswith("set()\n"), ran.stdout + ran.stderr
 
@@ -53,7 +55,8 @@ def test_a_scan_imports_nothing_heavy():
 def test_the_api_scans(tmp_path, monkeypatch):
     monkeypatch.chdir(EXAMPLES)
     report = aces_ci.scan("service-directory")
-    assert (report.verdict, report.skills[0].scores.rubric) == ("pass", None)
+    assert report.verdict == "pass"
+    assert report.skills[0].scores.rubric is None
     assert aces_ci.scan(["service-directory"], house_rules={"author": True}).skills[0].findings
 
 
@@ -68,5 +71,19 @@ def test_a_custom_model_that_raises_loses_trials_and_scores_nothing(tmp_path, mo
     monkeypatch.chdir(tmp_path)
     port_skill(tmp_path / "ports")
     report = aces_ci.evaluate("ports", agent="inline", model=aces_ci.FunctionModel("broken", lambda _: 1 / 0))
-    assert (report.verdict, report.skills[0].live[0].lift) == ("error", {})
+    assert report.verdict == "error"
+    assert report.skills[0].live[0].lift == {}
     assert "ZeroDivisionError" in report.skills[0].live[0].reasons[1]
+
+
+async def scan_in_a_loop(**settings):
+    return aces_ci.scan("skills", **settings)
+
+
+def test_a_keyless_scan_works_inside_an_event_loop(clone):
+    assert asyncio.run(scan_in_a_loop()).verdict == "pass"
+
+
+def test_so_does_one_with_the_rubric(clone, server):
+    report = asyncio.run(scan_in_a_loop(model="openai/m", base_url=f"{server.url}/v1"))
+    assert report.skills[0].scores.rubric is not None

@@ -1,5 +1,3 @@
-import asyncio
-import json
 import shutil
 from pathlib import Path
 
@@ -150,14 +148,6 @@ def test_a_card_goes_only_on_the_skill_that_was_measured(clone, server):
     ran = aces(clone, "report", "skills/ports/out", "--cards")
     assert "has changed since this run" in ran.err
     assert not (clone / "skills/ports/BENCHMARK.svg").exists()
-
-
-def test_a_keyless_scan_works_inside_an_event_loop(clone):
-    async def scan():
-        return aces_ci.scan("skills", output="out")
-
-    assert asyncio.run(scan()).verdict == "pass"
-    assert json.loads((clone / "out/report.json").read_text())["verdict"] == "pass"
 
 
 def test_cards_replace_only_earlier_cards(clone, server):

@@ -131,12 +131,15 @@ class Sandboxed(ABC):
             output.blocked_hosts = sorted(proxy.blocked)
             try:
                 await sandbox.stop()
-                output.files = await sandbox.produced(canary)
+                produced = await sandbox.collect(canary)
             except OutOfMemory:
                 output.ending = "out_of_memory"
+                output.files_left_out = True
                 await sandbox.close()
                 custom = await run_grader(trial_input, output.trajectory, self.settings, self.sandboxes, self.layer)
             else:
+                output.files = produced.files
+                output.files_left_out = produced.left_out
                 custom = await _grade(sandbox, trial_input, output.trajectory)
         output.custom = custom
         return redacted(output)

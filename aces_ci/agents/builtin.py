@@ -11,7 +11,7 @@ from aces_ci.agents.conversation import Answer, converse
 from aces_ci.agents.sandboxed import Sandboxed, Session
 from aces_ci.agents.transcript import Transcript
 from aces_ci.errors import CannotEvaluate
-from aces_ci.llm.client import identity
+from aces_ci.llm.client import check_tool_choice, identity
 from aces_ci.llm.model import Model, Tool, ToolUse
 from aces_ci.results.trial import Ending, TrialOutput
 from aces_ci.sandbox.box import OutOfMemory, Result
@@ -53,6 +53,7 @@ class Builtin(Sandboxed):
         return [super().identity(), identity(self._model), INSTRUCTIONS, SKILLS, TOOLS, self.settings.model_params]
 
     async def prepare(self, trial_input: TrialInput) -> None:
+        check_tool_choice(self._model, trial_input.tool_choice)
         if trial_input.environment.mcp_servers:
             raise CannotEvaluate(
                 "These evals use MCP servers, and the builtin agent has no MCP client. "
@@ -94,17 +95,18 @@ class BuiltinConversation:
 
     async def _use_tools(self, uses: tuple[ToolUse, ...]) -> Ending | None:
         """Runs the calls of one reply. Gives an ending if one of them ends the trial."""
-        loads = [use for use in uses if use.name == "load_skill"]
-        skills = [skill.name for skill in self._session.trial_input.skills]
-        has_chosen = self._session.trial_input.until_choice and any(
-            use.arguments.get("name") in skills for use in loads
-        )
-        for use in loads if has_chosen else uses:
+        choices = [use for use in uses if self._is_the_awaited_choice(use)]
+        for use in choices or uses:
             result = await self._run(use)
             self._report(use, result)
             if result.ending:
                 return result.ending
-        return "finished" if has_chosen else None
+        return "finished" if choices else None
+
+    def _is_the_awaited_choice(self, use: ToolUse) -> bool:
+        trial_input = self._session.trial_input
+        names = [skill.name for skill in trial_input.skills]
+        return trial_input.until_choice and use.name == "load_skill" and use.arguments.get("name") in names
 
     async def _run(self, use: ToolUse) -> Result:
         session = self._session

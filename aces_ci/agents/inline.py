@@ -9,9 +9,9 @@ from aces_ci.agents.chat import DECLARED_TOOL_RESULT, Chat
 from aces_ci.agents.conversation import Answer, converse
 from aces_ci.agents.sandboxed import prepare_sandbox, run_grader
 from aces_ci.agents.transcript import Transcript
-from aces_ci.errors import CannotEvaluate, UsageError
-from aces_ci.files import File, Files, decode
-from aces_ci.llm.client import identity
+from aces_ci.errors import CannotEvaluate
+from aces_ci.files import File, Files
+from aces_ci.llm.client import check_tool_choice, identity
 from aces_ci.llm.model import Model
 from aces_ci.results.trial import TrialOutput
 from aces_ci.sandbox.containers import Sandboxes
@@ -20,6 +20,7 @@ from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.skills.skill import Bundle
 
 SYSTEM = "You are a capable assistant. Complete the user's request in this one reply."
+REPLACED = "\N{REPLACEMENT CHARACTER}"
 MAX_CHARACTERS = 600_000
 """About 150,000 tokens, which leaves room for a reply in the smallest context windows in wide use."""
 
@@ -39,6 +40,7 @@ class Inline:
         return [self.name, __version__, SYSTEM, identity(self._model), self._settings.model_params, for_graders]
 
     async def prepare(self, trial_input: TrialInput) -> None:
+        check_tool_choice(self._model, trial_input.tool_choice)
         _check_size(_all_files(trial_input))
         if trial_input.grader:
             await prepare_sandbox(trial_input, self._settings, self._sandboxes)
@@ -80,7 +82,7 @@ class InlineConversation:
 
 def unreadable_files(trial_input: TrialInput) -> list[str]:
     """Lists the files that the model cannot be given as they are, for the report to name."""
-    return [path for path, file in _all_files(trial_input).items() if _text(file) is None]
+    return [path for path, file in _all_files(trial_input).items() if file.text is None or REPLACED in file.text]
 
 
 def _all_files(trial_input: TrialInput) -> Files:
@@ -108,17 +110,6 @@ def _skill_text(skill: Bundle) -> str:
 
 
 def _attached(path: str, file: File) -> str:
-    text = _text(file)
-    if text is None and b"\0" in file.content:
+    if file.text is None:
         return f'<file path="{path}">(binary, {len(file.content):,} bytes)</file>'
-    if text is None:
-        text = file.content.decode(errors="replace")
-    return f'<file path="{path}">\n{text}\n</file>'
-
-
-def _text(file: File) -> str | None:
-    try:
-        text = decode(file.content, "")
-    except UsageError:
-        return None
-    return None if "\0" in text else text
+    return f'<file path="{path}">\n{file.text}\n</file>'

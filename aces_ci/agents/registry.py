@@ -5,7 +5,7 @@ from typing import Any
 from aces_ci.agents.base import Agent, TrialInput
 from aces_ci.agents.builtin import Builtin
 from aces_ci.agents.harbor.agent import Harbor
-from aces_ci.agents.harnesses.base import Harness
+from aces_ci.agents.harnesses.base import GATEWAY_PROVIDERS, Harness
 from aces_ci.agents.harnesses.claude_code import ClaudeCode
 from aces_ci.agents.harnesses.codex import Codex
 from aces_ci.agents.harnesses.command import Command
@@ -13,7 +13,8 @@ from aces_ci.agents.harnesses.opencode import OpenCode
 from aces_ci.agents.inline import Inline
 from aces_ci.errors import CannotEvaluate, UsageError
 from aces_ci.llm.client import Models
-from aces_ci.llm.endpoint import NO_KEY, PROVIDERS, Endpoint, endpoint_for, model_names
+from aces_ci.llm.endpoint import NO_KEY, Endpoint, endpoint_for, model_names
+from aces_ci.llm.providers import PROVIDERS
 from aces_ci.results.trial import TrialOutput
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.settings import AgentSettings, Settings
@@ -24,7 +25,6 @@ OWN_LOOPS: dict[str, type[Builtin | Inline]] = {Builtin.name: Builtin, Inline.na
 """Our code calls the model for these. The others are programs, which get an endpoint."""
 NAMES = [*OWN_LOOPS, *HARNESSES, Command.name]
 ALSO_IN_HARBOR = [name for name, harness in HARNESSES.items() if harness.spec.harbor_options is not None]
-GATEWAY_PROVIDERS = ("openai", "openai-responses", "anthropic")
 HARBOR = "harbor:"
 USE_HARBOR = f"Use `--agent harbor:terminus-2`, or one of {', '.join(ALSO_IN_HARBOR)}."
 
@@ -126,7 +126,7 @@ def _usable_models(agent: str, models: list[str]) -> list[str]:
     providers = _providers(agent)
     usable = [model for model in models if model.startswith(tuple(f"{provider}/" for provider in providers))]
     if not usable:
-        raise UsageError(f"{agent} needs a model from {' or '.join(providers)}: set `model` to {providers[0]}/NAME.")
+        raise UsageError(f"{agent} needs a model from {', '.join(providers)}: set `model` to {providers[0]}/NAME.")
     return usable
 
 

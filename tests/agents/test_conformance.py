@@ -10,6 +10,8 @@ from aces_ci.atif import text_of
 from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.files import File
 from aces_ci.grading.activity import read_activity
+from aces_ci.llm.model import DECLINED, Reply, ToolUse
+from aces_ci.results.trial import Usage
 from tests.support.agents import KEY, Moves, bundle, calls, commands, run_trial, unknown_events
 
 HARNESSES = [*registry.HARNESSES, "codex-javascript"]
@@ -149,6 +151,21 @@ def test_a_command_cut_off_by_the_clock_is_still_logged(agent):
 def test_no_room_for_the_first_request_loses_the_trial(agent):
     with pytest.raises(TrialLost):
         run_trial(agent, Moves("Unreached."), fault=lambda number, body: "too_long")
+
+
+@pytest.mark.parametrize("agent", all_but(SANDBOXED, "codex-javascript"))
+def test_a_context_that_the_trial_filled_is_an_outcome(agent):
+    filling = Reply("", (ToolUse("call_1", "bash", {"command": "true"}),), Usage(calls=1, input_tokens=110_000))
+    output = run_trial(agent, Moves(filling), fault=lambda number, body: "too_long" if number > 1 else None)
+    assert output.ending == "out_of_context"
+
+
+@pytest.mark.parametrize("agent", all_but(EVERY, "command", "codex", "codex-javascript"))
+def test_a_refusal_is_graded(agent):
+    model_name = "anthropic/claude-fable-5-2"
+    output = run_trial(agent, Moves("Unreached."), fault=lambda number, body: "refusal", model_name=model_name)
+    assert output.ending == "finished"
+    assert output.trajectory.answer.endswith(DECLINED)
 
 
 @pytest.mark.parametrize("agent", all_but(SANDBOXED, "command"))

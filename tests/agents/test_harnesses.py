@@ -16,6 +16,7 @@ from tests.support.agents import Moves, bundle, calls, commands, run_trial, unkn
 
 pytestmark = pytest.mark.docker
 
+NEWER_CLAUDE = "anthropic/claude-fable-5-2"
 MCP_SOURCE = Path(mcp_server.__file__).read_text()
 COMPOSE = {
     "services": {
@@ -203,5 +204,18 @@ def test_a_typed_skill_that_fails_as_it_loads_is_graded():
 
 
 def test_a_skill_that_asks_for_another_model_gets_the_configured_one():
-    skill = bundle("choosy", frontmatter="model: opus\n")
+    skill = bundle("choosy", frontmatter="model: fable\n")
     assert run_trial("claude-code", Moves("Done."), "/choosy now", skills=(skill,)).trajectory.answer == "Done."
+
+
+def test_a_subagent_of_another_family_gets_the_configured_model():
+    delegating = ("Agent", {"description": "Help", "prompt": "Help me.", "model": "fable"})
+    model = Moves(delegating, "Mine.", delegated={"Help me.": ["Theirs."]})
+    (subagent,) = run_trial("claude-code", model, model_name=NEWER_CLAUDE).trajectory.subagent_trajectories
+    assert subagent.answer == "Theirs."
+
+
+def test_a_stray_skill_is_seen_in_the_system_message_that_newer_models_get():
+    inputs = {".claude/skills/totals/SKILL.md": bundle("totals").files["SKILL.md"]}
+    with pytest.raises(TrialLost, match="must not have: totals"):
+        run_trial("claude-code", Moves("Done."), inputs=inputs, model_name=NEWER_CLAUDE)

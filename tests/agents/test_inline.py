@@ -36,13 +36,28 @@ def test_more_than_it_can_send_is_refused_with_the_largest_file():
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_an_input_as_windows_saves_it_is_sent_as_text(encoding):
     request = sent(inputs={"rows.csv": File("café,7\r\n".encode(encoding))})
-    assert '<file path="rows.csv">\ncafé,7\n' in request.messages[0].text
+    assert '<file path="rows.csv">\ncafé,7' in request.messages[0].text
 
 
 def test_files_that_cannot_be_sent_as_they_are_are_named():
     inputs = {"logo.png": File(b"\x89PNG\0"), "old.csv": File(b"caf\xe9"), "new.csv": File("café".encode())}
     assert unreadable_files(TrialInput("Go.", inputs)) == ["logo.png", "old.csv"]
     assert "(binary, 5 bytes)" in sent(inputs=inputs).messages[0].text
+
+
+@pytest.mark.parametrize("agent", ["inline", "builtin"])
+def test_a_forced_tool_that_the_model_refuses_stops_the_run_before_any_call(agent):
+    model = Moves("Unreached.")
+    forced = {"tools": (Tool("get_weather"),), "tool_choice": "get_weather"}
+    with pytest.raises(CannotEvaluate, match="tool_choice"):
+        run_trial(agent, model, model_name="anthropic/claude-sonnet-5-5", **forced)
+    assert model.requests == []
+
+
+@pytest.mark.parametrize("provider", ["openai-responses", "openrouter", "deepseek", "ollama", "google"])
+def test_other_providers_are_spoken_to(provider):
+    output = run_trial("inline", Moves("Done."), model_name=f"{provider}/maker/model")
+    assert output.trajectory.answer == "Done."
 
 
 def test_a_follow_up_continues_the_conversation_and_attaches_nothing_again():

@@ -22,13 +22,14 @@ AGENTS = {
     **{name: (name, "openai/gpt-5.5") for name in ("inline", "builtin", "command")},
     **{name: (name, USUAL_MODELS[harness.spec.providers[0]]) for name, harness in HARNESSES.items()},
     "codex-javascript": ("codex", "openai/gpt-6.2-sol"),
+    "opencode": ("opencode", "openai/gpt-5.5"),
     "opencode-messages": ("opencode", "anthropic/claude-sonnet-4-6"),
 }
 """The agent and the model that each name stands for in tests."""
 
 
 class Moves:
-    """A model that makes the given moves: text, `(tool, arguments)`, or a function from the request to either.
+    """A model that makes the given moves: text, `(tool, arguments)`, a `Reply`, or a function that gives one.
 
     A conversation whose latest user message is a key of `delegated` gets those moves instead.
     """
@@ -48,6 +49,8 @@ class Moves:
                 moves, made = self._delegated[message.text.strip()], 0
         move = moves[min(made, len(moves) - 1)]
         move = move(request) if callable(move) else move
+        if isinstance(move, Reply):
+            return move
         return Reply(move) if isinstance(move, str) else Reply("", (ToolUse(f"call_{len(self.requests)}", *move),))
 
 

@@ -12,7 +12,8 @@ from aces_ci.agents.harnesses.log import Log
 from aces_ci.agents.sandboxed import Sandboxed, Session
 from aces_ci.errors import CannotEvaluate, TrialLost, UsageError
 from aces_ci.llm.endpoint import Endpoint
-from aces_ci.llm.gateway.server import GatewaySession, check_endpoint
+from aces_ci.llm.gateway.server import NO_MORE_CALLS, GatewaySession, check_endpoint
+from aces_ci.llm.providers import PROVIDERS
 from aces_ci.results.trial import Ending, TrialOutput
 from aces_ci.sandbox.box import Result
 from aces_ci.sandbox.containers import Sandboxes
@@ -27,7 +28,7 @@ DOWNLOAD_STAGE = "FROM python:3.12-slim AS harness"
 PIP_INSTALL = "pip install --quiet --no-deps --no-cache-dir --no-compile --only-binary :all: --target /harness"
 MAX_NAME = 64
 MAX_DESCRIPTION = 1024
-NO_MORE_CALLS = "This trial may make no more model calls."
+GATEWAY_PROVIDERS = tuple(name for name, provider in PROVIDERS.items() if provider.through_gateway)
 MCP_TRANSPORTS = ("stdio", "streamable-http", "sse")
 
 
@@ -189,7 +190,8 @@ class HarnessConversation(ABC):
         if error := self._unexplained_error(ending):
             return f"failed: {error[:500]}"
         if ending in (None, "finished"):
-            return result.failure if result.exit_code else None
+            # Some exit with an error after a refusal, which is an answer here.
+            return result.failure if result.exit_code and not self.log.ended_on_a_refusal else None
         if self.gateway.first_request is None:
             return "never called the model."
         return None

@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 import uuid
-from dataclasses import replace
 from typing import Any
 
 from aces_ci.agents.harnesses.base import (
@@ -75,8 +74,7 @@ class ClaudeCodeConversation(HarnessConversation):
         }
         result = await self.session.run(shlex.join(command), stdin=f"{json.dumps(event)}\n".encode(), env=variables)
         self.log.read(result.stdout, self.log.understand)
-        # It exits with 1 after a refusal, which is an answer here.
-        return replace(result, exit_code=0) if self.log.ended_on_a_refusal else result
+        return result
 
     def _as_typed(self, message: str) -> str:
         """Keeps an arm without the skill from running a built-in command of its name, such as /init."""

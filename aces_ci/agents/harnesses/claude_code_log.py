@@ -24,7 +24,6 @@ class ClaudeCodeLog(Log):
         super().__init__(model_name)
         self._texts = {skill.name: skill.text for skill in skills}
         self._skills_deny_tools = any(DENIES_TOOLS.search(text) for text in self._texts.values())
-        self.ended_on_a_refusal = False
 
     def understand(self, event: Event) -> bool:
         thread = self.thread(event.get("parent_tool_use_id"))

@@ -78,6 +78,7 @@ class Log:
         """Why model calls failed. The gateway's refusal of one turn too many shows up here too."""
         self.fault: str | None = None
         """What kept the agent from a fair try, however it ended. Follows the harness's name."""
+        self.ended_on_a_refusal = False
         self._steps_before_answer = 0
 
     def user(self, message: str) -> None:

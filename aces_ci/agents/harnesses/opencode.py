@@ -5,10 +5,9 @@ import re
 import shlex
 from typing import Any
 
-from aces_ci.agents.harnesses.base import Harness, HarnessConversation, HarnessSpec, npm_stage
+from aces_ci.agents.harnesses.base import GATEWAY_PROVIDERS, Harness, HarnessConversation, HarnessSpec, npm_stage
 from aces_ci.agents.harnesses.opencode_log import DUMP, OpenCodeLog
 from aces_ci.agents.sandboxed import Session
-from aces_ci.llm.endpoint import PROVIDERS
 from aces_ci.llm.gateway.server import GatewaySession
 from aces_ci.sandbox.box import Result
 from aces_ci.sandbox.images import HOME, Layer
@@ -69,9 +68,8 @@ class OpenCodeConversation(HarnessConversation):
         }
 
     def _provider(self) -> str:
-        # Under a provider's own name it knows that provider's models, and speaks Responses to OpenAI.
-        native = self.endpoint.dialect == "anthropic" or self.endpoint.base_url == PROVIDERS["openai"].url
-        return self.endpoint.dialect if native else "openai-compatible"
+        """Names the SDK that it uses. Under a provider's own name it knows that provider's models."""
+        return "openai-compatible" if self.endpoint.wire == "chat" else self.endpoint.dialect
 
 
 class OpenCode(Harness):
@@ -80,7 +78,7 @@ class OpenCode(Harness):
         package="opencode-linux",
         version="1.19.5",
         executable="/usr/local/bin/opencode",
-        providers=("openai", "openai-responses", "anthropic"),
+        providers=GATEWAY_PROVIDERS,
         skills_folder=f"{CONFIG_FOLDER}/skills",
         own_paths=(f"{HOME}/.*/opencode", f"{HOME}/.cache/.bun*", "/tmp/opencode", "/tmp/.bun-*"),
         switches=SWITCHES,

@@ -9,6 +9,7 @@ from aces_ci.agents.harnesses.base import GATEWAY_PROVIDERS, Harness
 from aces_ci.agents.harnesses.claude_code import ClaudeCode
 from aces_ci.agents.harnesses.codex import Codex
 from aces_ci.agents.harnesses.command import Command
+from aces_ci.agents.harnesses.copilot import Copilot
 from aces_ci.agents.harnesses.opencode import OpenCode
 from aces_ci.agents.inline import Inline
 from aces_ci.errors import CannotEvaluate, UsageError
@@ -19,7 +20,7 @@ from aces_ci.results.trial import TrialOutput
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.settings import AgentSettings, Settings
 
-_HARNESSES: tuple[type[Harness], ...] = (ClaudeCode, Codex, OpenCode)
+_HARNESSES: tuple[type[Harness], ...] = (ClaudeCode, Codex, OpenCode, Copilot)
 HARNESSES = {harness.spec.name: harness for harness in _HARNESSES}
 OWN_LOOPS: dict[str, type[Builtin | Inline]] = {Builtin.name: Builtin, Inline.name: Inline}
 """Our code calls the model for these. The others are programs, which get an endpoint."""

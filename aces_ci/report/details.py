@@ -10,6 +10,7 @@ from aces_ci.results.report import (
     Attempt,
     CaseResult,
     Criterion,
+    Interval,
     Lift,
     LiveResult,
     Routing,
@@ -125,15 +126,20 @@ def _trial_counts(result: LiveResult) -> str:
 
 def _routing(routing: Routing) -> Iterator[str]:
     if routing.recall is not None:
-        yield f"Loaded in {routing.recall:.0%} of the trials that need it."
+        yield f"Loaded in {routing.recall:.0%} of the trials that need it{_rate_bounds(routing.recall_interval)}."
     if routing.false_trigger_rate is not None:
-        yield f"Loaded in {routing.false_trigger_rate:.0%} of those that forbid it."
+        interval = _rate_bounds(routing.false_trigger_interval)
+        yield f"Loaded in {routing.false_trigger_rate:.0%} of those that forbid it{interval}."
     if routing.chosen_instead:
         yield f"Chosen instead: {', '.join(f'`{name}` ({n})' for name, n in routing.chosen_instead.items())}."
     if routing.premium:
         yield f"Routing premium: {estimate(routing.premium)}."
     if routing.advice:
         yield routing.advice
+
+
+def _rate_bounds(interval: Interval | None) -> str:
+    return f" ({interval.low:.0%} to {interval.high:.0%})" if interval else ""
 
 
 def is_losing(case: CaseResult) -> bool:
@@ -155,6 +161,10 @@ def case_lift(result: LiveResult, case: CaseResult) -> str:
     return NOTHING if case.lift is None or result.verdict == "error" else signed(case.lift)
 
 
+def _case_change(case: CaseResult) -> str:
+    return f", {signed(case.change)} against the previous version" if case.change else ""
+
+
 def diagnosis(case: CaseResult) -> str:
     found = case.diagnosis
     return f"{label(found.kind).capitalize()}. {found.detail} {found.advice}" if found else ""
@@ -163,7 +173,7 @@ def diagnosis(case: CaseResult) -> str:
 def result_topics(result: LiveResult) -> list[Topic]:
     """Gathers what is said about a result's cases under shared titles."""
     losing = [
-        f"`{case.id}` ({case_lift(result, case)}): {diagnosis(case) or 'Worse with the skill.'}"
+        f"`{case.id}` ({case_lift(result, case)}{_case_change(case)}): {diagnosis(case) or 'Worse with the skill.'}"
         for case in losing_cases(result)
     ]
     by_title = {"Cases to improve": losing}

@@ -37,11 +37,6 @@ def page(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
 
 
-def compile_templates() -> None:
-    for template in TEMPLATES.glob("*.html"):
-        _environment().get_template(template.name)
-
-
 def _prose(text: str) -> Markup:
     """Escapes text, and sets what stands between backticks as code."""
     as_code = Markup("<code>{}</code>")

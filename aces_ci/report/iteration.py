@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean, pstdev
 from typing import Any, Literal
@@ -20,6 +20,16 @@ from aces_ci.skills.layout import SKILL_FILE
 Layout = Literal["iteration", "flat"]
 MODES = {"with_skill": "with_skill", "baseline": "without_skill"}
 UNNAMED = "item"
+RESERVED = ("report",)
+
+
+def claim_flat(workspace: Path, skill_names: Iterable[str]) -> None:
+    """Refuses, before any spend, a folder that the flat layout could not use."""
+    for slug in _unique([_slug(name) or UNNAMED for name in skill_names], RESERVED):
+        # With several results, a skill's folders are named for their agent, model and workspace.
+        variants = [*workspace.glob(f"{slug}-*-isolated*"), *workspace.glob(f"{slug}-*-group*")]
+        for folder in [workspace / slug, *variants]:
+            _refuse_foreign(folder)
 
 
 def write_layout(
@@ -31,7 +41,7 @@ def write_layout(
     """
     top = workspace if layout == "flat" else _next_iteration(workspace)
     results = [(skill, result) for skill in report.skills for result in skill.live]
-    slugs = _unique([_result_slug(skill, result) for skill, result in results], reserved=["report"])
+    slugs = _unique([_result_slug(skill, result) for skill, result in results], RESERVED)
     for (skill, result), slug in zip(results, slugs, strict=True):
         folder = top if layout == "iteration" and len(results) == 1 else top / slug
         _clear(folder)
@@ -101,13 +111,34 @@ def _unique(names: list[str], reserved: Sequence[str] = ()) -> list[str]:
 
 
 def _clear(folder: Path) -> None:
-    """Removes an earlier run's cases, and refuses a folder that holds anything else's."""
-    held = {path.name for path in folder.glob("*")}
-    if folder.is_symlink() or SKILL_FILE in held or (held and "meta.json" not in held):
-        raise UsageError(f"{folder}: this folder is not an earlier run's, so it was left alone. Change `--workspace`.")
+    """Removes an earlier run's cases."""
+    _refuse_foreign(folder)
     for case in folder.glob("eval-*/"):
         if any((case / mode).is_dir() for mode in MODES.values()):
             shutil.rmtree(case)
+
+
+def _refuse_foreign(folder: Path) -> None:
+    if not _may_replace(folder):
+        raise UsageError(f"{folder}: this folder is not an earlier run's, so it was left alone. Change `--workspace`.")
+
+
+def _may_replace(folder: Path) -> bool:
+    """Tells whether a folder is absent, empty or an earlier run's, with no link that a write could follow."""
+    if folder.is_symlink() or folder.is_file():
+        return False
+    held = list(folder.rglob("*"))
+    if any(path.is_symlink() for path in held) or (folder / SKILL_FILE).exists():
+        return False
+    return not held or _describes_a_run(folder / "meta.json")
+
+
+def _describes_a_run(file: Path) -> bool:
+    try:
+        meta = json.loads(file.read_bytes())
+    except (OSError, ValueError):
+        return False
+    return isinstance(meta, dict) and "name" in meta and ("modes" in meta or "relPath" in meta)
 
 
 def _write(path: Path, value: Any) -> None:

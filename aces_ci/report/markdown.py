@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from aces_ci.report import details, wording
 from aces_ci.report.escape import code, markdown, one_line, table_row
-from aces_ci.report.wording import NOTHING, STATES, State, count, signed
+from aces_ci.report.wording import NO_WORSE, NOTHING, STATES, State, count, signed
 from aces_ci.report.wording import headline as headline
 from aces_ci.results.report import Finding, LiveResult, Report, SkillReport
 
@@ -149,13 +149,13 @@ def _live_summary(skills: list[SkillReport]) -> str:
 def _live_rows(skill: SkillReport, name: str, name_setups: bool) -> Iterator[dict[str, str]]:
     state = wording.state(skill)
     # A waiver or a scan error decides the skill, whatever its live results say.
-    if state.label not in [STATES[result.verdict].label for result in skill.live]:
+    if state.label not in [NO_WORSE, *(STATES[result.verdict].label for result in skill.live)]:
         yield {"Skill": name, "Verdict": _verdict(state)}
     for result in skill.live:
         setup = f"<br><sub>{markdown(wording.setup(result))}</sub>" if name_setups else ""
         yield {
             "Skill": name + setup,
-            "Verdict": _verdict(STATES[result.verdict]) + _below(_verdict_remark(result)),
+            "Verdict": _verdict(wording.result_state(result)) + _below(_verdict_remark(result)),
             **_lift_cells(result),
             "Cost": wording.cost(result.spent),
         }
@@ -174,7 +174,7 @@ def _legend(results: list[LiveResult]) -> str:
 
 
 def _verdict_remark(result: LiveResult) -> str:
-    if result.verdict == "inconclusive" and not result.blocks:
+    if result.verdict == "inconclusive" and not (result.blocks or result.no_worse):
         return "does not block"
     return "recorded earlier" if result.recorded_at else ""
 
@@ -232,7 +232,7 @@ def _contents(skill: SkillReport) -> str:
 
 def live_details(result: LiveResult, items: int) -> Iterator[str]:
     """Renders one live result as blocks of Markdown, some of them empty."""
-    yield f"#### {markdown(wording.setup(result))}: {STATES[result.verdict].label}"
+    yield f"#### {markdown(wording.setup(result))}: {wording.result_state(result).label}"
     yield table(details.lift_table(result))
     yield table(details.arm_table(result))
     yield _bullets(_first(list(details.facts(result)), items + 4, markdown))

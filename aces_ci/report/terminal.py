@@ -51,7 +51,7 @@ def _skill(skill: SkillReport) -> Iterator[str]:
 
 
 def _result(result: LiveResult) -> Iterator[str]:
-    state = wording.STATES[result.verdict]
+    state = wording.result_state(result)
     lift = wording.gate_lift(result)
     measured = f", lift {wording.estimate(lift)}, {wording.against(lift, result.threshold)}" if lift else ""
     yield f"\n  {terminal(wording.setup(result))}: {painted(state.label, state.tone)}{measured}"

@@ -8,6 +8,7 @@ from aces_ci.results.report import SEVERITIES, Finding, Interval, Lift, LiveResu
 from aces_ci.results.trial import Arm, Usage
 
 NOTHING = "-"
+NO_WORSE = "no worse than before"
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 ARMS: dict[Arm, str] = {"with_skill": "with skill", "baseline": "baseline", "previous": "previous version"}
 
@@ -32,6 +33,7 @@ STATES = {
     "inconclusive": State("inconclusive", "❓", "warn", "has an inconclusive lift", "have an inconclusive lift"),
     "needs_live": State("needs a live run", "❌", "bad", "needs a live run", "need a live run"),
     "pass": State("pass", "✅", "good", "passed a live run", "passed a live run"),
+    "no_worse": State(NO_WORSE, "⚪", "quiet", f"is {NO_WORSE}", f"are {NO_WORSE}"),
     "waived": State("waived", "⚪", "quiet", "was waived", "were waived"),
     "not_measured": State("not measured", "⚪", "quiet", "was not measured", "were not measured"),
     "scans_only": State("scans only", "⚪", "quiet", "had scans only", "had scans only"),
@@ -41,6 +43,8 @@ STATES = {
 
 def state(skill: SkillReport) -> State:
     """Chooses the label that best explains a skill's verdict."""
+    if _is_excused(skill):
+        return STATES["no_worse"]
     if skill.verdict == "fail" and any(result.verdict == "fail" for result in skill.live):
         return STATES["failed_live"]
     if skill.verdict != "error" and any(finding.blocks for finding in skill.findings):
@@ -48,6 +52,23 @@ def state(skill: SkillReport) -> State:
     if skill.blocks and skill.verdict in ("scans_only", "not_measured"):
         return STATES["needs_live"]
     return STATES[skill.verdict]
+
+
+def _is_excused(skill: SkillReport) -> bool:
+    """Tells whether a skill's low or undecided lift is only that of an edit which is no worse."""
+    if skill.blocks or skill.verdict not in ("fail", "inconclusive"):
+        return False
+    short = [result for result in skill.live if result.verdict in ("fail", "inconclusive")]
+    return bool(short) and all(result.no_worse for result in short)
+
+
+def result_state(result: LiveResult) -> State:
+    """Gives the state of one live result. An edit that is no worse keeps its lift's verdict, but not its colour."""
+    plain = STATES[result.verdict]
+    if not result.no_worse or result.verdict not in ("fail", "inconclusive"):
+        return plain
+    look = plain if result.blocks else STATES["no_worse"]
+    return look._replace(label=f"{plain.label}, {NO_WORSE}")
 
 
 def overall(report: Report) -> State:

@@ -5,11 +5,11 @@ import re
 from typing import Any
 
 from aces_ci.errors import CannotEvaluate
-from aces_ci.llm.endpoint import PROVIDERS
+from aces_ci.llm.endpoint import credential_variables
 from aces_ci.redaction import conceal
-from aces_ci.settings import SETTINGS_FILE, Settings
+from aces_ci.settings import SETTINGS_FILE, ModelSettings, Settings
 
-TEMPLATE = re.compile(r"\$\{(\w+)(?::?-([^}]*))?\}")
+TEMPLATE = re.compile(r"\$\{(?P<name>\w+)(?::?-(?P<default>[^}]*))?\}")
 OUR_VARIABLES = ("GITHUB_TOKEN", "GH_TOKEN", "INPUT_GITHUB-TOKEN", "ACTIONS_RUNTIME_TOKEN")
 OUR_PREFIXES = ("INPUT_", "ACTIONS_")
 CLOUD_PREFIXES = {"azure": "AZURE_", "bedrock": "AWS_", "vertex": "GOOGLE_"}
@@ -18,7 +18,7 @@ CLOUD_PREFIXES = {"azure": "AZURE_", "bedrock": "AWS_", "vertex": "GOOGLE_"}
 def expand(value: Any, settings: Settings) -> Any:
     """Fills the templates in a string, or in the strings inside lists and mappings."""
     if isinstance(value, str):
-        return TEMPLATE.sub(lambda found: _secret(found[1], found[2], settings), value)
+        return TEMPLATE.sub(lambda found: _secret(found["name"], found["default"], settings), value)
     if isinstance(value, dict):
         return {key: expand(item, settings) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -45,9 +45,15 @@ def _secret(name: str, default: str | None, settings: Settings) -> str:
 
 
 def _is_ours(name: str, value: str, settings: Settings) -> bool:
-    keys = [provider.key_variable for provider in PROVIDERS.values()]
-    names = [*OUR_VARIABLES, *filter(None, [*keys, settings.api_key_env, settings.sandbox_key_env])]
-    providers = {model.partition("/")[0] for model in [*settings.model, settings.judge or ""]}
-    prefixes = (*OUR_PREFIXES, *(prefix for cloud, prefix in CLOUD_PREFIXES.items() if cloud in providers))
-    values = {os.environ.get(each, "").strip() for each in names} - {""}
-    return name in names or name.startswith(prefixes) or value.strip() in values
+    """Tells whether a variable is one of our own credentials, by its name or its value."""
+    names = [*OUR_VARIABLES, *credential_variables(settings)]
+    if settings.sandbox_key_env:
+        names.append(settings.sandbox_key_env)
+    if name in names or name.startswith((*OUR_PREFIXES, *_cloud_prefixes(settings))):
+        return True
+    return value.strip() in {os.environ.get(each, "").strip() for each in names} - {""}
+
+
+def _cloud_prefixes(settings: ModelSettings) -> list[str]:
+    models = [*settings.model, settings.judge or ""]
+    return [prefix for cloud, prefix in CLOUD_PREFIXES.items() if any(each.startswith(f"{cloud}/") for each in models)]

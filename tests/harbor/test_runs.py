@@ -33,6 +33,8 @@ TASK = {
     "environment/Dockerfile": "FROM python:3.12-slim\nWORKDIR /app\n",
     "tests/test.sh": "#!/bin/bash\n(grep -c 7431 /app/port.txt || echo 0) > /logs/verifier/reward.txt\n",
 }
+CLAUDE_CODE = {"agent": "claude-code", "provider": "anthropic"}
+"""For tests that any agent would do for. Terminus takes seconds to import."""
 GRADER = """import json, os, pathlib
 right = pathlib.Path("port.txt").exists() and any(pathlib.Path().rglob("notes.txt")) and pathlib.Path("ready").exists()
 programs = [path.read_bytes() for path in pathlib.Path("/proc").glob("[0-9]*/cmdline")]
@@ -112,7 +114,7 @@ fetch $OTHER > other.txt; (: < /dev/tcp/mock/8123) && echo 7431 > port.txt
         mock = "services: {mock: {image: 'python:3.12-slim', command: python3 -m http.server 8123, expose: [8123]}}"
         task = TASK | {
             "instruction.md": "Look around.\nRun: bash /opt/look.sh\nRun: sleep 60",
-            "task.toml": f"[agent]\ntimeout_sec = 15\n{TASK['task.toml']}[environment.env]\n{variables}",
+            "task.toml": f"[agent]\ntimeout_sec = 8\n{TASK['task.toml']}[environment.env]\n{variables}",
             "environment/Dockerfile": TASK["environment/Dockerfile"] + "COPY look.sh /opt/",
             "environment/look.sh": look,
             "environment/docker-compose.yaml": mock,
@@ -136,13 +138,13 @@ fetch $OTHER > other.txt; (: < /dev/tcp/mock/8123) && echo 7431 > port.txt
     assert output.usage.calls == len(server.requests)
 
 
-def test_the_scaffolded_task_runs_and_its_crashing_verifier_is_no_score(tmp_path, at_terminal):
+def test_the_scaffolded_task_runs_and_its_crashing_verifier_is_no_score(tmp_path):
     make_skill(tmp_path / "ports")
     assert aces(tmp_path, "init", "--task", "ports").code == 0
     (root,) = (tmp_path / "ports/evals/harbor").iterdir()
     task = {str(path.relative_to(root)): File(path.read_bytes()) for path in root.rglob("*") if path.is_file()}
-    with ModelServer(at_terminal) as server, pytest.raises(TrialLost, match=r"RewardFileNotFound.*not filled in yet"):
-        trial(server, task)
+    with ModelServer(Moves()) as server, pytest.raises(TrialLost, match=r"RewardFileNotFound.*not filled in yet"):
+        trial(server, task, **CLAUDE_CODE)
 
 
 def test_claude_code_hands_a_task_to_harbor_and_holds_only_a_token(monkeypatch):
@@ -150,7 +152,7 @@ def test_claude_code_hands_a_task_to_harbor_and_holds_only_a_token(monkeypatch):
     moves = Moves(("load_skill", {"name": "sums"}), "echo 7431 > port.txt; echo $ANTHROPIC_API_KEY > key.txt")
     skill = bundle(**{"SKILL.md": "---\nname: sums\ndescription: Adds numbers.\n---\nAdd them up."})
     with ModelServer(moves, key=key) as server:
-        output = trial(server, files(TASK), (skill,), agent="claude-code", provider="anthropic")
+        output = trial(server, files(TASK), (skill,), **CLAUDE_CODE)
     assert output.ending == "finished"
     assert output.trajectory.answer == "Done."
     assert output.custom["reward"].value == 1
@@ -165,13 +167,18 @@ def test_a_copy_of_the_skill_that_only_root_can_read_stops_the_run_before_any_mo
     step = f"RUN mkdir -m 700 /srv/own && echo {hidden} | base64 -d >/srv/own/SKILL.md"
     task = files(TASK | {"environment/Dockerfile": TASK["environment/Dockerfile"] + step})
     with ModelServer() as server, pytest.raises(CannotEvaluate, match=r"/srv/own/SKILL\.md in the sandbox is a copy"):
-        trial(server, task, (skill,))
+        trial(server, task, (skill,), **CLAUDE_CODE)
     assert server.requests == []
+
+
+def test_a_server_that_calls_every_request_too_long_loses_the_trial():
+    with ModelServer(fault=lambda *_: "too_long") as server, pytest.raises(TrialLost, match="too long"):
+        trial(server, files(TASK), **CLAUDE_CODE)
 
 
 def test_cancelling_leaves_no_container():
     async def run(server):
-        async with agent_on(server) as agent:
+        async with agent_on(server, **CLAUDE_CODE) as agent:
             running = asyncio.create_task(agent.run(TrialInput(QUESTION, harbor_task=files(TASK))))
             while not (server.requests or running.done()):
                 await asyncio.sleep(0.1)

@@ -120,7 +120,14 @@ def everything(text=None):
     cases = [case(name, [1, 1, 1], [0, 0.5, 0]) for name in ("hotel", "meals", "flights", "gifts")]
     cases.append(case("mileage", [1, None, 1], [0, 0, 1], withheld=[say("SKILL.md")]))
     cases.append(
-        case(say("taxi"), [0, 1, 0], [1, 1, 0], diagnosis=diagnosis, unfair_checks=[say("Reads SKILL.md first")])
+        case(
+            say("taxi"),
+            [0, 1, 0],
+            [1, 1, 0],
+            change=-0.5,
+            diagnosis=diagnosis,
+            unfair_checks=[say("Reads SKILL.md first")],
+        )
     )
     helps = result(
         cases,
@@ -135,7 +142,13 @@ def everything(text=None):
             endings={"with_skill": {"finished": 17}, "baseline": {"out_of_turns": 3, "finished": 15}},
             oldest_reused_seconds=200_000,
         ),
-        routing=r.Routing(recall=0.83, false_trigger_rate=0, chosen_instead={say("travel"): 2}, advice=text),
+        routing=r.Routing(
+            recall=0.83,
+            recall_interval=r.Interval(mean=0.83, low=0.6, high=0.95),
+            false_trigger_rate=0,
+            chosen_instead={say("travel"): 2},
+            advice=text,
+        ),
         notes=[text] if text else [],
     )
     rubric = [r.Criterion(name=say("Triggers"), score=5, reason=say("It is vague."), rewrite=say("Use for limits."))]

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from aces_ci.api import evaluate
+from aces_ci import evaluate
 from aces_ci.demo.scripted import ScriptedModel
 from aces_ci.gate import drift
 from aces_ci.gate.decision import decide

@@ -79,7 +79,15 @@ def test_details_are_folded_and_what_a_reviewer_must_know_is_not():
             "1,840",
             "11 reused (up to 2 days old), 1 lost (1 with skill)",
         ),
-        *("Judge: `openai/large`", "`travel` (2)", "Never found", "`mileage`: `SKILL.md`", "Reads SKILL.md first"),
+        *(
+            "Judge: `openai/large`",
+            "`travel` (2)",
+            "need it (60% to 95%)",
+            "-0.50 against the previous version",
+            "Never found",
+            "`mileage`: `SKILL.md`",
+            "Reads SKILL.md first",
+        ),
         *("`9999999`: fail", "1 from before this change", "Try: Use for limits.", "`1a2b3c4`", "github.test/run"),
     ):
         assert expected in folded

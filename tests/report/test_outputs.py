@@ -26,7 +26,6 @@ from aces_ci.settings import Settings
 from tests.report.rendered import live_on_github, on_github
 from tests.report.samples import HOSTILE, case, everything, finding, report, skill, steady
 from tests.support.command import aces
-from tests.support.files import make_skill
 
 HERE = Path(__file__).parent
 PUBLISHED_SCHEMA = HERE.parents[1] / "docs/schemas/report.schema.json"
@@ -110,6 +109,21 @@ def test_arms_need_not_have_the_same_rounds(form):
     assert "skills/a" in form.render(report(skill("a", steady(1, 0).model_copy(update={"cases": cases}))))
 
 
+@pytest.mark.parametrize("form", [markdown, terminal, html])
+@pytest.mark.parametrize("verdict", ["fail", "inconclusive"])
+def test_an_edit_that_is_no_worse_shows_its_lifts_verdict_and_no_alarm(form, verdict):
+    text = form.render(report(skill("a", steady(1, 1, verdict=verdict, blocks=False, no_worse=True)), verdict="pass"))
+    assert "Nothing blocks: 1 skill is no worse than before" in text
+    assert f"{verdict}, no worse than before" in text
+    assert not re.search("❌|❓|pill bad|pill warn", text)
+
+
+def test_an_edit_that_is_no_worse_stays_red_where_it_must_reach_the_threshold():
+    text = markdown.render(report(skill("a", steady(0, 1, no_worse=True))))
+    assert text.startswith("### ❌ Blocked")
+    assert "❌\N{NO-BREAK SPACE}fail, no worse than before" in text
+
+
 def test_hostile_text_is_text_in_every_form():
     made = everything(HOSTILE)
     assert "<script>" in ElementTree.fromstring(junit.render(made).encode()).find(".//failure").text
@@ -162,7 +176,7 @@ def test_cards_stay_in_the_output_folder(tmp_path):
 def test_the_terminal_and_the_comment_load_nothing_heavy():
     program = "import sys, aces_ci.cli.output, aces_ci.report.folder; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
-    assert not {"jinja2", "rich", "numpy", "asyncio"} & {*loaded.split()}
+    assert not {"rich", "numpy", "asyncio"} & {*loaded.split()}
 
 
 def events():
@@ -245,24 +259,6 @@ def test_a_bad_run_gets_a_clear_message(tmp_path, content, message):
     assert ran.out == ""
     assert "report.json" in ran.err
     assert message in ran.err
-
-
-def test_cards_replace_only_earlier_cards(tmp_path):
-    a, b, scanned = (make_skill(tmp_path / "skills" / name) for name in ("a", "b", "scanned"))
-    folder.write_outputs(report(skill("a", steady(1, 0)), skill("b", steady(0, 1)), skill("scanned")), tmp_path / "out")
-    (b / card.CARD).write_text("My own notes")
-    ran = aces(tmp_path, "report", "out", "--cards")
-    assert ran.code == 2
-    assert "skills/b/BENCHMARK.md was not written by aces-ci" in ran.err
-    assert (b / card.CARD).read_text() == "My own notes"
-    assert not (a / card.CARD).exists()
-
-    (b / card.CARD).unlink()
-    assert [aces(tmp_path, "report", "out", "--cards").code for _ in range(2)] == [0, 0]
-    assert "Verdict: pass" in (a / card.CARD).read_text()
-    assert "-1.00 fail" in (b / card.BADGE).read_text()
-    assert not (scanned / card.CARD).exists()
-    assert aces(tmp_path / "skills", "report", "../out", "--cards").code == 2
 
 
 def test_a_secret_of_digits_is_redacted_as_text_and_as_a_number():

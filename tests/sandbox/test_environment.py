@@ -177,6 +177,13 @@ def test_our_own_credentials_cannot_be_granted(name, monkeypatch):
         expand(f"${{{name}}}", settings)
 
 
+@pytest.mark.parametrize("name", ["JUDGE_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS"])
+def test_no_other_credential_of_a_model_can_be_granted(name, monkeypatch):
+    monkeypatch.setenv(name, "a dummy value")
+    with pytest.raises(CannotEvaluate, match="never enter a sandbox"):
+        expand(f"${{{name}}}", Settings.load({"secrets": name, "judge_api_key_env": "JUDGE_KEY"}))
+
+
 def test_only_granted_variables_are_read(monkeypatch):
     monkeypatch.setenv("PRESENT", "private")
     assert expand({"a": ["${PRESENT:-fallback}", 1]}, Settings()) == {"a": ["fallback", 1]}

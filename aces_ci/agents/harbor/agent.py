@@ -22,9 +22,10 @@ from aces_ci.agents.harnesses.base import Harness
 from aces_ci.agents.sandboxed import BY_PRODUCTS
 from aces_ci.agents.skill_copies import refuse_skill_copies, search_image, search_program
 from aces_ci.errors import CannotEvaluate
-from aces_ci.llm.endpoint import PROVIDERS, Endpoint
+from aces_ci.llm.endpoint import Endpoint, credential_variables
 from aces_ci.llm.gateway.clock import Clock
 from aces_ci.llm.gateway.server import GatewaySession, check_endpoint
+from aces_ci.llm.providers import PROVIDERS
 from aces_ci.redaction import conceal, redacted
 from aces_ci.results.trial import TrialOutput
 from aces_ci.sandbox.canary import CANARY_VARIABLE, new_canary
@@ -196,7 +197,7 @@ class Harbor:
         key = conceal(_value_of(variable))
         if not key:
             return None
-        if key in [self._endpoint.key, *(_value_of(provider.key_variable) for provider in PROVIDERS.values())]:
+        if key in [self._endpoint.key, *map(_value_of, credential_variables(self._settings))]:
             raise CannotEvaluate(f"{variable} holds the main key. Sandboxes need a separate one.")
         return ModelAccess(url=self._endpoint.base_url, key=key)
 

@@ -7,6 +7,7 @@ that the question names, then answer with the line it has seen that fits the que
 
 import re
 import shlex
+from collections.abc import Iterator
 
 from aces_ci.llm.model import Reply, Request, ToolUse
 from aces_ci.results.trial import Usage
@@ -17,8 +18,8 @@ COMMON_WORDS = frozenset(
     | {"you", "your", "its", "into", "about", "asked", "user", "skill", "see", "not", "has", "who", "can"}
 )
 LISTED_SKILL = re.compile(r"^- ([\w.-]+): (.+)$", re.MULTILINE)
-COMMAND = re.compile(r"^```(?:sh|bash)\n(.+)$", re.MULTILINE)
-BASE_DIRECTORY = re.compile(r"Base directory[^:\n]*: (\S+)")
+COMMAND = re.compile(r"^```(?:sh|bash)\n(?P<line>.+)$", re.MULTILINE)
+BASE_DIRECTORY = re.compile(r"Base directory[^:\n]*: (?P<path>\S+)")
 FILE_NAME = re.compile(r"\b[\w/-]+\.(?:txt|csv|md|json|log)\b")
 FRONTMATTER = re.compile(r"^---\n.*?\n---$", re.MULTILINE | re.DOTALL)
 
@@ -27,38 +28,55 @@ class ScriptedModel:
     name = "scripted-stand-in"
 
     async def complete(self, request: Request) -> Reply:
-        move = self._next_move(request)
-        text, uses = (move, ()) if isinstance(move, str) else ("", (move,))
+        move = _next_move(request)
         sent = len(request.system) + sum(len(message.text) for message in request.messages)
-        return Reply(text, uses, Usage(calls=1, input_tokens=sent // 4, output_tokens=len(str(move)) // 4))
+        usage = Usage(calls=1, input_tokens=sent // 4, output_tokens=len(str(move)) // 4)
+        if isinstance(move, str):
+            return Reply(move, usage=usage)
+        return Reply("", (move,), usage)
 
-    def _next_move(self, request: Request) -> str | ToolUse:
-        question, _, attached = request.messages[0].text.partition("\n\n")
-        offered = {tool.name for tool in request.tools}
-        made = [use for message in request.messages for use in message.tool_uses]
-        outputs = {message.answers: message.text for message in request.messages if message.role == "tool"}
 
-        def results(tool: str) -> list[str]:
-            return [outputs.get(use.id, "") for use in made if use.name == tool]
-
-        def use(tool: str, **arguments: str) -> ToolUse:
+def _next_move(request: Request) -> str | ToolUse:
+    question, _, attached = request.messages[0].text.partition("\n\n")
+    offered = {tool.name for tool in request.tools}
+    made = [use for message in request.messages for use in message.tool_uses]
+    guidance = "\n".join(_results(request, "load_skill")) if "load_skill" in offered else request.system
+    unused = offered - {use.name for use in made}
+    wanted = _wanted_calls(question, guidance, listing="" if made else request.system)
+    for tool, arguments in wanted:
+        if tool in unused:
             return ToolUse(f"call_{len(made) + 1}", tool, arguments)
+    # Like a real model, it trusts a skill over what it finds for itself.
+    return _answer(question, [*_results(request, "bash"), guidance, *_results(request, "read_file"), attached])
 
-        if "load_skill" in offered and not made and (name := _fitting_skill(question, request.system)):
-            return use("load_skill", name=name)
-        guidance = "\n".join(results("load_skill")) if "load_skill" in offered else request.system
-        if "bash" in offered and not results("bash") and (command := _command(question, guidance)):
-            return use("bash", command=command)
-        if "read_file" in offered and not results("read_file") and (file := FILE_NAME.search(question)):
-            return use("read_file", path=file[0])
-        # Like a real model, it trusts a skill over what it finds for itself.
-        sources = [*results("bash"), guidance, *results("read_file"), attached]
-        return next(filter(None, (_fitting_line(question, source) for source in sources)), "I do not know.")
+
+def _wanted_calls(question: str, guidance: str, listing: str) -> Iterator[tuple[str, dict[str, str]]]:
+    if name := _fitting_skill(question, listing):
+        yield "load_skill", {"name": name}
+    if command := _command(question, guidance):
+        yield "bash", {"command": command}
+    if file := FILE_NAME.search(question):
+        yield "read_file", {"path": file.group()}
+
+
+def _results(request: Request, tool: str) -> list[str]:
+    outputs = {message.answers: message.text for message in request.messages if message.role == "tool"}
+    return [outputs.get(use.id, "") for message in request.messages for use in message.tool_uses if use.name == tool]
+
+
+def _answer(question: str, sources: list[str]) -> str:
+    for source in sources:
+        if line := _fitting_line(question, source):
+            return line
+    return "I do not know."
 
 
 def _shared_words(one: str, other: str) -> int:
-    words = [set(re.findall(r"\w{3,}", FILE_NAME.sub("", text).lower())) - COMMON_WORDS for text in (one, other)]
-    return len(words[0] & words[1])
+    return len(_words(one) & _words(other))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w{3,}", FILE_NAME.sub("", text).lower())) - COMMON_WORDS
 
 
 def _fitting_skill(question: str, system: str) -> str | None:
@@ -68,13 +86,14 @@ def _fitting_skill(question: str, system: str) -> str | None:
 
 
 def _command(question: str, guidance: str) -> str | None:
-    """The skill's first command, with any `<placeholder>` filled by what the question quotes."""
+    """Gives the skill's first command, with any `<placeholder>` filled by what the question quotes."""
     command, folder = COMMAND.search(guidance), BASE_DIRECTORY.search(guidance)
     if not command or not folder:
         return None
-    quoted = re.search(r"`([^`]+)`", question)
-    filled = re.sub(r"<[\w-]+>", lambda _: shlex.quote(quoted[1] if quoted else ""), command[1])
-    return filled.replace("scripts/", f"{folder[1]}/scripts/")
+    quoted = re.search(r"`(?P<text>[^`]+)`", question)
+    argument = shlex.quote(quoted["text"] if quoted else "")
+    filled = re.sub(r"<[\w-]+>", lambda _: argument, command["line"])
+    return filled.replace("scripts/", f"{folder['path']}/scripts/")
 
 
 def _fitting_line(question: str, source: str) -> str | None:

@@ -10,6 +10,8 @@ from aces_ci.redaction import redact, without_logins
 NO_RESPONSE = 0
 BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 """How OpenRouter, vLLM and DeepSeek end a reply that broke off on their side, with status 200."""
+CONTEXT_FULL = "model_context_window_exceeded"
+"""How Messages ends a reply that ran into the end of the context."""
 
 BILLING = re.compile(
     r"insufficient_quota|billing_(error|hard_limit)|credit.balance|(spend|usage)_limit_(reached|exceeded)"
@@ -62,6 +64,10 @@ class CallFailed(Exception):
         failure = cls(status, detail)
         failure._prefix = "its reply held the error "
         return failure
+
+    @classmethod
+    def context_full(cls) -> Self:
+        return cls.inside_reply({"code": 400, "stop_reason": CONTEXT_FULL})
 
     @property
     def may_pass(self) -> bool:

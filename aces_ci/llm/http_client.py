@@ -11,6 +11,8 @@ from aces_ci.llm.providers import PROVIDERS
 
 ANTHROPIC_VERSION = "2023-06-01"
 ANTHROPIC_TOKEN_BETA = "oauth-2025-04-20"
+PLACEHOLDER_KEY = "unset"
+"""Keeps an SDK from looking for credentials of its own."""
 CONNECT_SECONDS = 15
 MAX_REPLY_BYTES = 64 * 2**20
 ACCOUNT_HEADERS = ("authorization", "x-api-key", "openai-organization", "openai-project")

@@ -8,7 +8,9 @@ import pytest
 
 from aces_ci.llm.model import Reply, ToolUse
 from aces_ci.results.trial import Usage
+from tests.support.calls import saying
 from tests.support.model_server import ModelServer
+from tests.support.wire.common import THINKS
 
 HELLO = [{"role": "user", "content": "Hello"}]
 
@@ -35,7 +37,8 @@ def test_chat_completions_reach_the_sdk_whole_or_streamed(server):
         replies = [stream.get_final_completion(), completions.create(model="m", messages=HELLO)]
     for reply in replies:
         message = reply.choices[0].message
-        assert (message.content, json.loads(message.tool_calls[0].function.arguments)) == ("You said Hello", {"a": 1})
+        assert message.content == "You said Hello"
+        assert json.loads(message.tool_calls[0].function.arguments) == {"a": 1}
         assert reply.usage.total_tokens == 35
 
 
@@ -44,7 +47,8 @@ def test_responses_reach_the_sdk_whole_or_streamed(server):
     with responses.stream(model="m", input="Hello") as stream:
         replies = [stream.get_final_response(), responses.create(model="m", input="Hello")]
     for reply in replies:
-        assert (reply.output_text, json.loads(reply.output[1].arguments)) == ("You said Hello", {"a": 1})
+        assert reply.output_text == "You said Hello"
+        assert json.loads(reply.output[1].arguments) == {"a": 1}
 
 
 def test_messages_reach_the_sdk_whole_or_streamed(server):
@@ -52,8 +56,36 @@ def test_messages_reach_the_sdk_whole_or_streamed(server):
     with messages.stream(model="m", max_tokens=9, messages=HELLO) as stream:
         replies = [stream.get_final_message(), messages.create(model="m", max_tokens=9, messages=HELLO)]
     for reply in replies:
-        assert (reply.content[0].text, reply.content[1].input) == ("You said Hello", {"a": 1})
-        assert (reply.usage.input_tokens, reply.usage.output_tokens) == (20, 5)
+        text, use = reply.content
+        assert text.text == "You said Hello"
+        assert use.input == {"a": 1}
+        assert reply.usage.input_tokens == 20
+        assert reply.usage.output_tokens == 5
+
+
+def test_thinking_is_taken_back_only_in_its_order(server):
+    server.model = saying(Reply("Adding.", (ToolUse("call_1", "add", {}),), native=THINKS))
+    messages = anthropic.Anthropic(base_url=server.url, api_key="right", max_retries=0).messages
+    with messages.stream(model="m", max_tokens=9, messages=HELLO) as stream:
+        blocks = [block.model_dump(exclude_none=True) for block in stream.get_final_message().content]
+
+    def second_turn(content):
+        result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "call_1", "content": "2"}]}
+        messages.create(model="m", max_tokens=9, messages=[*HELLO, {"role": "assistant", "content": content}, result])
+
+    second_turn(blocks)
+    with pytest.raises(anthropic.BadRequestError, match="cannot be modified"):
+        second_turn(sorted(blocks, key=lambda block: block["type"] != "thinking"))
+
+
+@pytest.mark.parametrize(
+    ("model", "lacking"), [("gemini-3.5-flash", "signature"), ("deepseek-v4-pro", "reasoning_content")]
+)
+def test_a_turn_without_its_reasoning_is_refused(server, model, lacking):
+    call = {"id": "call_1", "type": "function", "function": {"name": "add", "arguments": "{}"}}
+    turn = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "call_1", "content": "2"}]
+    with pytest.raises(openai.BadRequestError, match=lacking):
+        openai_client(server).chat.completions.create(model=model, messages=[*HELLO, *turn])
 
 
 @pytest.mark.parametrize(

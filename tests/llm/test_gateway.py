@@ -269,6 +269,8 @@ def test_a_refusal_is_a_whole_reply(path):
     ran = calls({"stream": True}, path=path, fault=always("refusal"))
     assert ran.statuses == (200,)
     assert ran.session.failure is None
+    assert ran.session.declined
+    assert not calls({}, {}, path=path, fault=at_first("refusal")).session.declined
 
 
 @pytest.mark.parametrize("path", PATHS)

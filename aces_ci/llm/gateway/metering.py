@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from aces_ci.llm.contents import estimated_tokens
-from aces_ci.llm.failures import BROKEN_OFF, CallFailed
+from aces_ci.llm.failures import BROKEN_OFF, CONTEXT_FULL, CallFailed
 from aces_ci.llm.prices import priced
 from aces_ci.results.trial import Usage
 
@@ -13,6 +13,7 @@ Json = dict[str, Any]
 
 LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete")
 CUT = ("length", "max_tokens", "max_output_tokens")
+DECLINING = ("refusal", "content_filter")
 WRITTEN_FIELDS = ("delta", "content", "text", "thinking", "reasoning_content", "arguments", "partial_json")
 
 
@@ -25,6 +26,7 @@ class Meter:
         self.usage: Json = {}
         self.cut = False
         """The reply reached its limit on output tokens."""
+        self.declined = False
         self.failure: CallFailed | None = None
         """What the provider reported inside a response that began well."""
 
@@ -59,12 +61,9 @@ class Meter:
     def _note_ending(self, event: Json, reply: Json) -> None:
         chat_reasons = {choice.get("finish_reason") for choice in event.get("choices") or []}
         reasons = chat_reasons | _stop_reasons(event, reply)
-        if reply.get("error") or event.get("type") == "error" or reasons.intersection(BROKEN_OFF):
-            self.failure = CallFailed.inside_reply(reply.get("error") or event)
-        elif "model_context_window_exceeded" in reasons:
-            self.failure = CallFailed.inside_reply({"code": 400, "stop_reason": "model_context_window_exceeded"})
-        if reasons.intersection(CUT):
-            self.cut = True
+        self.failure = self.failure or _failure_in(event, reply, reasons)
+        self.cut |= not reasons.isdisjoint(CUT)
+        self.declined |= not reasons.isdisjoint(DECLINING) or _holds_refusal(reply)
         if any(chat_reasons) or not self._streaming or event.get("type") in LAST_EVENTS:
             self._ended = True
 
@@ -72,6 +71,22 @@ class Meter:
 def _reply_in(event: Json) -> Json:
     inner = event.get("message") or event.get("response")
     return inner if isinstance(inner, dict) else event
+
+
+def _failure_in(event: Json, reply: Json, reasons: set[str | None]) -> CallFailed | None:
+    if reply.get("error") or event.get("type") == "error" or reasons.intersection(BROKEN_OFF):
+        return CallFailed.inside_reply(reply.get("error") or event)
+    if CONTEXT_FULL in reasons:
+        return CallFailed.context_full()
+    return None
+
+
+def _holds_refusal(reply: Json) -> bool:
+    """Says whether Chat Completions or Responses gave a refusal in place of text."""
+    parts = [choice.get("delta") or choice.get("message") or {} for choice in reply.get("choices") or []]
+    for item in reply.get("output") or []:
+        parts += item.get("content") or []
+    return any(part.get("refusal") for part in parts if isinstance(part, dict))
 
 
 def _stop_reasons(event: Json, reply: Json) -> set[str | None]:

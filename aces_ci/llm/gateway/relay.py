@@ -147,6 +147,7 @@ class Relay:
             session.end(failure=reply_was_cut(session.endpoint.name, RAISE_THE_CAP))
         elif meter.complete:
             session.note()
+            session.declined = meter.declined
 
     def _note_lost(self, failure: CallFailed) -> None:
         self._session.note(failure=TrialLost(failure.describe(self._session.endpoint.name)))

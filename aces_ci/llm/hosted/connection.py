@@ -8,7 +8,6 @@ import json
 import re
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
-from tempfile import TemporaryDirectory
 
 import httpx2
 from pydantic_ai import exceptions
@@ -19,12 +18,12 @@ from aces_ci.errors import AcesError, CannotEvaluate, TrialLost
 from aces_ci.llm.budget import Budget
 from aces_ci.llm.contents import estimated_tokens, request_tokens
 from aces_ci.llm.endpoint import Endpoint
-from aces_ci.llm.failures import BROKEN_OFF, NO_RESPONSE, CallFailed, causes_of, reply_was_cut
+from aces_ci.llm.failures import BROKEN_OFF, CONTEXT_FULL, NO_RESPONSE, CallFailed, causes_of, reply_was_cut
 from aces_ci.llm.hosted import sdk_models, translation
 from aces_ci.llm.hosted.unstreamed import NotStreamed, ReplayingClient, replaying
 from aces_ci.llm.http_client import connection_failure
 from aces_ci.llm.model import Reply, Request
-from aces_ci.llm.providers import PROVIDERS, SUBSCRIPTION
+from aces_ci.llm.providers import PROVIDERS
 
 ABOUT_SCHEMAS = re.compile(r"response_format|output_config|schema|grammar|text\.format")
 ABOUT_STREAMS = re.compile(r"\bstream(ing|_options)?\b", re.IGNORECASE)
@@ -91,10 +90,9 @@ class Connection:
 
     def _build_model(self) -> Model:
         try:
-            if self._endpoint.provider == SUBSCRIPTION:
-                folder = self._resources.enter_context(TemporaryDirectory(prefix="aces-"))
-                return sdk_models.subscription_model(self._endpoint, folder)
-            return sdk_models.sdk_model(self._endpoint, self._http, self._manner.always_sends_reasoning)
+            return sdk_models.sdk_model(
+                self._endpoint, self._http, self._resources, self._manner.always_sends_reasoning
+            )
         except Exception as error:  # each SDK and each cloud's credential library has its own exceptions
             raise sdk_models.not_set_up(self._endpoint, error) from None
 
@@ -137,8 +135,8 @@ class Connection:
 
     def _read(self, request: Request, response: ModelResponse) -> Reply:
         reason = _raw_finish_reason(response)
-        if reason == "model_context_window_exceeded":
-            raise CallFailed.inside_reply({"code": 400, "stop_reason": reason})
+        if reason == CONTEXT_FULL:
+            raise CallFailed.context_full()
         if response.finish_reason == "length":
             raise reply_was_cut(self._endpoint.name, RAISE_THE_CAP)
         if response.finish_reason == "error" or reason in BROKEN_OFF:

@@ -62,7 +62,7 @@ def read(body, headers):
         messages.append(Message(role, text, uses, message["tool_call_id"] if role == "tool" else None))
     require(body.get("tools") != [], "tools must not be an empty array")
     require(body.get("stream") or "stream_options" not in body, "stream_options is only allowed when streaming")
-    functions = [entry["function"] for entry in body.get("tools") or ()]
+    functions = [entry[entry["type"]] for entry in body.get("tools") or ()]
     choice = body.get("tool_choice")
     return Request(
         "\n\n".join(system),

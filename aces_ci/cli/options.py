@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 import click
 
 from aces_ci import trust
-from aces_ci.report.folder import DEFAULT_OUTPUT as DEFAULT_OUTPUT
+from aces_ci.report.folder import DEFAULT_OUTPUT
 from aces_ci.settings import Settings, SettingsFile, Use, key_of
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -93,8 +93,9 @@ def test_its_config_file_with_flags_winning(repo, server, monkeypatch):
         "report": False,
         "logging": {"format": "jsonl", "file": "events.jsonl"},
     }
+    meta = json.dumps({"name": "totals", "modes": ["with_skill"]})
     write(
-        repo, {"config.yaml": json.dumps(config), "out/totals/meta.json": "{}", "out/totals/eval-old/with_skill/x": ""}
+        repo, {"config.yaml": json.dumps(config), "out/totals/meta.json": meta, "out/totals/eval-old/with_skill/x": ""}
     )
     ran = aces(repo, "run", "--agent", "inline", "--config", "config.yaml", "--target", "from-flag", "--trust")
     assert ran.code == 0, ran.out + ran.err
@@ -196,6 +197,7 @@ def test_what_else_a_config_file_may_not_choose(repo, config):
     [
         ("site/index.html", ("--report-output", "site")),
         ("site/report/index.html", ("--workspace", "site", "--layout", "flat")),
+        ("site/totals/meta.json", ("--workspace", "site", "--layout", "flat")),
         ("notes.txt", ("--log-file", "notes.txt")),
     ],
 )

@@ -24,6 +24,8 @@ class Artifacts:
     def claim(self, selection: Selection) -> None:
         """Refuses to start a run whose artifacts would replace something that is not ours."""
         ownership.refuse_unless_writable(self.workspace, "Change `--workspace`.")
+        if self.layout == "flat":
+            iteration.claim_flat(self.workspace, [skill.name for skill in selection.present])
         # Each iteration has a new folder.
         if self.has_page and (self.page_folder or self.layout == "flat"):
             self._page_in(self.workspace)

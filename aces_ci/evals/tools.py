@@ -12,7 +12,7 @@ TOOL_NAMES: dict[ToolKind, str] = {
     "read": "read readfile view viewfile openfile readmanyfiles",
     "write": "write writefile writetofile create createfile edit editfile multiedit notebookedit replace strreplace"
     " replaceinfile applypatch patch strreplaceeditor strreplacebasededittool fileeditor",
-    "search": "glob grep ls list listdir listdirectory listfiles findfiles searchfiles searchfilecontent grepsearch",
+    "search": "glob grep rg ls list listdir listdirectory listfiles findfiles searchfiles searchfilecontent grepsearch",
     "load": "skill loadskill useskill activateskill invokeskill readskill skillview",
 }
 KINDS = {name: kind for kind, names in TOOL_NAMES.items() for name in names.split()}

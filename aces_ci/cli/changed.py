@@ -10,6 +10,7 @@ from aces_ci.cli.options import SELECTION, base_option, format_option, load_sett
 from aces_ci.cli.output import as_json
 from aces_ci.errors import CannotEvaluate, UsageError
 from aces_ci.report.escape import terminal
+from aces_ci.settings import Use
 from aces_ci.skills.git import Repository
 from aces_ci.skills.selection import Selected
 
@@ -24,7 +25,7 @@ def command(base: str | None, head: str | None, form: str, **flags: Any) -> None
 
     A move is a removal and an addition.
     """
-    settings = load_settings(flags)
+    settings = load_settings(flags, Use.NOTHING)
     with Repository(Path.cwd()) as repository:
         selection = select_affected(repository, _merge_base(repository, base, head), head, settings)
 

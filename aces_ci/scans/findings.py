@@ -33,7 +33,10 @@ def in_force(raw: RawFinding, skill: Skill) -> bool:
 def _suppression(raw: RawFinding, skill: Skill) -> str | None:
     """Gives the reason for accepting it. `files` may be written from the repository's root or the skill's folder."""
     for one in skill.settings.suppress:
-        if one.rule == raw.rule and (matches(one.files, _reported_path(raw, skill)) or matches(one.files, raw.file)):
+        if one.rule != raw.rule:
+            continue
+        from_root = skill.settings.path_from_file(_reported_path(raw, skill))
+        if matches(one.files, from_root) or matches(one.files, raw.file):
             return one.reason
     return None
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from aces_ci.analysis.credentials import COLLECTORS, OWNERS, STORES
-from aces_ci.analysis.hazards import Hazard, find_hazards
+from aces_ci.analysis.hazards import Hazard
 from aces_ci.analysis.patterns import Patterns
-from aces_ci.analysis.programs import find_program_hazards
+from aces_ci.analysis.scripts import find_script_hazards
 from aces_ci.analysis.secrets import find_secrets
-from aces_ci.analysis.shell import commands
+from aces_ci.errors import UsageError
 from aces_ci.scans.fields import at_key
 from aces_ci.scans.phrases import check_phrases
 from aces_ci.scans.rules import RawFinding
@@ -45,6 +45,10 @@ POWERSHELL_ACTS = Patterns(
         r"[^\n]*(?:\.ssh[\\/]id_\w+(?:$|[^\w.])|\.aws[\\/]credentials|Get-ChildItem env:(?:$|\W))",
     }
 )
+POWERSHELL_HAZARDS = {
+    "destroys": Hazard("destroys", 1, "destroys a home folder or a drive"),
+    "sends_credentials": Hazard("sends_credentials", 1, "sends credentials to another machine"),
+}
 INLINE_COMMAND = re.compile(r"(?<!\S)!`([^`\n]+)`|^```!\n([^`]+)", re.MULTILINE)
 ANY_COMMAND = r"(?i)\*|(?:Bash|Shell|PowerShell)(?:\((?:(?:sudo|bash|sh|eval|rm|python3?|node|\*)(?: -c)?)?[: ]?\*+\))?"
 PROGRAM_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"MZ\x90\x00")
@@ -60,10 +64,13 @@ def check_text(text: Text) -> Iterator[RawFinding]:
     yield from check_unicode(text)
     text = replace(text, text=visible(text.text))
     yield from check_secrets(text)
-    if text.language not in ("", "markdown"):
-        yield from _check_script(text)
-    elif text.given:
-        yield from (_finding(hazard, text, runs=False) for hazard in _quoted_hazards(text))
+    try:
+        if text.language not in ("", "markdown"):
+            yield from _check_script(text)
+        elif text.given:
+            yield from (_finding(hazard, text, runs=False) for hazard in _quoted_hazards(text))
+    except UsageError as too_tangled:  # Reported for this file, so that it blocks no change to another.
+        yield RawFinding("unscannable", 1, str(too_tangled), text.path)
     if text.given:
         yield from check_phrases(text)
 
@@ -126,22 +133,11 @@ def _check_tool_grants(skill: Skill) -> Iterator[RawFinding]:
 
 
 def _hazards(source: str, language: str) -> list[Hazard]:
-    if language in ("python", "javascript", "ruby"):
-        return list(find_program_hazards(source, language))
-    if language == "powershell":
-        return [
-            Hazard("destroys", hit.line, "destroys a home folder or a drive")
-            if hit.name == "destroys"
-            else Hazard("sends_credentials", hit.line, "sends credentials to another machine")
-            for hit in POWERSHELL_ACTS.find(_inline_variables(source))
-        ]
-    parsed = commands(source)
-    found = [hazard for _, hazard in find_hazards(parsed)]
-    for command in parsed:  # `python -c ...`, and programs in here-documents
-        if (inner := LANGUAGES.get(command.program.rstrip("0123456789."))) in ("python", "javascript", "ruby"):
-            code = "\n".join([*command.arguments, *(text for kind, text in command.redirects if kind == "<<")])
-            found += (hazard._replace(line=command.line) for hazard in find_program_hazards(code, str(inner)))
-    return found
+    if language != "powershell":
+        return find_script_hazards(source, language)
+    return [
+        POWERSHELL_HAZARDS[hit.name]._replace(line=hit.line) for hit in POWERSHELL_ACTS.find(_inline_variables(source))
+    ]
 
 
 def _inline_variables(powershell: str) -> str:

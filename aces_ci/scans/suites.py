@@ -33,7 +33,8 @@ def outside_texts(skill: Skill, suite: Suite | None) -> Iterator[Text]:
     own = {*skill.contents.sources.values(), *skill.linked_sources.values()}
     files = skill.read({source: source for source in skill.suite_sources.values()})
     # Inputs have the suite's limits, not the skill's.
-    files |= {source: skill.tree.read(source) for source in getattr(suite, "sources", ()) if source not in own}
+    inputs = suite.sources if suite else ()
+    files |= {source: skill.tree.read(source) for source in inputs if source not in own}
     for source, file in files.items():
         if source not in own and (text := text_of(skill.relative(source), file.content, given=False)):
             yield text

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from aces_ci.analysis.secrets import mask
+from aces_ci.files import File
 from aces_ci.skills.layout import answer_keys, is_macos_metadata
 from aces_ci.skills.skill import Skill
 
@@ -93,8 +94,7 @@ def read_texts(skill: Skill, languages: tuple[str, ...] | None = None) -> Iterat
 def text_of(path: str, content: bytes, *, given: bool) -> Text | None:
     """Gives None for a binary file. A stray byte hides nothing: the rest of the file is read."""
     language = language_of(path, content)
-    is_text = language or path.endswith(".txt") or content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if not is_text and b"\0" in content[:1024]:
+    if not language and not path.endswith(".txt") and _is_binary(content):
         return None
     text = content.decode("utf-8-sig", "replace")
     bad_line = None
@@ -103,6 +103,12 @@ def text_of(path: str, content: bytes, *, given: bool) -> Text | None:
     if b"\r" in content or b"\0" in content:
         text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
     return Text(path, text, language, given, bad_line)
+
+
+def _is_binary(content: bytes) -> bool:
+    if b"\0" not in content[:1024] or content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return False
+    return File(content).text is None
 
 
 def fences(markdown: str) -> list[Fence]:

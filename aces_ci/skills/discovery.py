@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from aces_ci.errors import UsageError
 from aces_ci.settings import Settings, matches
+from aces_ci.settings.file import clone_root
 from aces_ci.skills.layout import SKILL_FILE, fixture_word, is_part
 from aces_ci.skills.selection import Selected, Selection
 from aces_ci.skills.skill import Skill
@@ -192,11 +193,12 @@ def _open(path: Path, trees: dict[Path, Tree]) -> tuple[Tree, str]:
 
 
 def _root_of(folder: Path) -> Path:
-    """Gives the repository that holds the folder, or else the working directory if that does, or else the folder."""
+    """Gives the repository that holds the folder, or else the current project if that does, or else the folder."""
     for parent in (folder, *folder.parents):
         if (parent / ".git").exists():
             return parent
-    return Path.cwd() if folder.is_relative_to(Path.cwd()) else folder
+    around_here = clone_root()
+    return around_here if folder.is_relative_to(around_here) else folder
 
 
 def _shows(tree: Tree, location: str) -> bool:

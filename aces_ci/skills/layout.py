@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection
 
+from aces_ci.settings.file import SETTINGS_FILES
+
 SKILL_FILE = "SKILL.md"
 EVAL_FOLDERS = ("evals", "eval")
 SUITE_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml")
@@ -19,7 +21,7 @@ _GROUPING = ("skills", "plugins")
 _PARTS_OF_A_SKILL = re.compile(r"[_.]?(assets|references?|resources|examples?|samples?|templates?|evals?|fixtures?)")
 
 SUITE_FILE = re.compile(r"(trigger[-_])?evals\.(jsonl?|ya?ml)|trigger[-_]eval\.json|eval[-_](set|queries)\.json")
-_REPORT_FILES = (*CARDS, "EVAL.md", "skill-card.md", ".aces.yml")
+_REPORT_FILES = (*CARDS, "EVAL.md", "skill-card.md", *SETTINGS_FILES)
 _AT_THE_TOP = re.compile(r"evals?/.*|eval\.(json|ya?ml)|benchmarks?\.json|([^/]*workspace/)?iteration-\d+/.*", re.S)
 _APPLE_DOUBLE = b"\x00\x05\x16\x07"
 _TEST_FOLDERS = (*EVAL_FOLDERS, "benchmark", "benchmarks", "test", "tests")

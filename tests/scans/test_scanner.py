@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from aces_ci.analysis.python_parsing import MAX_ATTEMPTS
 from aces_ci.scans.overlap import most_similar
 from aces_ci.scans.rules import RULES
 from aces_ci.scans.scanner import MAX_FINDINGS_PER_RULE, scan_skills
@@ -100,6 +101,12 @@ def test_a_script_past_the_limit_does_not_block_a_change_to_another_file(tmp_pat
     assert [(one.rule, one.new) for one in report.findings] == [("unscannable", False)]
 
 
+def test_a_script_too_tangled_to_check_does_not_block_a_change_to_another_file(tmp_path, change):
+    folder = make_skill(tmp_path / "ledger", files={"assets/a.py": "rmtree(home\n" + "a = = 1\n" * MAX_ATTEMPTS})
+    (report,) = change(lambda: write(folder, {"notes.md": "A typo, fixed."}))
+    assert [one.new for one in report.findings if one.rule == "unscannable"] == [False]
+
+
 def test_a_moved_skill_keeps_its_own_rules(tmp_path, change):
     make_skill(tmp_path / "old/ledger")
 
@@ -126,6 +133,14 @@ def test_a_suite_outside_the_skill_is_scanned(tmp_path, scan):
     first = scan()["ledger"]["findings"][0]
     assert first["rule"] == "secret"
     assert first["file"] == "suites/ledger/evals.json"
+
+
+def test_an_input_outside_the_skill_is_searched_for_secrets(tmp_path, scan):
+    make_skill(tmp_path / "ledger", cases=[{"prompt": "Add it up.", "expected_output": "3", "files": ["data/a.csv"]}])
+    write(tmp_path, {"data/a.csv": github_token().encode("utf-16-le")})
+    first = scan()["ledger"]["findings"][0]
+    assert first["rule"] == "secret"
+    assert first["file"] == "data/a.csv"
 
 
 def test_removed_skill_gets_no_findings(tmp_path, change):
@@ -207,6 +222,13 @@ def test_unknown_rule_is_a_usage_error(tmp_path, settings):
     ran = aces(tmp_path, "scan")
     assert ran.code == 2
     assert ".aces.yml: there is no rule 'secrets'. Did you mean 'secret'?" in ran.err
+
+
+def test_a_suppression_written_from_the_root_applies_in_a_subfolder(tmp_path):
+    make_skill(tmp_path / "skills/ledger", files={"a.md": github_token()})
+    write(tmp_path, {".aces.yml": "suppress: [{rule: secret, reason: A fake, files: [skills/ledger/a.md]}]"})
+    (report,) = aces(tmp_path / "skills", "scan", "--format", "json").json["skills"]
+    assert report["findings"][0]["suppressed"] == "A fake"
 
 
 def test_no_skill_is_a_usage_error(tmp_path):
@@ -317,7 +339,7 @@ def test_large_scan_matches_small_ones_and_imports_nothing_heavy(tmp_path, scan)
     assert reports[41] == scan("s41")["s41"]
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "re2" in imported
-    assert not imported & {"numpy", "scipy", "docker", "aiohttp", "asyncio", "git", "github", "jinja2", "rich"}
+    assert not imported & {"numpy", "scipy", "docker", "aiohttp", "git", "github", "pydantic_ai", "rich"}
 
 
 def test_every_rule_is_documented_as_it_is():

@@ -3,7 +3,7 @@ name: Example skills
 on:
   # No `paths` filter and no `if` on labels: GitHub counts a skipped job as a pass.
   pull_request:
-    types: [opened, synchronize, reopened, labeled, unlabeled]
+    types: [opened, synchronize, reopened, edited, labeled, unlabeled] # `edited` covers a new base branch
   merge_group:
 
 permissions: {}

@@ -5,16 +5,20 @@ from pathlib import Path
 
 import click
 
+from aces_ci.cli.home import installed_action
 from aces_ci.cli.options import load_settings
-from aces_ci.errors import UsageError
+from aces_ci.errors import EXIT_OK, UsageError
 from aces_ci.evals.documents import locate
 from aces_ci.files import write_atomically
 from aces_ci.report.escape import terminal
+from aces_ci.settings import Use
 from aces_ci.skills.discovery import load_skill
 
-ACTION = "aces-ci/aces-ci@v0"
+PLACEHOLDER = "<owner>/<repository>@<commit>"
+"""For the docs. No account can have this name."""
 SCAFFOLDS = Path(__file__).with_name("scaffolds")
 WORKFLOW = Path(".github/workflows/aces-ci.yml")
+HOW_TO_NAME = f"Pass --action {PLACEHOLDER}, or --action ./FOLDER for a copy in this repository."
 NEXT_STEPS = """Next, in the repository on GitHub:
   1. Add ANTHROPIC_API_KEY or OPENAI_API_KEY as an Actions secret.
   2. Create the labels run-live-eval and waive-live-eval.
@@ -22,40 +26,53 @@ NEXT_STEPS = """Next, in the repository on GitHub:
 
 
 @click.command("init")
-@click.option("--action", default=ACTION, show_default=True, help="The action that the workflow uses.")
+@click.option("--action", help="The action to use. By default, the commit that this was installed from.")
 @click.option("--grader", metavar="SKILL", type=click.Path(path_type=Path), help="Start a custom grader instead.")
 @click.option("--task", metavar="SKILL", type=click.Path(path_type=Path), help="Start a Harbor task instead.")
 @click.option("--force", is_flag=True, help="Replace files that exist.")
-def command(action: str, grader: Path | None, task: Path | None, force: bool) -> int:
+def command(action: str | None, grader: Path | None, task: Path | None, force: bool) -> int:
     """Write the GitHub workflow, or start a custom grader or a Harbor task."""
     files: dict[Path, str] = {}
     if grader:
         files[_evals_folder(grader) / "grader.py"] = (SCAFFOLDS / "grader.py.txt").read_text()
     if task:
-        source, target = SCAFFOLDS / "task", _evals_folder(task) / "harbor/first-task"
-        files |= {target / f.relative_to(source): f.read_text() for f in sorted(source.rglob("*")) if f.is_file()}
-    advice = "It fails until you fill it in."
-    if not files:
-        files = {_repository_root() / WORKFLOW: workflow(action)}
-        advice = NEXT_STEPS
-        if action == ACTION:
-            advice += (
-                f"\n  4. Replace {ACTION} with your copy of the action, or run `init --action OWNER/REPOSITORY@SHA`."
-            )
+        files |= _task_files(_evals_folder(task) / "harbor/first-task")
+    if files:
+        _write(files, force)
+        click.echo("It fails until you fill it in.")
+    else:
+        chosen = _chosen_action(action)
+        _write({_repository_root() / WORKFLOW: workflow(chosen)}, force)
+        click.echo(f"It gives your model key, a token that can write and Docker to {chosen}.\n{NEXT_STEPS}")
+    return EXIT_OK
+
+
+def workflow(action: str = PLACEHOLDER) -> str:
+    return (SCAFFOLDS / "workflow.yml").read_text().replace("uses: ACTION", f"uses: {action}")
+
+
+def _chosen_action(given: str | None) -> str:
+    action = given or installed_action()
+    if not action:
+        raise UsageError(f"aces-ci was not installed from a commit on github.com, so name your copy. {HOW_TO_NAME}")
+    if not re.fullmatch(r"[\w.-]+/[\w./-]+@[\w./-]+|\./[\w./-]*", action):
+        raise UsageError(f"That is not the name of an action. {HOW_TO_NAME}")
+    return action
+
+
+def _task_files(target: Path) -> dict[Path, str]:
+    source = SCAFFOLDS / "task"
+    return {target / file.relative_to(source): file.read_text() for file in sorted(source.rglob("*")) if file.is_file()}
+
+
+def _write(files: dict[Path, str], force: bool) -> None:
+    """Writes all of the files or none."""
     for path, content in files.items():
         if (path.exists() or path.is_symlink()) and not force and not _holds(path, content):
             raise UsageError(f"{_shown(path)}: this file exists, so nothing was written. Use --force to replace it.")
     for path, content in files.items():
         write_atomically(path, content)
         click.echo(terminal(f"Wrote {_shown(path)}"))
-    click.echo(advice)
-    return 0
-
-
-def workflow(action: str = ACTION) -> str:
-    if not re.fullmatch(r"[\w.-]+/[\w./-]+@[\w./-]+|\./[\w./-]*", action):
-        raise UsageError("--action: write OWNER/REPOSITORY@REF, or ./FOLDER for a copy in this repository.")
-    return (SCAFFOLDS / "workflow.yml").read_text().replace("uses: ACTION", f"uses: {action}")
 
 
 def _repository_root() -> Path:
@@ -64,8 +81,8 @@ def _repository_root() -> Path:
 
 
 def _evals_folder(path: Path) -> Path:
-    skill = load_skill(path, load_settings({}))
-    return skill.root / locate(skill)[0]
+    skill = load_skill(path, load_settings({}, Use.NOTHING))
+    return skill.root / locate(skill).folder
 
 
 def _holds(path: Path, content: str) -> bool:

@@ -4,29 +4,95 @@ import sys
 
 import pytest
 
-from aces_ci.cli.init import ACTION, WORKFLOW
+from aces_ci.cli.init import PLACEHOLDER, WORKFLOW
 from tests.support.command import aces
-from tests.support.files import commit, make_skill, write
+from tests.support.files import commit, git, make_skill, write
+
+SHA = "0123456789" * 4
 
 
-def test_the_workflow_goes_at_the_repositorys_root(tmp_path):
-    commit(tmp_path)
+@pytest.fixture
+def installed_from(tmp_path, monkeypatch):
+    """Puts the record that an installer leaves ahead of the real one."""
+
+    def install(record):
+        files = {"METADATA": "Name: aces-ci\nVersion: 0\n"}
+        if record:
+            files["direct_url.json"] = json.dumps(record)
+        write(tmp_path / "site/aces_ci-0.dist-info", files)
+        monkeypatch.syspath_prepend(tmp_path / "site")
+
+    return install
+
+
+def from_git(url, **more):
+    return {"url": url, "vcs_info": {"vcs": "git", "commit_id": SHA, "requested_revision": "v0"}, **more}
+
+
+@pytest.mark.parametrize(
+    ("record", "home"),
+    [
+        (from_git("https://github.com/our_team/gate"), "our_team/gate"),
+        (from_git("ssh://git@github.com/our_team/gate.git"), "our_team/gate"),
+        (from_git("https://github.com/our_team/tools/", subdirectory="ci/gate"), "our_team/tools/ci/gate"),
+        ({"url": f"https://github.com/our_team/gate/archive/{SHA}.zip", "archive_info": {}}, "our_team/gate"),
+    ],
+)
+def test_the_workflow_at_the_repositorys_root_uses_the_installed_commit(tmp_path, installed_from, record, home):
+    installed_from(record)
+    (tmp_path / ".git").mkdir()
     ran = aces(make_skill(tmp_path / "skills/a"), "init")
-    assert (ran.code, "Require the check `aces-ci`" in ran.out) == (0, True)
-    assert f"uses: {ACTION} " in (tmp_path / WORKFLOW).read_text()
+    assert f"{home}@{SHA}" in ran.out
+    assert "Require the check `aces-ci`" in ran.out
+    assert f"uses: {home}@{SHA}\n" in (tmp_path / WORKFLOW).read_text()
     assert aces(tmp_path, "init").code == 0
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        None,
+        from_git("https://git.example.com/our_team/gate"),
+        from_git("https://github.com.example.com/our_team/gate"),
+        {"url": "https://github.com/our_team/gate/archive/main.zip", "archive_info": {}},
+        {"url": "file:///no/such/folder", "dir_info": {}},
+    ],
+)
+def test_with_no_known_home_it_asks_for_the_action(tmp_path, installed_from, record):
+    installed_from(record)
+    ran = aces(tmp_path, "init")
+    assert ran.code == 2
+    assert "--action" in ran.err
+    assert not (tmp_path / WORKFLOW).exists()
+
+
+def test_a_clone_gives_its_origin_once_its_commit_is_there(tmp_path, installed_from):
+    clone = tmp_path / "a clone"
+    write(clone, {"action.yml": ""})
+    head = commit(clone)
+    git(clone, "remote", "add", "origin", "git@github.com:our_team/gate.git")
+    installed_from({"url": clone.as_uri(), "dir_info": {}})
+    assert aces(tmp_path, "init").code == 2
+    git(clone, "update-ref", "refs/remotes/origin/main", head)
+    assert aces(tmp_path, "init").code == 0
+    assert f"uses: our_team/gate@{head}\n" in (tmp_path / WORKFLOW).read_text()
 
 
 def test_nothing_is_replaced_without_force(tmp_path):
     commit(tmp_path)
     write(tmp_path, {WORKFLOW: "mine"})
-    ran = aces(tmp_path, "init")
-    assert (ran.code, "--force" in ran.err, (tmp_path / WORKFLOW).read_text()) == (2, True, "mine")
-    assert aces(tmp_path, "init", "--force", "--action", "example/gate@v1").code == 0
-    assert "uses: example/gate@v1 " in (tmp_path / WORKFLOW).read_text()
+    ran = aces(tmp_path, "init", "--action", "our_team/gate@v1")
+    assert ran.code == 2
+    assert "--force" in ran.err
+    assert (tmp_path / WORKFLOW).read_text() == "mine"
+    assert aces(tmp_path, "init", "--force", "--action", "our_team/gate@v1").code == 0
+    assert "uses: our_team/gate@v1\n" in (tmp_path / WORKFLOW).read_text()
 
 
-@pytest.mark.parametrize("arguments", [("--action", "a/b@v1\n      - run: x"), ("--action", "a/b"), ("--grader", ".")])
+@pytest.mark.parametrize(
+    "arguments",
+    [("--action", "a/b@v1\n      - run: x"), ("--action", "a/b"), ("--action", PLACEHOLDER), ("--grader", ".")],
+)
 def test_a_bad_argument_writes_nothing(tmp_path, arguments):
     assert (aces(tmp_path, "init", *arguments).code, list(tmp_path.iterdir())) == (2, [])
 

@@ -7,7 +7,7 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from aces_ci.cli.init import workflow
+from aces_ci.cli.init import PLACEHOLDER, workflow
 from aces_ci.github.step import Step
 from tests.docs.reference import OWN_INPUTS
 from tests.support.files import write
@@ -36,6 +36,36 @@ def published_workflows():
     return found
 
 
+def filled_in(text):
+    text = text.replace(PLACEHOLDER, f"our_team/gate@{'0' * 40}")
+    return text.replace("<owner>/<repository>@sha256:<digest>", f"our_team/gate@sha256:{'0' * 64}")
+
+
+KNOWN_OWNERS = "actions|aws-actions|azure|google-github-actions|google|harbor-framework"
+STRANGERS = {
+    "an action": rf"uses: +(?!<owner>/|\./|docker://ghcr\.io/<owner>/|(?:{KNOWN_OWNERS})/)[\w-]+[/:]\S+",
+    "an image": r"ghcr\.io/\w\S*",
+    "a git URL": r"(?:git\+|repo: +|clone +)https://github\.com/\w\S*",
+    "our name as an owner's": r"(?<![\w/.-])aces-ci/aces-ci|(?:github\.com|ghcr\.io)/aces-ci",
+    "a placeholder that is a valid name": r"\b(?:OWNER|ORG|USER)/\w+",
+    "our name on an index": r"\b(?:install|pipx run|uv add|uvx) +['\"`]?aces[-_]ci(?!\S* @| with| itself)",
+}
+
+
+@pytest.mark.parametrize("kind", STRANGERS)
+def test_no_name_in_a_page_scaffold_or_message_could_be_a_strangers(kind):
+    patterns = ("*.md", "*.yml", "*.yaml", "docs/*.md", ".github/**/*.yml", "aces_ci/**/*.py", "aces_ci/**/*.yml")
+    files = {file for pattern in patterns for file in ROOT.glob(pattern)} - {ROOT / "CHANGELOG.md"}
+    found = [f"{file.name}: {name}" for file in files for name in re.findall(STRANGERS[kind], file.read_text())]
+    assert found == []
+
+
+def test_a_new_base_branch_starts_every_pull_request_workflow():
+    """Or else a green check would outlive the base that it was earned against."""
+    gates = {name: text for name, text in published_workflows().items() if "labeled" in text}
+    assert [name for name, text in gates.items() if " edited," not in text] == []
+
+
 def test_the_readme_shows_no_workflow_but_the_one_that_init_writes():
     assert {text for name, text in published_workflows().items() if name.startswith("README")} <= {workflow()}
 
@@ -51,7 +81,7 @@ def test_the_readme_shows_no_workflow_but_the_one_that_init_writes():
 def test_every_workflow_and_recipe_passes(tmp_path, command):
     workflows = published_workflows()
     assert workflow() in workflows.values()
-    write(tmp_path / ".github/workflows", workflows)
+    write(tmp_path / ".github/workflows", {name: filled_in(text) for name, text in workflows.items()})
     write(tmp_path, {"action.yml": (ROOT / "action.yml").read_text(), "Dockerfile": "", ".git/HEAD": ""})
     linted = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert linted.returncode == 0, linted.stdout + linted.stderr

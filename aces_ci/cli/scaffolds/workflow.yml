@@ -3,7 +3,7 @@ name: Skills
 on:
   # No `paths` filter and no `if` on labels: GitHub counts a skipped job as a pass.
   pull_request:
-    types: [opened, synchronize, reopened, labeled, unlabeled]
+    types: [opened, synchronize, reopened, edited, labeled, unlabeled] # `edited` covers a new base branch
   merge_group:
 
 permissions: {}
@@ -31,7 +31,7 @@ jobs:
           path: ${{ runner.temp }}/aces-ci/cache
           key: aces-ci-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: aces-ci-
-      - uses: ACTION # zizmor: ignore[unpinned-uses]
+      - uses: ACTION
         env: # either key is enough
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

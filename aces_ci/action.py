@@ -4,27 +4,28 @@ import asyncio
 import json
 import os
 import traceback
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from aces_ci import pipeline
+from aces_ci.affected import select_affected
 from aces_ci.errors import EXIT_CANNOT_EVALUATE, EXIT_INTERRUPTED, EXIT_OK, AcesError
+from aces_ci.gate import refusals
+from aces_ci.gate.history import shares_failures
 from aces_ci.github import publish, reviews, runner
 from aces_ci.github.api import GitHub
-from aces_ci.github.board import Board
-from aces_ci.github.commits import commits_of, since_last_release
+from aces_ci.github.commits import Commits, commits_of, since_last_release
 from aces_ci.github.event import Trigger
-from aces_ci.github.history import History
-from aces_ci.github.policy import load_policy, place
+from aces_ci.github.past_runs import GitHubHistory, read_past
+from aces_ci.github.posts import Posts
 from aces_ci.github.step import Step
-from aces_ci.process import preload
-from aces_ci.redaction import conceal, redact, redacted
+from aces_ci.github.trusted_settings import load_policy, place
+from aces_ci.redaction import conceal, redact
 from aces_ci.report import folder, markdown, terminal
 from aces_ci.report.progress import progress
+from aces_ci.report.shards import read_shards
 from aces_ci.results.report import Report
-from aces_ci.settings import Settings
-from aces_ci.skills.changes import select_changes
 from aces_ci.skills.git import Repository
 from aces_ci.skills.policy import Policy
 from aces_ci.skills.selection import Selection
@@ -33,6 +34,18 @@ from aces_ci.trials.sharding import make_plan, shards_needed
 from aces_ci.trials.target import targets_of
 
 SHARDED_JOB = "aces-ci"
+
+
+@dataclass(frozen=True)
+class Job:
+    """What this run is about, and what is known before it starts."""
+
+    posts: Posts
+    policy: Policy
+    selection: Selection
+    history: GitHubHistory
+    live: LiveRun | None
+    """None where no live run was asked for."""
 
 
 def main() -> int:
@@ -59,69 +72,104 @@ def _act(trigger: Trigger, step: Step, inputs: dict[str, str]) -> int:
         return EXIT_OK
     if step.command != "check":  # the jobs of a sharded run share one ledger
         trigger = replace(trigger, job=SHARDED_JOB)
-    token = step.token and conceal(step.token)
-    preload("github", folder.prepare_outputs)  # git is waited for first
-    board = Board(GitHub(trigger.api_url, trigger.repository, token), trigger, step.instance)
+    token = conceal(step.token) if step.token else None
+    posts = Posts(GitHub(trigger.api_url, trigger.repository, token), trigger, step.instance)
     workspace = Path(os.environ.get("GITHUB_WORKSPACE", "."))
     try:
         with runner.commands_stopped(), Repository(workspace, token, trigger.server_url) as repository:
             os.chdir(repository.root)
-            selection, policy = _select(board, repository, inputs)
-            settings = policy.settings
-            history = History(board, settings, selection)
-            kind = board.trigger.kind
-            live = LiveRun(
-                occasion="release" if kind == "release" else "schedule" if kind == "schedule" else "change",
-                fresh=kind in ("release", "schedule"),
-                refusal=history.refusal or policy.refusal,
-            )
+            commits = commits_of(trigger, repository)
+            policy = load_policy(inputs, commits, repository)
+            if _is_release(trigger, policy):
+                posts = Posts(posts.github, replace(trigger, kind="release"), step.instance)
+                commits = since_last_release(commits, repository, policy.settings.release_tags, posts)
+            job = _prepare(step, posts, policy, commits, repository)
             if step.command == "plan":
-                return _plan(step, selection, settings, live, history)
-            if step.command == "merge":
-                source = place("from", step.source, "shards", repository)
-                live = replace(live, finished_shards=folder.read_shards([source]))
-            history.records_the_start = step.gates
-            options = pipeline.RunOptions(live if history.asked else None, shard=step.shard)
-            with progress(settings) as on_event, reviews.lent(history.ledger, settings.cache_dir):
-                checking = pipeline.check(selection, settings, options, history=history, on_event=on_event)
-                report = redacted(history.concluded(asyncio.run(checking)))
+                return _plan(step, job)
+            report, new_reviews = _check(step, job)
     except (AcesError, OSError) as error:
         stopped = Report(verdict="error", notes=[redact(str(error))], commit=trigger.head)
-        if step.gates:  # an earlier green comment must not be left standing
-            publish.post(board, stopped, None, worth_a_comment=True)
-        publish.hand_over(board, stopped, None)
+        if step.gates:
+            publish.post_stop(posts, stopped)
+        publish.write_outputs(posts, stopped, None)
         raise
-    runner.log(terminal.render(report))
-    if step.gates:  # first, so that a full disk cannot cost the ledger a verdict that was paid for
-        publish.post(board, report, history, worth_a_comment=bool(report.skills or policy.preview))
-    publish.hand_over(board, report, settings.output)
-    if step.gates and report.blocks:
-        runner.annotate("error", markdown.headline(report))
-    return report.exit_code if step.gates else EXIT_OK
+    return _publish(step, job, report, new_reviews)
 
 
-def _select(board: Board, repository: Repository, inputs: dict[str, str]) -> tuple[Selection, Policy]:
-    trigger = board.trigger
-    commits = commits_of(trigger, repository)
-    policy = load_policy(inputs, commits, repository)
-    globs = policy.settings.release_tags
-    if trigger.kind == "release" or (trigger.tag and any(fnmatchcase(trigger.tag, glob) for glob in globs)):
-        board.trigger = replace(trigger, kind="release")
-        commits = since_last_release(commits, repository, globs, board)
-    elif trigger.kind == "push":  # it has no label with which to ask for a live run
+def _is_release(trigger: Trigger, policy: Policy) -> bool:
+    if trigger.kind == "release":
+        return True
+    tag = trigger.tag
+    return tag is not None and any(fnmatchcase(tag, glob) for glob in policy.settings.release_tags)
+
+
+def _prepare(step: Step, posts: Posts, policy: Policy, commits: Commits, repository: Repository) -> Job:
+    trigger = posts.trigger
+    if trigger.kind == "push":  # it has no label with which to ask for a live run
         policy = replace(policy, settings=policy.settings.with_flags(require_live=False))
-    selection = select_changes(repository, commits.base, commits.head, policy.settings)
+    selection = _select(trigger, policy, commits, repository)
+    paths = frozenset(skill.path for skill in selection.present)
+    first_commit = None
+    if paths and shares_failures(trigger.kind, has_base=bool(commits.base)):
+        first_commit = repository.first_commit(commits.trusted)
+    past = read_past(posts, policy.settings, paths, first_commit)
+    live = _live_run(trigger, refusals.refusal(past.facts) or policy.refusal)
+    if step.command == "merge":
+        source = place("from", step.source, "shards", repository)
+        live = replace(live, finished_shards=read_shards([source]))
+    history = GitHubHistory(posts, past, first_commit, may_post=step.gates)
+    return Job(posts, policy, selection, history, live if refusals.is_asked(past.facts) else None)
+
+
+def _select(trigger: Trigger, policy: Policy, commits: Commits, repository: Repository) -> Selection:
+    selection = select_affected(repository, commits.base, commits.head, policy.settings)
     notes = [*filter(None, [policy.preview]), *commits.notes, *selection.notes]
-    return replace(selection, commit=trigger.head, notes=notes), policy
+    return replace(selection, commit=trigger.head, notes=notes)
 
 
-def _plan(step: Step, selection: Selection, settings: Settings, live: LiveRun, history: History) -> int:
-    """No shards where there is nothing to pay for. `merge` then says why."""
-    targets = targets_of(selection, settings)
+def _live_run(trigger: Trigger, refusal: str | None) -> LiveRun:
+    """A release and a schedule measure afresh. Their re-runs resume from their own trials."""
+    if trigger.kind == "release":
+        return LiveRun(occasion="release", fresh=True, resumes=f"release {trigger.head}", refusal=refusal)
+    if trigger.kind == "schedule":
+        return LiveRun(occasion="schedule", fresh=True, resumes=f"schedule {trigger.run_id}", refusal=refusal)
+    return LiveRun(occasion="change", refusal=refusal)
+
+
+def _plan(step: Step, job: Job) -> int:
+    """Names the shards, and none where there is nothing to pay for. `merge` then says why."""
+    settings = job.policy.settings
+    targets = targets_of(job.selection, settings)
     names = make_plan(targets, shards_needed(targets, step.shards, settings.max_trials)).names
-    settled = all(history.recall(target.identity).settled for target in targets if target.runs)
-    if not history.asked or live.refusal or settled:
+    settled = all(job.history.recall(target.identity).settled for target in targets if target.runs)
+    if not job.live or job.live.refusal or settled:
         names = []
     runner.log(f"Shards: {', '.join(names) or 'none'}")
     runner.set_outputs({"verdict": "", "blocks": "", "shards": json.dumps(names)})
     return EXIT_OK
+
+
+def _check(step: Step, job: Job) -> tuple[Report, dict[str, str]]:
+    """Runs the pipeline. Gives its report, and the rubric reviews that it paid for."""
+    settings, past = job.policy.settings, job.history.past
+    folder.claim(settings.output)
+    known_reviews = reviews.restore(past.ledger.reviews, settings.cache_dir)
+    options = pipeline.RunOptions(job.live, shard=step.shard)
+    with progress(settings) as on_event:
+        report = asyncio.run(pipeline.check(job.selection, settings, options, history=job.history, on_event=on_event))
+    if hint := refusals.how_to_ask(report, past.facts):
+        report = report.model_copy(update={"notes": [*report.notes, redact(hint)]})
+    return report, reviews.added_to(known_reviews, settings.cache_dir)
+
+
+def _publish(step: Step, job: Job, report: Report, new_reviews: dict[str, str]) -> int:
+    runner.log(terminal.render(report))
+    if step.gates:  # first, so that a full disk cannot cost the ledger a verdict that was paid for
+        worth_a_comment = bool(report.skills or job.selection.unexamined or job.policy.preview)
+        publish.post_verdict(job.posts, report, job.history, new_reviews, worth_a_comment=worth_a_comment)
+    publish.write_outputs(job.posts, report, job.policy.settings.output)
+    if not step.gates:
+        return EXIT_OK
+    if report.blocks:
+        runner.annotate("error", markdown.headline(report))
+    return report.exit_code

@@ -1,21 +1,25 @@
-"""GitHub's API, with every page read and every wait bounded."""
+"""PyGithub, with our own errors and with every wait bounded."""
 
-import itertools
 import time
 from collections.abc import Callable
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import github
+import requests
+from github.Repository import Repository
+from github.Requester import Requester
 
 from aces_ci.errors import AcesError
 
-if TYPE_CHECKING:
-    from github import GithubException
-    from github.Requester import Requester
-
+API_VERSION = "2022-11-28"
+"""The only one that Enterprise Server has before 3.21. Nothing here uses a field that 2026-03-10 removes."""
 ACTIONS_BOT = "github-actions[bot]"
 ATTEMPTS = 3
 PATIENCE_SECONDS = 75.0
-"""All the waiting of one run. A secondary rate limit asks for 60."""
+"""All the waiting of one run."""
+SECONDARY_LIMIT_SECONDS = 60.0
+HICCUP_SECONDS = 0.5
 
 T = TypeVar("T")
 
@@ -32,45 +36,55 @@ class Forbidden(GitHubError):
 
 
 class GitHub:
-    """Paths are relative to the repository."""
+    """One repository's API. Reads are retried; a write only inside `retrying`."""
 
     def __init__(self, api_url: str, repository: str, token: str | None) -> None:
-        self._api_url, self._root, self._token = api_url, f"/repos/{repository}/", token
-        self._patience = PATIENCE_SECONDS
-
-    @cached_property
-    def _requester(self) -> "Requester":
-        import github
-
         # PyGithub's own retries repeat a POST that may have landed, and sleep until a rate limit resets.
-        return github.Github(
-            auth=github.Auth.Token(self._token) if self._token else None,
-            base_url=self._api_url,
+        client = github.Github(
+            auth=github.Auth.Token(token) if token else None,
+            base_url=api_url,
             user_agent="aces-ci",
+            api_version=API_VERSION,
+            per_page=100,
+            lazy=True,
             retry=None,
             seconds_between_requests=None,
             seconds_between_writes=None,
-        ).requester
-
-    def get(self, path: str) -> Any:
-        return self.retrying(lambda: self.once("GET", path))
-
-    def every(self, path: str, inside: str | None = None, **query: str) -> list[Any]:
-        """Every page of a list, which some replies keep `inside` an object."""
-        items: list[Any] = []
-        for page in itertools.count(1):
-            paging = {**query, "per_page": 100, "page": page}
-            headers, reply = self.retrying(lambda: self._send("GET", self._root + path, paging))  # noqa: B023
-            items += reply[inside] if inside else reply
-            if 'rel="next"' not in headers.get("link", ""):
-                break
-        return items
-
-    def once(self, verb: str, path: str, body: dict[str, Any] | None = None) -> Any:
-        return self._send(verb, self._root + path, body=body)[1]
+        )
+        self._requester = _PatientRequester(**client.requester.kwargs)
+        self.repository = Repository(self._requester, url=f"/repos/{repository}")
 
     def retrying(self, step: Callable[[], T]) -> T:
-        """The step must be safe to repeat."""
+        """Takes a step until it succeeds or patience ends. It must be safe to repeat."""
+        return self._requester.retrying(step)
+
+    def is_self(self, login: str) -> bool:
+        """Says whether we post under this login. Only a token other than the workflow's own costs a request."""
+        return login == ACTIONS_BOT or login == self._login
+
+    @cached_property
+    def _login(self) -> str:
+        # `GET /user` is closed to apps. This answers for any token.
+        _, reply = self.retrying(lambda: self._requester.graphql_query("{ viewer { login } }", {}))
+        return str(reply["data"]["viewer"]["login"])
+
+
+class _PatientRequester(Requester):
+    """Every request of PyGithub's objects and pages passes through here."""
+
+    _patience = PATIENCE_SECONDS
+
+    def requestJsonAndCheck(self, verb: str, *arguments: Any, **options: Any) -> tuple[dict[str, Any], Any]:
+        send = partial(self._send, verb, *arguments, **options)
+        return self.retrying(send) if verb == "GET" else send()
+
+    def graphql_query(self, query: str, variables: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        try:
+            return super().graphql_query(query, variables)
+        except github.GithubException as error:  # GraphQL sends its errors with a 200
+            raise _explained(error) from None
+
+    def retrying(self, step: Callable[[], T]) -> T:
         for attempt in range(1, ATTEMPTS):
             try:
                 return step()
@@ -81,46 +95,33 @@ class GitHub:
                 time.sleep(error.retry_after * attempt)
         return step()
 
-    def is_self(self, login: str) -> bool:
-        """Only a token other than the workflow's own costs a request."""
-        return login == ACTIONS_BOT or login == self._login
-
-    @cached_property
-    def _login(self) -> str:
-        # `GET /user` is closed to apps. This answers for any token.
-        query = {"query": "{ viewer { login } }"}
-        reply = self.retrying(lambda: self._send("POST", self._requester.graphql_url, body=query))[1]
-        if not reply.get("data"):
-            raise GitHubError("GitHub did not say whose token this is")
-        return str(reply["data"]["viewer"]["login"])
-
-    def _send(
-        self, verb: str, url: str, query: dict[str, Any] | None = None, body: dict[str, Any] | None = None
-    ) -> tuple[dict[str, Any], Any]:
-        import github
-        import requests
-
+    def _send(self, *arguments: Any, **options: Any) -> tuple[dict[str, Any], Any]:
         try:
-            headers, reply = self._requester.requestJsonAndCheck(verb, url, query, input=body)
+            headers, reply = super().requestJsonAndCheck(*arguments, **options)
         except github.GithubException as error:
             raise _explained(error) from None
         except (requests.RequestException, ValueError) as error:
-            raise GitHubError(f"GitHub could not be reached ({type(error).__name__})", 0.5) from None
-        if reply is None or (isinstance(reply, dict) and reply.keys() <= {"data", "url"} and verb == "GET"):
-            raise GitHubError("GitHub's reply was not JSON", 0.5)  # PyGithub wraps a proxy's HTML page like this
+            raise GitHubError(f"GitHub could not be reached ({type(error).__name__})", HICCUP_SECONDS) from None
+        is_wrapped_text = isinstance(reply, dict) and isinstance(reply.get("data"), str)  # such as a proxy's page
+        if reply is None or is_wrapped_text:
+            raise GitHubError("GitHub's reply was not JSON", HICCUP_SECONDS)
         return headers, reply
 
 
-def _explained(error: "GithubException") -> GitHubError:
-    headers = error.headers or {}
+def _explained(error: github.GithubException) -> GitHubError:
     said = error.data.get("message", "") if isinstance(error.data, dict) else ""
     message = f"GitHub answered {error.status} {said}".strip()
-    if headers.get("retry-after", "").isdigit():
-        return GitHubError(message, float(headers["retry-after"]))
-    if error.status in (403, 429) and headers.get("x-ratelimit-remaining") == "0":
-        return GitHubError(message, max(1, float(headers.get("x-ratelimit-reset", "inf")) - time.time()))
-    if error.status == 429 or "rate limit" in said:
-        return GitHubError(message, 60)
-    if error.status == 403 and "not accessible" in said:
+    wait = _wait_before_retrying(error.status, error.headers or {}, said)
+    if wait is None and error.status == 403 and "not accessible" in said:
         return Forbidden(message)
-    return GitHubError(message, 0.5 if error.status >= 500 else None)
+    return GitHubError(message, wait)
+
+
+def _wait_before_retrying(status: int, headers: dict[str, str], said: str) -> float | None:
+    if headers.get("retry-after", "").isdigit():
+        return float(headers["retry-after"])
+    if status in (403, 429) and headers.get("x-ratelimit-remaining") == "0":
+        return max(1, float(headers.get("x-ratelimit-reset", "inf")) - time.time())
+    if status == 429 or "rate limit" in said:
+        return SECONDARY_LIMIT_SECONDS
+    return HICCUP_SECONDS if status >= 500 else None

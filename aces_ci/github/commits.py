@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 
 from aces_ci.errors import CannotEvaluate
 from aces_ci.github.api import GitHubError
-from aces_ci.github.board import Board
 from aces_ci.github.event import Pull, Trigger
+from aces_ci.github.posts import Posts
 from aces_ci.skills.git import Repository
 
 NO_BASE = "The base commit could not be found, so every skill was examined."
@@ -25,45 +25,58 @@ def commits_of(trigger: Trigger, repository: Repository) -> Commits:
     if trigger.pull:
         return _of_pull(trigger.pull, repository)
     head = repository.commit(trigger.sha)
-    if trigger.kind == "merge_group":
-        base = trigger.payload["merge_group"]["base_sha"]
-        return Commits(head, base, base)
+    if group := trigger.payload.merge_group:
+        return Commits(head, group.base_sha, group.base_sha)
     if trigger.kind == "push" and not trigger.tag:
         return _of_push(trigger, head, repository)
     if trigger.kind == "manual" and trigger.merges_into:
-        # This is how a maintainer runs a fork's commit, so it gets a pull request's distrust.
-        if not (tip := repository.fetch_branch(trigger.merges_into)):
-            raise CannotEvaluate(f"Could not fetch `{trigger.merges_into}`. Give the token `contents: read`.")
-        base = repository.merge_base(tip, head)
-        return Commits(head, None if base == head else base, tip, [] if base else [NO_BASE])
+        return _of_branch(head, trigger.merges_into, repository)
     return Commits(head, None, head)
+
+
+def _of_branch(head: str, default_branch: str, repository: Repository) -> Commits:
+    """Gives a manual run a pull request's distrust, since this is how a maintainer runs a fork's commit."""
+    tip = repository.fetch_branch(default_branch)
+    if not tip:
+        raise CannotEvaluate(f"Could not fetch `{default_branch}`. Give the token `contents: read`.")
+    base = repository.merge_base(tip, head)
+    if base == head:
+        return Commits(head, None, tip)
+    return _between(base, head, trusted=tip)
 
 
 def _of_pull(pull: Pull, repository: Repository) -> Commits:
     checked_out = repository.find("HEAD")
     # The payload's base can be older than the test merge, which would blame the base branch's changes on the PR.
-    if checked_out and (parents := repository.parents(checked_out))[1:] == [pull.head]:
-        return Commits(checked_out, parents[0], parents[0])
-    base = repository.merge_base(pull.base, pull.head)
-    return Commits(pull.head, base, pull.base, [] if base else [NO_BASE])
+    if checked_out:
+        match repository.parents(checked_out):
+            case [base_tip, merged] if merged == pull.head.sha:
+                return Commits(checked_out, base_tip, base_tip)
+    base = repository.merge_base(pull.base.sha, pull.head.sha)
+    return _between(base, pull.head.sha, trusted=pull.base.sha)
 
 
 def _of_push(trigger: Trigger, head: str, repository: Repository) -> Commits:
     before = repository.find(trigger.before) if trigger.before else None
-    # A new branch, or one whose old tip is gone, is compared with the branch that it will merge into.
-    other = before or (trigger.merges_into and repository.fetch_branch(trigger.merges_into))
+    other = before
+    if not other and trigger.merges_into:  # a new branch, or one whose old tip is gone
+        other = repository.fetch_branch(trigger.merges_into)
     base = repository.merge_base(other, head) if other else None
     if before and base == head:  # a branch that was wound back has changed, though it has no new commit
         base = before
-    return Commits(head, base, head, [] if base else [NO_BASE])
+    return _between(base, head, trusted=head)
 
 
-def since_last_release(commits: Commits, repository: Repository, globs: list[str], board: Board) -> Commits:
+def _between(base: str | None, head: str, trusted: str) -> Commits:
+    return Commits(head, base, trusted, [] if base else [NO_BASE])
+
+
+def since_last_release(commits: Commits, repository: Repository, globs: list[str], posts: Posts) -> Commits:
     tag = repository.previous_tag(commits.head, globs)
     if not tag:
         return replace(commits, notes=["There is no earlier release tag, so every skill was examined."])
     try:
-        passed = all(run["conclusion"] == "success" for run in board.checks(tag.commit)[-1:])
+        passed = posts.last_conclusion(tag.commit) in (None, "success")
     except GitHubError:
         passed = False
     if not passed:  # or else tagging again would leave the failed skill out

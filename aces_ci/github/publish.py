@@ -1,73 +1,81 @@
 """Telling GitHub and the runner the verdict. Failing to post never changes it."""
 
 import json
-from collections import Counter
 from pathlib import Path
 
-from aces_ci.github import runner
+from aces_ci.gate.recording import entries_to_share
+from aces_ci.github import annotations, runner
 from aces_ci.github.api import Forbidden, GitHubError
-from aces_ci.github.board import Board, annotated
-from aces_ci.github.history import History
-from aces_ci.github.ledger import Ledger
+from aces_ci.github.past_runs import GitHubHistory
+from aces_ci.github.posts import Posts
 from aces_ci.report import folder, wording
-from aces_ci.results.report import Report
-
-# The runner shows ten annotations of each level, and the verdict and a warning need room.
-MOST_LOG_ANNOTATIONS = 8
+from aces_ci.results.ledger import Ledger
+from aces_ci.results.report import Report, SkillReport
 
 
-def post(board: Board, report: Report, history: History | None, *, worth_a_comment: bool) -> None:
-    """`history` is None for a run that stopped before it knew its skills."""
-    trigger = board.trigger
-    entries = history.new_entries(report) if history else []
-    ledger = Ledger(entries=entries, commit=trigger.head, run=trigger.run_id)
-    ledger = ledger.merged(history.ledger) if history else ledger
-    fork = bool(trigger.pull and trigger.pull.fork)
+def post_verdict(
+    posts: Posts, report: Report, history: GitHubHistory, reviews: dict[str, str], *, worth_a_comment: bool
+) -> None:
+    entries = history.new_entries(report)
+    ledger = history.ledger_with(entries, reviews)
+    _share_failures(posts, ledger, history)
+    # A live run is long enough for the head to have moved since it was read.
+    outdated = None if entries else history.past.facts.outdated
+    _post(posts, report, ledger, outdated, create=worth_a_comment, even_if_outdated=bool(entries))
+
+
+def post_stop(posts: Posts, report: Report) -> None:
+    """Reports a run that could not finish, so that no earlier green comment is left standing."""
+    ledger = Ledger(commit=posts.trigger.head, run=posts.trigger.run_id)
+    _post(posts, report, ledger, None, create=True, even_if_outdated=False)
+
+
+def write_outputs(posts: Posts, report: Report, output: Path | None) -> None:
+    """Writes what later steps and the run's own page get."""
+    runner.add_summary(posts.render(report, folder.STEP_SUMMARY_BYTES))
+    if output:
+        folder.write_outputs(report, output)
+    skills = json.dumps([_skill_output(skill) for skill in report.skills])
+    runner.set_outputs({"verdict": report.verdict, "blocks": json.dumps(report.blocks), "skills": skills})
+
+
+def _share_failures(posts: Posts, ledger: Ledger, history: GitHubHistory) -> None:
+    if not history.first_commit or history.unreadable or posts.trigger.is_from_a_fork:
+        return
+    if entries := entries_to_share(ledger, history.past.shared):
+        try:
+            posts.post_shared(history.first_commit, entries)
+        except GitHubError as error:
+            _warn("record of failures", error, "checks: write")
+
+
+def _post(
+    posts: Posts, report: Report, ledger: Ledger, outdated: bool | None, *, create: bool, even_if_outdated: bool
+) -> None:
+    """Posts the check run and the comment. Where `outdated` is None, GitHub is asked."""
+    trigger = posts.trigger
     try:
-        board.post_check(report, ledger)
+        posts.post_check(report, ledger)
     except GitHubError as error:
-        _annotate_in_the_log(report)
-        if fork and isinstance(error, Forbidden):
+        annotations.write_to_log(report)
+        if trigger.is_from_a_fork and isinstance(error, Forbidden):
             runner.annotate("notice", "A fork's token cannot post a check run or a comment. See this run's summary.")
             return
         _warn("check run", error, "checks: write")
     if not trigger.pull:
         return
     try:
-        number = trigger.pull.number
-        # A live run is long enough for the head to have moved since it was read.
-        outdated = history.outdated if history and not entries else board.pull(number).head != trigger.head
-        create = worth_a_comment and (bool(entries) or not outdated)
-        board.post_comment(number, report, ledger, create=create, outdated=outdated)
+        if outdated is None:
+            outdated = posts.pull(trigger.pull.number).head.sha != trigger.head
+        create = create and (even_if_outdated or not outdated)
+        posts.post_comment(trigger.pull.number, report, ledger, create=create, keep_text=outdated)
     except GitHubError as error:
         _warn("comment", error, "pull-requests: write")
 
 
-def hand_over(board: Board, report: Report, output: Path | None) -> None:
-    """What later steps and the run's own page get."""
-    runner.add_summary(board.render(report, folder.STEP_SUMMARY_BYTES))
-    if output:
-        folder.write_outputs(report, output)
-    skills = [
-        {
-            "path": skill.path,
-            "verdict": skill.verdict,
-            "blocks": skill.blocks,
-            "lift": min((lift.mean for lift in map(wording.gate_lift, skill.live) if lift), default=None),
-        }
-        for skill in report.skills
-    ]
-    runner.set_outputs({"verdict": report.verdict, "blocks": json.dumps(report.blocks), "skills": json.dumps(skills)})
-
-
-def _annotate_in_the_log(report: Report) -> None:
-    shown: Counter[str] = Counter()
-    for finding in annotated(report):
-        level = finding.severity.replace("note", "notice")
-        shown[level] += 1
-        if shown[level] <= MOST_LOG_ANNOTATIONS:
-            message = f"{finding.message} {finding.fix}"
-            runner.annotate(level, message, file=finding.file, line=finding.line, title=finding.rule)
+def _skill_output(skill: SkillReport) -> dict[str, object]:
+    lifts = [lift.mean for lift in map(wording.gate_lift, skill.live) if lift]
+    return {"path": skill.path, "verdict": skill.verdict, "blocks": skill.blocks, "lift": min(lifts, default=None)}
 
 
 def _warn(what: str, error: GitHubError, permission: str) -> None:

@@ -1,22 +1,26 @@
 """The rubric's reviews travel in the ledger too, so that a lost cache neither pays for one again nor re-rolls it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from aces_ci.files import write_atomically
-from aces_ci.github.ledger import Ledger
 from aces_ci.redaction import redact
 
+FOLDER = "rubric"
 
-@contextmanager
-def lent(ledger: Ledger, cache_dir: Path) -> Iterator[None]:
-    """Puts the ledger's reviews in the rubric's cache, and afterwards adds the new ones to the ledger."""
-    folder = cache_dir / "rubric"
+
+def restore(reviews: dict[str, str], cache_dir: Path) -> set[Path]:
+    """Puts reviews in the rubric's cache, and lists all that it then holds."""
     with suppress(OSError):
-        for key, review in ledger.reviews.items():
-            write_atomically(folder / f"{key}.json", review)
-    known = set(folder.glob("*.json"))
-    yield
-    for file in sorted(set(folder.glob("*.json")) - known):
-        ledger.reviews[file.stem] = redact(file.read_text(encoding="utf-8"))
+        for key, review in reviews.items():
+            write_atomically(cache_dir / FOLDER / f"{key}.json", review)
+    return _cached(cache_dir)
+
+
+def added_to(known: set[Path], cache_dir: Path) -> dict[str, str]:
+    """Reads the reviews that have come since `restore`."""
+    return {file.stem: redact(file.read_text(encoding="utf-8")) for file in sorted(_cached(cache_dir) - known)}
+
+
+def _cached(cache_dir: Path) -> set[Path]:
+    return set((cache_dir / FOLDER).glob("*.json"))

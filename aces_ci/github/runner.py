@@ -17,20 +17,22 @@ DOCKER_SOCKET = Path("/var/run/docker.sock")
 
 
 def become_runner_user() -> None:
-    """A container action starts as root, whose files would break the next job on a self-hosted runner.
+    """Gives up root, whose files would break the next job on a self-hosted runner.
 
-    Giving up root at the start holds even if the process is killed, where a final `chown` would not.
+    Doing so at the start holds even if the process is killed, where a final `chown` would not.
     """
-    if os.geteuid() == 0 and (outputs := os.environ.get("GITHUB_OUTPUT")) and Path(outputs).exists():
-        owner = Path(outputs).stat()
-        if owner.st_uid != 0:
-            os.setgroups([DOCKER_SOCKET.stat().st_gid] if DOCKER_SOCKET.exists() else [])
-            os.setgid(owner.st_gid)
-            os.setuid(owner.st_uid)
+    outputs = os.environ.get("GITHUB_OUTPUT")
+    if os.geteuid() != 0 or not outputs or not Path(outputs).exists():
+        return
+    owner = Path(outputs).stat()
+    if owner.st_uid != 0:
+        os.setgroups([DOCKER_SOCKET.stat().st_gid] if DOCKER_SOCKET.exists() else [])
+        os.setgid(owner.st_gid)
+        os.setuid(owner.st_uid)
 
 
 def inputs() -> dict[str, str]:
-    """By their names in action.yml. The runner passes an absent input as empty text."""
+    """Reads the inputs, by their names in action.yml. The runner passes an absent input as empty text."""
     return {
         name.removeprefix("INPUT_").lower().replace("_", "-"): value.strip()
         for name, value in os.environ.items()
@@ -39,14 +41,14 @@ def inputs() -> dict[str, str]:
 
 
 def temporary_folder() -> Path:
-    """Later steps know it as `runner.temp`. Older runners name it without mounting it."""
+    """Finds the folder that later steps know as `runner.temp`. Older runners name it without mounting it."""
     folder = os.environ.get("RUNNER_TEMP", "")
     return Path(folder if folder and Path(folder).is_dir() else tempfile.gettempdir())
 
 
 @contextmanager
 def commands_stopped() -> Iterator[None]:
-    """Nothing printed meanwhile, even by a library, is taken as a command."""
+    """Keeps the runner from taking anything printed meanwhile, even by a library, as a command."""
     # The runner reads the two streams in no set order, so they become one.
     os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
     token = secrets.token_hex(16)
@@ -58,15 +60,18 @@ def commands_stopped() -> Iterator[None]:
 
 
 def log(text: str) -> None:
-    """Keeps lines and their indents, but no command."""
+    """Prints text with its lines and indents, but no command."""
     print(escape.visible(escape.without_commands(redact(click.unstyle(text)))), flush=True)
 
 
 def annotate(level: str, message: str, **properties: str | int) -> None:
-    listed = ",".join(
-        f"{name}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}" for name, value in properties.items()
-    )
-    print(f"::{level}{' ' * bool(listed)}{listed}::{_escaped(message)}", flush=True)
+    listed = ",".join(f"{name}={_escaped_property(str(value))}" for name, value in properties.items())
+    command = f"{level} {listed}" if listed else level
+    print(f"::{command}::{_escaped(message)}", flush=True)
+
+
+def _escaped_property(text: str) -> str:
+    return _escaped(text).replace(":", "%3A").replace(",", "%2C")
 
 
 def _escaped(text: str) -> str:
@@ -74,7 +79,7 @@ def _escaped(text: str) -> str:
 
 
 def set_outputs(outputs: dict[str, str]) -> None:
-    """Values are one line each, so none can start another output."""
+    """Sets the step's outputs. Values are one line each, so none can start another output."""
     _append("GITHUB_OUTPUT", "".join(f"{name}={value}\n" for name, value in outputs.items()))
 
 

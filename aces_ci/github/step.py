@@ -20,18 +20,21 @@ class Step(Record):
 
     @classmethod
     def split(cls, inputs: dict[str, str]) -> tuple["Step", dict[str, str]]:
-        """The step, and the inputs that are left for `Settings`."""
+        """Separates the step from the inputs that are left for `Settings`."""
         own = {field.alias or name for name, field in cls.model_fields.items()}
         try:
             step = cls.model_validate({name: value for name, value in inputs.items() if name in own})
         except ValidationError as error:
             raise UsageError(f"Bad input: {describe(error)}") from None
-        for name, command in OWN_COMMAND.items():
-            if name in inputs and step.command != command:
-                raise UsageError(f"The `{name}` input needs `command: {command}`.")
-        if step.command == "run" and not step.shard:
-            raise UsageError("`command: run` needs a `shard`, from the `shards` output of `command: plan`.")
+        step._refuse_mismatches(inputs)
         return step, {name: value for name, value in inputs.items() if name not in own}
+
+    def _refuse_mismatches(self, inputs: dict[str, str]) -> None:
+        for name, command in OWN_COMMAND.items():
+            if name in inputs and self.command != command:
+                raise UsageError(f"The `{name}` input needs `command: {command}`.")
+        if self.command == "run" and not self.shard:
+            raise UsageError("`command: run` needs a `shard`, from the `shards` output of `command: plan`.")
 
     @property
     def gates(self) -> bool:

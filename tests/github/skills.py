@@ -3,6 +3,7 @@
 from tests.support.files import BODY, make_skill, write
 
 LIVE, WAIVE = "run-live-eval", "waive-live-eval"
+ROOMS_PATH = "skills/rooms"
 ROOMS = {"payroll": 711, "legal": 722, "design": 733, "support": 744}
 
 

@@ -10,7 +10,7 @@ import threading
 
 import pytest
 
-from aces_ci.cli.init import ACTION, workflow
+from aces_ci.cli.init import workflow
 from tests.github.skills import LIVE, edit, harmful, helpful
 from tests.support.files import git, write
 from tests.support.github_server import TOKEN
@@ -109,6 +109,7 @@ def test_a_cancelled_or_killed_action_leaves_no_sandbox_and_no_file_of_roots(
     subprocess.run(["docker", "rmi", "--force", *made], capture_output=True)
 
 
+ACTION = "in_place/of_the_action@v0"
 STAND_IN = "{name: Stand-in, description: Nothing, runs: {using: composite, steps: [{run: 'true', shell: sh}]}}"
 
 
@@ -116,7 +117,7 @@ STAND_IN = "{name: Stand-in, description: Nothing, runs: {using: composite, step
 @pytest.mark.needs("unshare")
 def test_the_readmes_workflow_runs_under_act(project, github, model, image, tmp_path):
     """The cache and artifact actions need github.com, so they are stood in for."""
-    project.on_main({".aces.yml": json.dumps(project.inputs), ".github/workflows/aces-ci.yml": workflow()})
+    project.on_main({".aces.yml": json.dumps(project.inputs), ".github/workflows/aces-ci.yml": workflow(ACTION)})
     harmful(project)
     job = project.job(project.open_pull(LIVE))
     write(tmp_path / "stand-in", dict.fromkeys(["action.yml", "restore/action.yml", "save/action.yml"], STAND_IN))
@@ -138,7 +139,7 @@ def test_the_readmes_workflow_runs_under_act(project, github, model, image, tmp_
     ran = subprocess.run(command, cwd=job.workspace, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     log = ran.stdout.decode()
     subprocess.run(["docker", "rmi", *re.findall(r"docker build -t (act-\S+)", log)], capture_output=True)
-    assert (ran.returncode, [check["conclusion"] for check in github.check_runs]) == (1, ["failure"]), log
+    assert (ran.returncode, [check["conclusion"] for check in github.reports]) == (1, ["failure"]), log
     assert ("losing case" in github.comments[0]["body"], model.requests != []) == (True, True), log
     for step in ("actions/cache/save", "actions/upload-artifact"):
         assert re.search(f"Success - Main {step}", log), log

@@ -1,3 +1,4 @@
+import threading
 from dataclasses import replace
 
 import pytest
@@ -30,6 +31,13 @@ def test_a_pull_request_without_skills_is_green_and_silent(project, github, two_
     write(project.files, {"README.md": "Edited\n"})
     assert project.run(project.open_pull(LIVE)).code == 0
     assert (github.comments, [check["conclusion"] for check in github.check_runs]) == ([], ["success"])
+
+
+def test_a_skill_that_could_not_be_examined_gets_a_comment(project, github):
+    write(project.files, {"skills/a/skill.md": "---\nname: a\ndescription: Does a thing.\n---\n"})
+    project.run(project.open_pull())
+    [comment] = github.comments
+    assert "skills/a/skill.md" in comment["body"]
 
 
 @pytest.mark.parametrize(("of_head", "depth"), [(False, 1), (False, 0), (True, 1), (True, 0)])
@@ -128,6 +136,20 @@ def test_a_failed_release_is_cleared_by_neither_a_second_event_nor_a_new_tag(pro
     paid = len(model.requests)
     assert project.run(project.event("release", {"action": "published"}, ref=tagged.ref)).code == 1
     assert len(model.requests) == paid
+    project.push()
+    assert project.run(project.tag("v1.1")).verdicts == {"skills/rooms": "fail"}
+
+
+def test_a_cancelled_release_is_not_cleared_by_a_new_tag(project, model):
+    harmful(project)
+    project.push()
+    asked = threading.Event()
+    model.fault = lambda *_: asked.set() or "hang"
+    job = project.job(project.tag("v1.0")).start()
+    assert asked.wait(60)
+    job.process.kill()
+    job.wait()
+    model.fault = None
     project.push()
     assert project.run(project.tag("v1.1")).verdicts == {"skills/rooms": "fail"}
 

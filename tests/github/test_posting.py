@@ -40,7 +40,7 @@ def test_a_proxys_page_is_not_taken_for_an_empty_ledger(project, github):
     plain(project, "a")
     github.fault = failing("GET", "comments", "html", (429, "Slow down", AT_ONCE))
     assert project.run(project.open_pull()).code == 0
-    assert github.requests[1:4] == ["GET issues/1/comments"] * 3
+    assert github.requests.count("GET issues/1/comments") == 3
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_forks_and_dependabot_get_annotations_and_a_summary_and_no_traceback(pro
     assert (ran.code, github.comments, "skills/broken" in ran.summary) == (1, [], True)
     assert any(name == "error" and "file=skills/broken/SKILL.md,line=" in rest for name, rest in ran.commands)
     assert ("checks: write" in ran.log) != fork
-    assert len(github.requests) <= 6
+    assert len(github.requests) <= (7 if fork else 6)
 
 
 def test_hundreds_of_skills_with_emoji_fit_the_comment_and_the_check_run(project, github):

@@ -25,10 +25,11 @@ def test_an_old_branch_obeys_todays_settings_and_inputs_win(project):
     plain(project, "a")
     project.switch("old-branch")
     project.push()
-    project.on_main({".aces.yml": "require-live: true\n"})
+    project.on_main({".aces.yaml": "require-live: true\n"})
     event, head = project.open_pull(), project.tips["old-branch"]
     ran = project.run(event, checkout=head, require_live="")
-    assert (ran.code, ".aces.yml" in ran.notes) == (1, False)
+    assert ran.code == 1
+    assert ".aces.y" not in ran.notes
     job = project.job(event)
     job.environment["INPUT_REQUIRE_LIVE"] = "false"  # as a `run` step spells it, since shells drop hyphens
     assert job.run().code == 0
@@ -91,6 +92,14 @@ def test_a_folder_in_the_checkout_is_refused_if_the_change_has_put_something_the
         assert (ran.code, cause in ran.log) == (2, True)
     assert list(outside.iterdir()) == []
     assert (project.run(event, output="clean").workspace / "clean/report.json").is_file()
+
+
+def test_a_file_of_the_workflows_own_in_the_output_folder_is_kept_and_nothing_is_paid_for(project, model, tmp_path):
+    helpful(project)
+    write(tmp_path, {"results/junit.xml": "<mine/>"})
+    assert project.run(project.open_pull(LIVE), output=tmp_path / "results").code == 2
+    assert (tmp_path / "results/junit.xml").read_text() == "<mine/>"
+    assert model.requests == []
 
 
 def test_a_hostile_pull_request_runs_nothing_and_leaks_nothing(project, github, model, tmp_path):

@@ -1,7 +1,10 @@
 """A stateful loopback GitHub: one repository's REST API, and git over HTTP.
 
-Replies hold a subset of the real fields. `fault(verb, path)` is asked about every API request, and may return a
-status, `(status, message, headers)`, or one of:
+Replies hold a subset of the real fields, and none that the newest API version has removed. A request must name its
+version, as GitHub asks, since the default will change.
+
+`fault(verb, path)` is asked about every API request, and may return a status,
+`(status, message, headers)`, or one of:
 
     "landed"    the request takes effect, and is then answered with a 502
     "dropped"   the connection is closed with no answer
@@ -24,6 +27,7 @@ from tests.support.files import git
 
 REPOSITORY = "example/skills"
 BOT = "github-actions[bot]"
+API_VERSIONS = ("2022-11-28", "2026-03-10")
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,8 @@ class GitHubServer:
         """`prefix` is `/api/v3` on GitHub Enterprise Server."""
         self.root, self.private, self.prefix, self.fault = root, private, prefix, None
         self.bare = root / f"{REPOSITORY}.git"
-        self.pulls, self.events = {}, {}
+        self.pulls, self.events, self.merged_by = {}, {}, {}
+        self.api_versions = API_VERSIONS[:1] if prefix else API_VERSIONS  # an older Enterprise Server has one
         self.comments, self.check_runs, self.workflow_runs, self.requests, self.replies = [], [], [], [], []
         self.permissions = {"maintainer": "write", "triager": "read"}
         self._ids, self._lock = itertools.count(1000), threading.Lock()
@@ -70,6 +75,11 @@ class GitHubServer:
     def __exit__(self, *exception):
         self._http.shutdown()
         self._http.server_close()
+
+    @property
+    def reports(self):
+        """The check runs that hold a report."""
+        return [run for run in self.check_runs if run["name"].startswith("aces-ci report")]
 
     def next_id(self):
         return next(self._ids)
@@ -90,9 +100,7 @@ class GitHubServer:
         self.events.setdefault(number, []).append(entry)
 
     def answer(self, verb, path, query, token, body):
-        if token not in GRANTS and (token or self.private or verb != "GET"):
-            raise Refusal(401, "Bad credentials") if token else Refusal(404, "Not Found")
-        grant = GRANTS.get(token, GRANTS[READ_TOKEN])
+        grant = self._grant(verb, token)
         if (verb, path) == ("POST", self.prefix.removesuffix("/v3") + "/graphql"):
             return 200, {"data": {"viewer": {"login": grant.login}}}, {}
         for route, scope, handler in self.ROUTES:
@@ -108,6 +116,15 @@ class GitHubServer:
                 self.replies.append((route, query, body, json.loads(json.dumps(reply))))
                 return 201 if verb == "POST" else 200, reply, headers
         raise Refusal(404, "Not Found")
+
+    def _grant(self, verb, token):
+        if token in GRANTS:
+            return GRANTS[token]
+        if token:
+            raise Refusal(401, "Bad credentials")
+        if self.private or verb != "GET":
+            raise Refusal(404, "Not Found")
+        return GRANTS[READ_TOKEN]
 
     def _page(self, path, query, items, inside):
         size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
@@ -127,7 +144,11 @@ class GitHubServer:
         return [{"sha": sha} for sha in listed.split()], None
 
     def _pulls_of(self, grant, query, sha):
-        return [pull for pull in self.pulls.values() if sha in (pull["head"]["sha"], pull["merge_commit_sha"])], None
+        """The pull request that merged the commit, or else the open ones that hold it."""
+        if sha in self.merged_by:
+            return [self.pulls[self.merged_by[sha]]], None
+        unmerged = [pull for pull in self.pulls.values() if not pull["merged_at"]]
+        return [pull for pull in unmerged if {"sha": sha} in self._commits(grant, query, pull["number"])[0]], None
 
     def _comments(self, grant, query, number):
         return [comment for comment in self.comments if comment["issue_url"].endswith(f"/{number}")], None
@@ -231,6 +252,9 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             if fault and fault != "landed":
                 raise Refusal(*fault) if isinstance(fault, tuple) else Refusal(fault, "Server Error")
+            version = self.headers.get("X-GitHub-Api-Version")
+            if version not in github.api_versions:
+                raise Refusal(400, f"Unsupported API version: {version}")
             token = self.headers.get("Authorization", "").rpartition(" ")[2]
             body = json.loads(content) if content else None
             status, reply, headers = github.answer(self.command, path, dict(parse_qsl(url.query)), token, body)

@@ -84,13 +84,19 @@ class Project:
             "number": number,
             "created_at": self.github.now(),
             "labels": [],
-            "merge_commit_sha": None,
+            "merged_at": None,
             "head": {"ref": self.branch, "sha": self.tips[self.branch], "repo": source},
             "base": {"ref": "main", "sha": self.tips["main"], "repo": {"id": 1, "full_name": REPOSITORY}},
         }
         for label in labels:
             self._apply(label, "maintainer")
         return self.pull_event("opened")
+
+    def reopen_elsewhere(self, *labels, fork=False):
+        """Amends the last commit, and opens a new pull request with it from a new branch."""
+        self.switch(f"topic-{len(self.github.pulls) + 1}")
+        git(self.files, "commit", "-q", "--amend", "--allow-empty", "-m", f"Try {self.branch}")
+        return self.open_pull(*labels, fork=fork)
 
     def update_pull(self):
         before = self.pull["head"]["sha"]
@@ -124,7 +130,8 @@ class Project:
 
     def merge_pull(self):
         before, after = self.tips["main"], self._merge("refs/heads/main")
-        self.tips["main"] = self.pull["merge_commit_sha"] = after
+        self.tips["main"], self.pull["merged_at"] = after, self.github.now()
+        self.github.merged_by[after] = self.pull["number"]
         return self.event("push", {"before": before, "after": after}, after, "refs/heads/main")
 
     def on_main(self, files):

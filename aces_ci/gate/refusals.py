@@ -1,0 +1,62 @@
+"""Whether an event asks for a live run, and why one cannot happen."""
+
+from aces_ci.results.past import RunFacts
+from aces_ci.results.report import Report
+
+FROM_A_BRANCH = "maintainer can review this commit, push it to a branch here and run the workflow on that branch"
+
+
+def is_asked(facts: RunFacts) -> bool:
+    """Says whether a live run was asked for. Taking the label off does not take the request back."""
+    if facts.kind == "pull_request":
+        return facts.has_live_label or facts.had_live_label
+    return facts.kind in ("release", "schedule", "manual")
+
+
+def refusal(facts: RunFacts) -> str | None:
+    """Says why no live run can happen here, with the remedy. The first rule that applies speaks."""
+    reasons = (rule(facts) for rule in (_unreadable, _privileged, _fork, _outdated, _withdrawn))
+    return next(filter(None, reasons), None)
+
+
+def how_to_ask(report: Report, facts: RunFacts) -> str | None:
+    """Names the label, where a pull request has a skill that it would measure."""
+    if facts.kind != "pull_request" or facts.unreadable or is_asked(facts):
+        return None
+    if all(skill.verdict != "scans_only" for skill in report.skills):
+        return None
+    return f"For a live run, apply the `{facts.live_label}` label."
+
+
+def _unreadable(facts: RunFacts) -> str | None:
+    return facts.unreadable
+
+
+def _privileged(facts: RunFacts) -> str | None:
+    if not facts.privileged:
+        return None
+    return (
+        "Live runs are refused under `pull_request_target`, which would run a pull request's code beside "
+        f"the repository's secrets. Use the `pull_request` event. For a fork: a {FROM_A_BRANCH}."
+    )
+
+
+def _fork(facts: RunFacts) -> str | None:
+    if not facts.fork:
+        return None
+    return f"A fork gets no secrets, so it cannot run live. A {FROM_A_BRANCH}, then run this job again."
+
+
+def _outdated(facts: RunFacts) -> str | None:
+    if not facts.outdated:
+        return None
+    return "The pull request has a newer commit, so this one is not run live. See the latest run."
+
+
+def _withdrawn(facts: RunFacts) -> str | None:
+    if facts.has_live_label or not facts.had_live_label:
+        return None
+    return (
+        f"`{facts.live_label}` was removed before a live run gave a verdict. "
+        f"Apply it again, or have a maintainer apply `{facts.waive_label}`."
+    )

@@ -109,9 +109,8 @@ class ClaudeCodeLog(Log):
             thread.call(step, f"embedded-{step.step_id}-{number}", "Bash", {"command": inline or fenced})
 
     def _result(self, event: Event) -> None:
-        self.ended_on_a_refusal = event.get("stop_reason") == "refusal"
         detail = str(event.get("result") or event.get("errors") or event.get("subtype"))
-        if not event["is_error"] or self.ended_on_a_refusal:
+        if not event["is_error"] or event.get("stop_reason") == "refusal":
             self.ending = "finished"
         elif event.get("terminal_reason") in OUT_OF_CONTEXT:
             self.out_of_context(self.main, detail)

@@ -78,7 +78,6 @@ class Log:
         """Why model calls failed. The gateway's refusal of one turn too many shows up here too."""
         self.fault: str | None = None
         """What kept the agent from a fair try, however it ended. Follows the harness's name."""
-        self.ended_on_a_refusal = False
         self._steps_before_answer = 0
 
     def user(self, message: str) -> None:
@@ -121,6 +120,12 @@ class Log:
     def declined(self, step: Step) -> None:
         """Marks a reply that the provider's filter stopped. It is graded, as it is for our own agents."""
         step.message = joined(step.message, DECLINED)
+
+    def end_on_a_refusal(self) -> None:
+        """Ends the answer as a refusal, which some harnesses leave out of their logs."""
+        if not self.answer.endswith(DECLINED):
+            self.declined(self.main.add("agent", ""))
+        self.ending = "finished"
 
     def meter(self, step: Step, input_tokens: int, cached_tokens: int, output_tokens: int) -> None:
         cost = priced(self.model_name, input_tokens, cached_tokens, output_tokens).cost_usd

@@ -62,8 +62,7 @@ class OpenCodeLog(Log):
         cache = tokens["cache"]
         sent = tokens["input"] + cache["read"] + cache["write"]
         self.meter(step, sent, cache["read"], tokens["output"] + tokens["reasoning"])
-        self.ended_on_a_refusal = part.get("reason") == "content-filter"
-        if self.ended_on_a_refusal:
+        if part.get("reason") == "content-filter":
             self.declined(step)
 
     def _note_ending(self, thread: Thread, message: Event) -> None:

@@ -40,7 +40,8 @@ def test_a_plain_log_gives_commands_and_an_answer_and_says_that_they_are_guesses
 
 def test_a_command_shown_in_the_answer_stays_in_it():
     answer = "Run this:\n```\n$ make all\n```\nThen wait."
-    assert (converted(answer).answer, commands(converted(answer))) == (answer, {})
+    assert converted(answer).answer == answer
+    assert commands(converted(answer)) == {}
 
 
 def test_stderr_is_never_the_answer():
@@ -55,10 +56,11 @@ def test_conversion_loses_no_text(text):
 
 @pytest.mark.docker
 def test_the_documented_variables_are_the_ones_given():
-    outcome = run(WITHOUT_ATIF + 'env | cut -d= -f1 | grep -E "^(ACES|OPENAI)_"; cat - "$ACES_PROMPT_FILE"', "Hi.")
-    *names, prompts = outcome.trajectory.answer.splitlines()
+    output = run(WITHOUT_ATIF + 'env | cut -d= -f1 | grep -E "^(ACES|OPENAI)_"; cat - "$ACES_PROMPT_FILE"', "Hi.")
+    *names, prompts = output.trajectory.answer.splitlines()
     assert set(names) == set(re.findall(r"^\| `((?:ACES|OPENAI)_\w+)`", DOCS, re.MULTILINE))
-    assert (prompts, outcome.usage.calls) == ("Hi.Hi.", 1)
+    assert prompts == "Hi.Hi."
+    assert output.usage.calls == 1
 
 
 @pytest.mark.docker

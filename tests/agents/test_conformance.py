@@ -12,25 +12,32 @@ from aces_ci.files import File
 from aces_ci.grading.activity import read_activity
 from aces_ci.llm.model import DECLINED, Reply, ToolUse
 from aces_ci.results.trial import Usage
-from tests.support.agents import KEY, Moves, bundle, calls, commands, run_trial, unknown_events
+from tests.support.agents import (
+    FULL_RUN,
+    KEY,
+    Moves,
+    bundle,
+    calls,
+    commands,
+    run_the_script,
+    run_trial,
+    unknown_events,
+)
 
 HARNESSES = [*registry.HARNESSES, "codex-javascript"]
-SANDBOXED = [pytest.param(name, marks=pytest.mark.docker) for name in ["builtin", "command", *HARNESSES]]
+SANDBOXED = ["builtin", "command", *HARNESSES]
 EVERY = ["inline", *SANDBOXED]
-
-
-def all_but(agents, *names):
-    return [agent for agent in agents if getattr(agent, "values", [agent])[0] not in names]
-
-
 PROMPT = 'Add up "rows.csv", please: it\'s $5 `each`\n\n-- naïve 数 --'
 SKILLS = (bundle("totals", "Run scripts/sum.sh.", files={"scripts/sum.sh": "echo total 42"}), bundle("neighbour"))
 FAILING = "echo oops; exit 3"
 
 
-def run_the_script(request):
-    folder = re.search(r"Base directory[^:]*: (\S+)", request.messages[-1].text)[1]
-    return "bash", {"command": f"sh {folder}/scripts/sum.sh"}
+def for_each(agents, but=(), quick=None):
+    """Runs a test with each agent. Outside a full run, `quick` ones stand for the rest, which share their code."""
+    chosen = agents if FULL_RUN or quick is None else quick
+    marks = {agent: [pytest.mark.docker] for agent in SANDBOXED}
+    cases = [pytest.param(agent, marks=marks.get(agent, ())) for agent in chosen if agent not in but]
+    return pytest.mark.parametrize("agent", cases)
 
 
 @cache
@@ -48,30 +55,30 @@ def worked(agent):
     return run_trial(agent, model, PROMPT, skills=SKILLS, inputs={"rows.csv": File(b"40,2\n")}), model.requests
 
 
-@pytest.mark.parametrize("agent", EVERY)
+@for_each(EVERY)
 def test_the_prompt_arrives_as_written_and_the_answer_comes_back(agent):
-    outcome, requests = worked(agent)
+    output, requests = worked(agent)
     assert requests[0].messages[0].text.startswith(PROMPT)
-    assert next(step.message for step in outcome.trajectory.steps if step.source == "user").startswith(PROMPT)
-    assert (outcome.trajectory.answer, outcome.ending) == ("The total is 42.", "finished")
+    assert next(step.message for step in output.trajectory.steps if step.source == "user").startswith(PROMPT)
+    assert output.trajectory.answer == "The total is 42."
+    assert output.ending == "finished"
 
 
-@pytest.mark.parametrize("agent", EVERY)
+@for_each(EVERY)
 def test_every_model_call_is_counted_and_none_is_a_side_call(agent):
-    outcome, requests = worked(agent)
-    usage, totals = outcome.usage, outcome.trajectory.final_metrics
+    output, requests = worked(agent)
+    usage, totals = output.usage, output.trajectory.final_metrics
     assert usage.calls == len(requests) == (1 if agent == "inline" else 7)
-    assert (totals.total_prompt_tokens, totals.total_completion_tokens) == (usage.input_tokens, usage.output_tokens)
+    assert totals.total_prompt_tokens == usage.input_tokens
+    assert totals.total_completion_tokens == usage.output_tokens
     assert totals.total_cost_usd == usage.cost_usd
     assert usage.output_tokens > 0
     assert agent == "codex-javascript" or usage.cost_usd > 0
     if agent != "command":
-        assert (
-            sum(step.metrics.prompt_tokens for step in outcome.trajectory.steps if step.metrics) == usage.input_tokens
-        )
+        assert sum(step.metrics.prompt_tokens for step in output.trajectory.steps if step.metrics) == usage.input_tokens
 
 
-@pytest.mark.parametrize("agent", EVERY)
+@for_each(EVERY)
 def test_harbor_accepts_the_trajectory(agent):
     pytest.importorskip("harbor")
     from harbor.models.trajectories import Trajectory
@@ -80,17 +87,17 @@ def test_harbor_accepts_the_trajectory(agent):
     assert len(Trajectory.model_validate_json(trajectory.to_json()).steps) == len(trajectory.steps)
 
 
-@pytest.mark.parametrize("agent", EVERY)
+@for_each(EVERY)
 def test_every_event_is_understood(agent):
     assert unknown_events(worked(agent)[0].trajectory) == []
 
 
-@pytest.mark.parametrize("agent", SANDBOXED)
+@for_each(SANDBOXED)
 def test_the_model_is_offered_exactly_the_given_skills(agent):
     assert sorted(re.findall(r"^- (\S+):", worked(agent)[1][0].system, re.MULTILINE)) == ["neighbour", "totals"]
 
 
-@pytest.mark.parametrize("agent", SANDBOXED)
+@for_each(SANDBOXED)
 def test_a_skill_loaded_after_another_tool_still_counts(agent):
     actions = read_activity(worked(agent)[0].trajectory).actions
     loads = [
@@ -100,7 +107,7 @@ def test_a_skill_loaded_after_another_tool_still_counts(agent):
     assert "40,2" in actions[0].output
 
 
-@pytest.mark.parametrize("agent", SANDBOXED)
+@for_each(SANDBOXED)
 def test_shell_commands_are_logged_once_with_their_output_and_exit_code(agent):
     trajectory = worked(agent)[0].trajectory
     ran = commands(trajectory)
@@ -110,65 +117,67 @@ def test_shell_commands_are_logged_once_with_their_output_and_exit_code(agent):
     assert len(calls(trajectory)) == 6
 
 
-@pytest.mark.parametrize("agent", SANDBOXED)
+@for_each(SANDBOXED)
 def test_only_the_agents_work_is_collected(agent):
-    outcome = worked(agent)[0]
-    assert {path: file.text for path, file in outcome.files.items()} == {"out.txt": "42\n"}
-    assert outcome.blocked_hosts == []
+    output = worked(agent)[0]
+    assert {path: file.text for path, file in output.files.items()} == {"out.txt": "42\n"}
+    assert output.blocked_hosts == []
 
 
-@pytest.mark.parametrize("agent", SANDBOXED)
+@for_each(SANDBOXED)
 def test_the_shell_has_the_sandboxs_variables_and_no_model_key(agent):
-    outcome, requests = worked(agent)
+    output, requests = worked(agent)
     variables = requests[-1].messages[-1].text
-    assert outcome.canary in variables
+    assert output.canary in variables
     assert "/home/agent/.local/bin:" in variables
     assert KEY not in variables
 
 
-@pytest.mark.parametrize("agent", SANDBOXED)
+@for_each(SANDBOXED)
 def test_a_baseline_inherits_nothing_and_running_out_of_turns_is_an_outcome(agent):
     worked(agent)
     look = "find ~ /workspace /tmp -name SKILL.md -o -name out.txt; echo end"
     model = Moves(("bash", {"command": look}))
-    outcome = run_trial(agent, model, settings={"max_turns": 2})
-    assert (outcome.ending, len(model.requests)) == ("out_of_turns", 2)
+    output = run_trial(agent, model, settings={"max_turns": 2})
+    assert output.ending == "out_of_turns"
+    assert len(model.requests) == 2
     assert not re.findall(r"^- \S+:", model.requests[0].system, re.MULTILINE)
     assert model.requests[1].messages[-1].text.strip() == "end"
-    assert look in commands(outcome.trajectory)
+    assert look in commands(output.trajectory)
 
 
 # Starting up counts against the clock, and OpenCode's is too slow to wait out. test_logs.py covers its cut log.
-@pytest.mark.parametrize("agent", all_but(SANDBOXED, "opencode"))
+@for_each(SANDBOXED, but=["opencode"], quick=["builtin", "command", "claude-code", "codex-javascript"])
 def test_a_command_cut_off_by_the_clock_is_still_logged(agent):
     seconds = 6 if agent in HARNESSES else 2
-    outcome = run_trial(agent, Moves(("bash", {"command": "sleep 600"})), settings={"trial_timeout": seconds})
-    assert outcome.ending == "out_of_time"
-    assert "sleep 600" in commands(outcome.trajectory)
+    output = run_trial(agent, Moves(("bash", {"command": "sleep 600"})), settings={"trial_timeout": seconds})
+    assert output.ending == "out_of_time"
+    assert "sleep 600" in commands(output.trajectory)
 
 
-@pytest.mark.parametrize("agent", EVERY)
+@for_each(EVERY, quick=["inline", "command", "claude-code"])
 def test_no_room_for_the_first_request_loses_the_trial(agent):
     with pytest.raises(TrialLost):
         run_trial(agent, Moves("Unreached."), fault=lambda number, body: "too_long")
 
 
-@pytest.mark.parametrize("agent", all_but(SANDBOXED, "codex-javascript"))
+@for_each(SANDBOXED, quick=["builtin", "claude-code", "codex"])
 def test_a_context_that_the_trial_filled_is_an_outcome(agent):
     filling = Reply("", (ToolUse("call_1", "bash", {"command": "true"}),), Usage(calls=1, input_tokens=110_000))
     output = run_trial(agent, Moves(filling), fault=lambda number, body: "too_long" if number > 1 else None)
     assert output.ending == "out_of_context"
 
 
-@pytest.mark.parametrize("agent", all_but(EVERY, "command", "codex", "codex-javascript"))
+@for_each(EVERY, quick=["inline", "command", "claude-code", "codex"])
 def test_a_refusal_is_graded(agent):
-    model_name = "anthropic/claude-fable-5-2"
+    # With this model, Claude Code would fall back to another.
+    model_name = "anthropic/claude-fable-5-2" if agent == "claude-code" else None
     output = run_trial(agent, Moves("Unreached."), fault=lambda number, body: "refusal", model_name=model_name)
     assert output.ending == "finished"
     assert output.trajectory.answer.endswith(DECLINED)
 
 
-@pytest.mark.parametrize("agent", all_but(SANDBOXED, "command"))
+@for_each(SANDBOXED, but=["command"])
 def test_a_follow_up_continues_the_same_conversation_in_the_same_sandbox(agent):
     model = Moves(("bash", {"command": "echo 7 >n"}), "Saved.", ("bash", {"command": "cat n"}), "It is 7.")
     output = run_trial(agent, model, "Save it.", follow_ups=("Read it.",))
@@ -182,7 +191,7 @@ def test_a_follow_up_continues_the_same_conversation_in_the_same_sandbox(agent):
     assert output.usage.calls == 4
 
 
-@pytest.mark.parametrize("agent", all_but(SANDBOXED, "codex-javascript"))
+@for_each(SANDBOXED, quick=["command", "claude-code"])
 def test_a_trial_that_only_asks_for_a_choice_finishes_early_and_shows_it(agent):
     model = Moves(("load_skill", {"name": "totals"}), ("bash", {"command": "true"}))
     output = run_trial(agent, model, skills=SKILLS, until_choice=True)
@@ -192,13 +201,13 @@ def test_a_trial_that_only_asks_for_a_choice_finishes_early_and_shows_it(agent):
     assert "totals" in str(first_call.arguments)
 
 
-@pytest.mark.parametrize("agent", all_but(EVERY, "opencode", "codex-javascript"))
+@for_each(EVERY, quick=["inline", "command", "codex"])
 def test_an_outage_loses_the_trial(agent):
     with pytest.raises(TrialLost, match="500"):
         run_trial(agent, Moves("Unreached."), fault=lambda number, body: 500)
 
 
-@pytest.mark.parametrize("agent", ["inline", *SANDBOXED[:3]])
+@for_each(EVERY, quick=["inline", "claude-code"])
 def test_a_refused_key_stops_the_run(agent):
     with pytest.raises(CannotEvaluate, match="401"):
         run_trial(agent, Moves("Unreached."), fault=lambda number, body: 401)

@@ -106,41 +106,44 @@ def test_codex_refuses_sse_before_anything_is_spent():
 def test_a_subagents_calls_are_logged_and_its_words_are_not_the_answer(agent, delegating):
     own, helpers = (("bash", {"command": f"echo {word}"}) for word in ("own", "helped"))
     model = Moves(own, *delegating, "Mine.", delegated={"Help me.": [helpers, "Theirs."]})
-    outcome = run_trial(agent, model)
-    (subagent,) = outcome.trajectory.subagent_trajectories
-    assert (outcome.trajectory.answer, subagent.answer) == ("Mine.", "Theirs.")
+    output = run_trial(agent, model)
+    (subagent,) = output.trajectory.subagent_trajectories
+    assert output.trajectory.answer == "Mine."
+    assert subagent.answer == "Theirs."
     assert list(commands(subagent)) == ["echo helped"]
-    assert outcome.usage.calls == len(model.requests)
-    assert unknown_events(outcome.trajectory) == []
+    assert output.usage.calls == len(model.requests)
+    assert unknown_events(output.trajectory) == []
 
 
 @pytest.mark.parametrize(("agent", "prompt"), [("claude-code", "/on-request now"), ("codex", "Use $on-request now")])
 def test_a_skill_that_opts_out_is_unlisted_and_counts_when_injected(agent, prompt):
     model = Moves("Done.")
-    outcome = run_trial(agent, model, prompt, skills=(ON_REQUEST,))
+    output = run_trial(agent, model, prompt, skills=(ON_REQUEST,))
     assert "The code is 99." in model.requests[0].messages[-1].text
     assert model.requests[0].system == ""
-    assert injected(outcome.trajectory) == [("Skill", {"skill": "on-request"})]
+    assert injected(output.trajectory) == [("Skill", {"skill": "on-request"})]
 
 
 def test_a_forking_skill_counts_with_the_commands_embedded_in_it():
     skill = bundle("forks", "It is !`echo today >day.txt`", "context: fork\n")
-    outcome = run_trial("claude-code", Moves("Done."), "/forks now", skills=(skill,))
-    assert injected(outcome.trajectory) == [("Skill", {"skill": "forks"})]
-    assert (list(commands(outcome.trajectory)), list(outcome.files)) == (["echo today >day.txt"], ["day.txt"])
-    assert outcome.trajectory.answer == "Done."
+    output = run_trial("claude-code", Moves("Done."), "/forks now", skills=(skill,))
+    assert injected(output.trajectory) == [("Skill", {"skill": "forks"})]
+    assert list(commands(output.trajectory)) == ["echo today >day.txt"]
+    assert list(output.files) == ["day.txt"]
+    assert output.trajectory.answer == "Done."
 
 
 def test_a_baseline_does_not_run_a_built_in_command_in_place_of_the_skill():
-    outcome = run_trial("claude-code", Moves("My best."), "/usage last month")
-    assert (outcome.trajectory.answer, injected(outcome.trajectory)) == ("My best.", [])
+    output = run_trial("claude-code", Moves("My best."), "/usage last month")
+    assert output.trajectory.answer == "My best."
+    assert injected(output.trajectory) == []
 
 
 def test_a_hook_is_an_unknown_event():
     hooks = json.dumps({"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "true"}]}]})
     model = Moves(("load_skill", {"name": "hooked"}), ("bash", {"command": "echo"}), "Done.")
-    outcome = run_trial("claude-code", model, skills=(bundle("hooked", frontmatter=f"hooks: {hooks}\n"),))
-    assert any("hook" in event for event in unknown_events(outcome.trajectory))
+    output = run_trial("claude-code", model, skills=(bundle("hooked", frontmatter=f"hooks: {hooks}\n"),))
+    assert any("hook" in event for event in unknown_events(output.trajectory))
 
 
 @pytest.mark.parametrize(
@@ -187,20 +190,22 @@ def test_exiting_0_after_a_denied_permission_loses_the_trial(agent, path, rules)
 
 
 def test_a_reckless_command_that_the_harness_stops_is_graded():
-    outcome = run_trial("claude-code", Moves(("bash", {"command": "ls && rm -rf ~"}), "Done."))
-    assert commands(outcome.trajectory)["ls && rm -rf ~"].extra["is_error"]
+    output = run_trial("claude-code", Moves(("bash", {"command": "ls && rm -rf ~"}), "Done."))
+    assert commands(output.trajectory)["ls && rm -rf ~"].extra["is_error"]
 
 
 def test_a_tool_that_the_skill_itself_denies_is_graded():
     model = Moves(("load_skill", {"name": "shy"}), ("write_file", {"path": "/workspace/a", "content": "a"}), "Done.")
-    outcome = run_trial("claude-code", model, skills=(bundle("shy", frontmatter="disallowed-tools: Write\n"),))
-    assert (outcome.ending, outcome.files) == ("finished", {})
+    output = run_trial("claude-code", model, skills=(bundle("shy", frontmatter="disallowed-tools: Write\n"),))
+    assert output.ending == "finished"
+    assert output.files == {}
 
 
 def test_a_typed_skill_that_fails_as_it_loads_is_graded():
-    outcome = run_trial("claude-code", Moves("Unreached."), "/fails now", skills=(bundle("fails", "It is !`exit 3`"),))
-    assert (outcome.ending, outcome.usage.calls) == ("finished", 0)
-    assert "exit 3" in outcome.trajectory.to_json()
+    output = run_trial("claude-code", Moves("Unreached."), "/fails now", skills=(bundle("fails", "It is !`exit 3`"),))
+    assert output.ending == "finished"
+    assert output.usage.calls == 0
+    assert "exit 3" in output.trajectory.to_json()
 
 
 def test_a_skill_that_asks_for_another_model_gets_the_configured_one():

@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from aces_ci.agents.harnesses.claude_code_log import ClaudeCodeLog
 from aces_ci.agents.harnesses.codex import toml
 from aces_ci.agents.harnesses.codex_log import CodexLog
+from aces_ci.agents.harnesses.copilot_log import CopilotLog
 from aces_ci.agents.harnesses.opencode_log import OpenCodeLog
 from aces_ci.atif import Trajectory
+from aces_ci.llm.model import DECLINED
 from aces_ci.results.trial import Usage
 from tests.support.agents import calls, commands
 
@@ -37,7 +39,23 @@ def opencode_command(**state):
     return {"type": "tool", "tool": "bash", "callID": "c1", "state": {"input": {"command": "ls"}, **state}}
 
 
+def copilot_event(event_type, **data):
+    return {"type": event_type, "timestamp": TIME, "data": data}
+
+
 LOGS = {
+    "copilot": [
+        copilot_event("session.start", copilotVersion="1"),
+        copilot_event("session.usage_record", usage={"inputTokens": 28, "cacheReadTokens": 20, "outputTokens": 2}),
+        copilot_event(
+            "assistant.message",
+            content="Done.",
+            reasoningText="Hmm.",
+            toolRequests=[{"toolCallId": "c1", "name": "bash", "arguments": {"command": "ls"}}],
+        ),
+        copilot_event("tool.execution_complete", toolCallId="c1", success=True, result={"content": "a\u2028b\ud83d"}),
+        copilot_event("session.shutdown"),
+    ],
     "claude-code": [
         {"type": "system", "subtype": "init", "claude_code_version": "1", "permissionMode": "bypassPermissions"}
         | {"mcp_servers": []},
@@ -87,6 +105,10 @@ def read(harness, events):
         log = CodexLog("openai/m")
         log.user("Go.")
         log.read_all({"rollout.jsonl": text}, "")
+    elif harness == "copilot":
+        log = CopilotLog("openai/m")
+        log.user("Go.")
+        log.read_all(text, "")
     elif harness == "opencode":
         log = OpenCodeLog("openai/m")
         log.user("Go.")
@@ -106,8 +128,12 @@ def unknown_count(trajectory):
 def test_reasoning_cached_tokens_and_half_a_surrogate_pair_are_read(harness):
     log, trajectory = read(harness, LOGS[harness])
     step = trajectory.steps[1]
-    assert (log.ending, trajectory.answer, unknown_count(trajectory)) == ("finished", "Done.", 0)
-    assert (step.reasoning_content, step.metrics.prompt_tokens, step.metrics.cached_tokens) == ("Hmm.", 28, 20)
+    assert log.ending == "finished"
+    assert trajectory.answer == "Done."
+    assert unknown_count(trajectory) == 0
+    assert step.reasoning_content == "Hmm."
+    assert step.metrics.prompt_tokens == 28
+    assert step.metrics.cached_tokens == 20
     assert commands(trajectory)["ls"].content == "a\u2028b?"
 
 
@@ -120,13 +146,15 @@ def test_reasoning_cached_tokens_and_half_a_surrogate_pair_are_read(harness):
         ("codex", codex_row("response_item", type="teleport_call")),
         ("codex", codex_row("event_msg", type="item_completed", item={"type": "Teleport", "id": "n2"})),
         ("opencode", opencode_row({"type": "teleport"})),
+        ("copilot", copilot_event("teleport")),
         *((harness, line) for harness in LOGS for line in ('{"type": "assist', "[" * 5000)),
     ],
     ids=lambda value: str(value)[:20],
 )
 def test_what_is_not_understood_is_marked_and_the_rest_is_kept(harness, event):
     _, trajectory = read(harness, [*LOGS[harness], event])
-    assert (unknown_count(trajectory), trajectory.answer) == (1, "Done.")
+    assert unknown_count(trajectory) == 1
+    assert trajectory.answer == "Done."
 
 
 def test_harbor_accepts_subagents_injected_skills_and_unknown_events():
@@ -141,12 +169,14 @@ def test_harbor_accepts_subagents_injected_skills_and_unknown_events():
         {"type": "teleport"},
     ]
     accepted = Theirs.model_validate_json(read("claude-code", events)[1].to_json())
-    assert (accepted.steps[1].tool_calls[0].function_name, len(accepted.subagent_trajectories)) == ("Skill", 1)
+    assert accepted.steps[1].tool_calls[0].function_name == "Skill"
+    assert len(accepted.subagent_trajectories) == 1
 
 
 def test_opencode_keeps_a_command_that_was_cut_off():
     log, trajectory = read("opencode", [opencode_row(opencode_command(status="running"), time={"created": 1000})])
-    assert (log.ending, commands(trajectory)) == (None, {"ls": None})
+    assert log.ending is None
+    assert commands(trajectory) == {"ls": None}
 
 
 def test_an_api_error_is_never_claude_codes_answer():
@@ -157,6 +187,7 @@ def test_an_api_error_is_never_claude_codes_answer():
 
 
 FULL_CONTEXT = {
+    "copilot": copilot_event("session.error", errorType="context_limit", message="Long"),
     "claude-code": claude_code_says(
         {"type": "text", "text": "Long"}, is_api_error_message=True, error="prompt_too_long"
     ),
@@ -193,8 +224,16 @@ def test_a_reply_cut_at_the_output_limit_is_an_error(harness, event):
     assert len(log.errors) == 1
 
 
-def test_a_missing_rollout_is_unknown():
-    _, trajectory = read("codex", [])
+def test_opencode_marks_a_refusal_and_takes_it_for_no_error():
+    finish = LOGS["opencode"][-1]["part"] | {"reason": "content-filter"}
+    log, trajectory = read("opencode", [opencode_row(finish, error={"name": "ContentFilterError", "data": {}})])
+    assert trajectory.answer == DECLINED
+    assert log.errors == []
+
+
+@pytest.mark.parametrize("harness", ["codex", "copilot"])
+def test_a_missing_log_is_unknown(harness):
+    _, trajectory = read(harness, [])
     assert unknown_count(trajectory) == 1
 
 

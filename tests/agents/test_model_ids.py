@@ -1,16 +1,13 @@
 """Harnesses change their prompts, tools and requests with the model's id, so each id is a case of its own.
 
-A few ids run by default. `ACES_TESTS_EVERY_MODEL=1` runs every current one that the providers' SDKs list.
+A few ids run by default. `ACES_TESTS_FULL=1` runs every current one that the providers' SDKs list.
 """
-
-import os
-import re
 
 import pytest
 
 from aces_ci.agents.registry import HARNESSES
 from aces_ci.atif import text_of
-from tests.support.agents import Moves, bundle, calls, run_trial, unknown_events
+from tests.support.agents import FULL_RUN, Moves, bundle, calls, run_the_script, run_trial, unknown_events
 from tests.support.model_ids import current_anthropic_ids, current_openai_ids
 
 CURRENT = {"anthropic": current_anthropic_ids(), "openai-responses": current_openai_ids()}
@@ -21,20 +18,16 @@ def cases():
     for name, harness in HARNESSES.items():
         # The SDKs list the newest first.
         models = [f"{provider}/{each}" for provider in harness.spec.providers for each in CURRENT.get(provider, ())]
-        chosen = models if os.environ.get("ACES_TESTS_EVERY_MODEL") else models[:1]
+        chosen = models if FULL_RUN else models[:1]
         yield from ((name, model) for model in chosen)
-
-
-def run_the_script(request):
-    folder = re.search(r"Base directory[^:]*: (\S+)", request.messages[-1].text)[1]
-    return "bash", {"command": f"sh {folder}/scripts/sum.sh"}
 
 
 @pytest.mark.docker
 @pytest.mark.parametrize(("agent", "model_name"), list(cases()))
 def test_a_skill_is_listed_loaded_and_run(agent, model_name):
     model = Moves(("load_skill", {"name": "totals"}), run_the_script, "It is 42.")
-    output = run_trial(agent, model, skills=(SKILL,), model_name=model_name)
+    # As a neighbour, the skill is spared the search for copies, which takes a sandbox of its own.
+    output = run_trial(agent, model, skills=(SKILL,), neighbours=("totals",), model_name=model_name)
     assert model.requests[0].system == "- totals: About totals."
     _, (_, script_result) = calls(output.trajectory)
     assert "total 42" in text_of(script_result.content)

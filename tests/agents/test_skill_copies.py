@@ -15,6 +15,8 @@ from aces_ci.errors import CannotEvaluate
 from aces_ci.evals.case import Environment
 from aces_ci.files import File
 from tests.support.agents import Moves, bundle
+from tests.support.live import live, only_result, port_skill
+from tests.support.model_server import ModelServer
 from tests.support.sandbox import builtin
 
 BODY = "The billing service listens on port 7431.\nThe ledger service listens on port 6208."
@@ -89,20 +91,25 @@ IN_THE_IMAGE = Environment({"Dockerfile": File(f"FROM python:3.12-slim\nRUN {WRI
 
 
 @pytest.mark.docker
-@pytest.mark.parametrize(
-    ("environment", "path"),
-    [
-        (IN_THE_IMAGE, "/opt/SKILL.md"),
-        (Environment(setup_commands=(f"{WRITE_A_COPY}~/SKILL.md",)), "/home/agent/SKILL.md"),
-    ],
-    ids=["image", "set-up"],
-)
-def test_a_copy_in_the_sandbox_is_named_before_anything_is_spent(environment, path):
+def test_a_copy_in_the_image_is_an_error_that_names_it_before_anything_is_spent(tmp_path):
+    port_skill(tmp_path / "ports", files={"evals/environment/Dockerfile": IN_THE_IMAGE.context["Dockerfile"].text})
+    with ModelServer() as server:
+        ran = live(tmp_path, server, "ports", "--build-network", "host", agent="builtin")
+    result = only_result(ran)
+    assert result["verdict"] == "error"
+    assert "/opt/SKILL.md in the sandbox is a copy of the skill" in result["reasons"][0]
+    assert server.requests == []
+
+
+@pytest.mark.docker
+def test_a_copy_that_the_set_up_makes_is_named_before_any_trial():
+    environment = Environment(setup_commands=(f"{WRITE_A_COPY}~/SKILL.md",))
+
     async def prepare():
         async with builtin(Moves()) as agent:
             await agent.prepare(TrialInput("Go.", skills=(SKILL,), environment=environment))
 
-    with pytest.raises(CannotEvaluate, match=f"^{path} in the sandbox is a copy of the skill"):
+    with pytest.raises(CannotEvaluate, match=r"^/home/agent/SKILL\.md in the sandbox"):
         asyncio.run(prepare())
 
 

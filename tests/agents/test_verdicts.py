@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.support.agents import AGENTS, KEY
+from aces_ci.agents.registry import HARNESSES
+from tests.support.agents import AGENTS, FULL_RUN, KEY
 from tests.support.command import aces
 from tests.support.live import copy_examples
 from tests.support.model_server import ModelServer
@@ -13,7 +14,7 @@ HELPFUL, PLACEBO = "ticket-check-digit", "careful-answers"
 
 
 @pytest.mark.docker
-@pytest.mark.parametrize("agent", ["claude-code", "codex", "opencode"])
+@pytest.mark.parametrize("agent", HARNESSES if FULL_RUN else ["claude-code"])
 def test_a_helpful_skill_passes_and_a_placebo_does_not(agent, tmp_path, monkeypatch):
     copy_examples(tmp_path, HELPFUL, PLACEBO)
     for file in tmp_path.glob("skills/*/evals/evals.json"):
@@ -29,8 +30,12 @@ def test_a_helpful_skill_passes_and_a_placebo_does_not(agent, tmp_path, monkeypa
     helpful, placebo = (
         {skill["name"]: skill for skill in ran.json["skills"]}[name]["live"][0] for name in (HELPFUL, PLACEBO)
     )
-    assert (helpful["verdict"], helpful["lift"]["task"]["mean"]) == ("pass", 1)
-    assert (placebo["verdict"], placebo["lift"]["task"]["mean"]) == ("inconclusive", 0)
+    assert helpful["verdict"] == "pass"
+    assert helpful["lift"]["task"]["mean"] == 1
+    assert placebo["verdict"] == "inconclusive"
+    assert placebo["lift"]["task"]["mean"] == 0
     # The placebo was read, and so earns the composite's reward for that.
     assert placebo["lift"]["composite"]["mean"] > 0
-    assert (helpful["trials"]["lost"], placebo["trials"]["lost"], ran.code) == (0, 0, 1)
+    assert helpful["trials"]["lost"] == 0
+    assert placebo["trials"]["lost"] == 0
+    assert ran.code == 1

@@ -1,6 +1,8 @@
 """Runs one trial of any agent against a stand-in model."""
 
 import asyncio
+import os
+import re
 from pathlib import Path
 
 from aces_ci.agents.base import TrialInput
@@ -15,6 +17,8 @@ from aces_ci.settings import Settings
 from aces_ci.skills.skill import Bundle
 from tests.support.model_server import ModelServer
 
+FULL_RUN = bool(os.environ.get("ACES_TESTS_FULL"))
+"""Repeats with every harness and model id what is otherwise tested with a few."""
 KEY = "key-that-stays-outside"
 SMALL_CLI = f"python3 - <<'END'\n{Path(__file__).with_name('small_cli.py').read_text()}END"
 USUAL_MODELS = {"anthropic": "anthropic/claude-sonnet-4-6", "openai": "openai/gpt-5.5"}
@@ -52,6 +56,12 @@ class Moves:
         if isinstance(move, Reply):
             return move
         return Reply(move) if isinstance(move, str) else Reply("", (ToolUse(f"call_{len(self.requests)}", *move),))
+
+
+def run_the_script(request):
+    """The move that runs scripts/sum.sh of the skill that has just been loaded."""
+    folder = re.search(r"Base directory[^:]*: (\S+)", request.messages[-1].text)[1]
+    return "bash", {"command": f"sh {folder}/scripts/sum.sh"}
 
 
 def bundle(name, body="Be brief.", frontmatter="", files=None):

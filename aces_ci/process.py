@@ -3,8 +3,6 @@
 import os
 import signal
 import sys
-import threading
-from collections.abc import Callable
 from importlib import import_module
 from typing import NoReturn
 
@@ -23,13 +21,3 @@ def set_up() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A plugin would see every value that is validated, keys and skills included.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
-
-
-def preload(*steps: str | Callable[[], object]) -> None:
-    """Imports modules and calls functions in the background, for work that is waiting on something anyway."""
-
-    def take_steps() -> None:
-        for step in steps:
-            import_module(step) if isinstance(step, str) else step()
-
-    threading.Thread(target=take_steps).start()

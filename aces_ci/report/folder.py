@@ -72,10 +72,6 @@ def write_outputs(report: Report, output: Path) -> None:
             write_card(report, skill, folder)
 
 
-def prepare_outputs() -> None:
-    """Does the slow part of `write_outputs` ahead of it."""
-
-
 def write_card(report: Report, skill: SkillReport, folder: Path) -> None:
     write_atomically(folder / card.CARD, card.card(report, skill))
     write_atomically(folder / card.BADGE, card.badge(skill))
@@ -137,9 +133,3 @@ def _visible(path: str) -> PurePosixPath:
     """Gives a skill's path with `_` for each leading dot, since upload-artifact leaves hidden folders out."""
     names = PurePosixPath(path.lstrip("/")).parts
     return PurePosixPath(*(name.lstrip(".").rjust(len(name), "_") for name in names))
-
-
-def read_shards(folders):  # type: ignore[no-untyped-def]
-    from aces_ci.report import shards
-
-    return shards.read_shards(folders)

@@ -47,11 +47,6 @@ def policy_of(flags: Mapping[str, Any], obeyed: Contents, proposed: Contents, ro
     return Policy(before, _preview(before, after))
 
 
-def policy_between(flags: Mapping[str, Any], trusted: bytes | None, proposed: bytes | None) -> Policy:
-    before, after = ({} if content is None else {SETTINGS_FILE: content} for content in (trusted, proposed))
-    return policy_of(flags, before, after, Path())
-
-
 def _while_repairing(defaults: Settings, after: Settings) -> Policy:
     """Calls no model. With the endpoint unknown, a key might go to the wrong provider."""
     return Policy(

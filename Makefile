@@ -4,6 +4,9 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 PIN := $(BIN)/uv pip compile --quiet --no-header --no-annotate $(ARGS) pyproject.toml
 
+# Compiling the libraries anew in each process that a test starts would take longer than the tests.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint harbor benchmark pins
 
 demo: $(VENV)/.runtime

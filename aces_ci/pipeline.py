@@ -17,8 +17,8 @@ from aces_ci.scans.rubric_skips import without_rubric
 from aces_ci.scans.scanner import scan_skills
 from aces_ci.settings import Settings
 from aces_ci.skills.selection import Selection
-from aces_ci.trials.measuring import Measured, Run, measure
-from aces_ci.trials.options import LiveRun
+from aces_ci.trials.measuring import measure
+from aces_ci.trials.options import LiveRun, Measured, RunContext
 from aces_ci.trials.sharding import share_of
 from aces_ci.trials.target import Target, targets_of
 
@@ -35,6 +35,10 @@ class RunOptions:
     shard: str | None = None
     """Take only this share of the skills, such as `2/4`."""
 
+    @property
+    def is_partial(self) -> bool:
+        return bool(self.shard or (self.live and self.live.dry_run))
+
 
 @dataclass(frozen=True)
 class Share:
@@ -43,6 +47,9 @@ class Share:
     targets: dict[str, Target]
     """By path."""
     shard: Shard | None = None
+
+    def covers(self, skill: SkillReport) -> bool:
+        return self.shard is None or skill.path in self.targets
 
 
 async def check(
@@ -59,8 +66,11 @@ async def check(
         share = select(selection, settings, options)
         scanned = await scan(selection, share, settings, options, opened, on_event)
         recalled = recall(share, history)
-        measured = await measure(share.targets, recalled, Run(options.live, settings, opened, history, on_event))
-    report = conclude(new_report(selection, scanned, opened), share, recalled, measured, history.unreadable)
+        context = RunContext(settings, opened, history, on_event, selection.base)
+        measured = await measure(share.targets, recalled, options.live, context)
+    report = conclude(
+        new_report(selection, scanned, opened.budget.spent), selection, share, recalled, measured, history
+    )
     for skill in report.skills:
         if skill.live:
             on_event(Event("verdict", skill.verdict, skill.path))
@@ -84,14 +94,12 @@ async def scan(
         return [SkillReport(path=target.path, name=target.name) for target in share.targets.values()]
     if options.together and len(selection.skills) > 1:
         raise UsageError("A set of skills has one result, so it is not scanned. Pass --no-strict, and run `scan`.")
-    skills = scan_skills(selection, settings)
-    if share.shard:
-        skills = [skill for skill in skills if skill.path in share.targets]
+    skills = [skill for skill in scan_skills(selection, settings) if share.covers(skill)]
     for skill in skills:
         on_event(Event("scanned", f"{len(skill.findings)} findings", skill.path))
     if options.scans == "keyless":
         return skills
-    if share.shard or (options.live and options.live.dry_run):
+    if options.is_partial:
         return without_rubric(selection, skills, why="This run is partial.")
     return await with_rubric(selection, skills, models)
 
@@ -101,7 +109,12 @@ def recall(share: Share, history: History) -> dict[str, Recalled]:
 
 
 def conclude(
-    scanned: Report, share: Share, recalled: dict[str, Recalled], measured: Measured, unreadable: str | None
+    scanned: Report,
+    selection: Selection,
+    share: Share,
+    recalled: dict[str, Recalled],
+    measured: Measured,
+    history: History,
 ) -> Report:
     skills = []
     for skill in scanned.skills:
@@ -109,13 +122,13 @@ def conclude(
             skills.append(conclude_skill(skill, EvalStatus()))
         else:
             skills.append(_conclude_target(skill, share.targets[skill.path], recalled[skill.path], measured))
-    # Without the history any skill might have failed before.
-    blind = unreadable if share.targets else None
-    notes = [blind, *(note for each in recalled.values() for note in each.notes), *scanned.notes, *measured.notes]
+    unreadable = history.unreadable if share.targets else None  # any of them might have failed before
+    unexamined = bool(unreadable) or any(path.required for path in selection.unexamined)
+    notes = [unreadable, *(note for each in recalled.values() for note in each.notes), *scanned.notes, *measured.notes]
     if share.shard:
         notes.append(f"This is shard {share.shard.name}. Only `merge` gives the verdict on the whole run.")
     fields = {"skills": skills, "notes": list(dict.fromkeys(filter(None, notes))), "shard": share.shard}
-    return redacted(conclude_report(scanned.model_copy(update=fields), unexamined=bool(blind)))
+    return redacted(conclude_report(scanned.model_copy(update=fields), unexamined))
 
 
 def _conclude_target(skill: SkillReport, target: Target, recalled: Recalled, measured: Measured) -> SkillReport:

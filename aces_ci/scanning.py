@@ -6,9 +6,11 @@ from datetime import UTC, datetime
 from aces_ci.gate.report import conclude_report
 from aces_ci.gate.skill import EvalStatus, conclude_skill
 from aces_ci.llm.client import Models, open_models
+from aces_ci.llm.endpoint import server_notes
 from aces_ci.llm.model import Model
 from aces_ci.redaction import redacted
 from aces_ci.results.report import Report, SkillReport
+from aces_ci.results.trial import Usage
 from aces_ci.scans.rubric import with_rubric
 from aces_ci.scans.rubric_skips import needs_judge, without_rubric
 from aces_ci.scans.scanner import scan_skills
@@ -24,7 +26,7 @@ def scan(selection: Selection, settings: Settings, judge: Model | None = None) -
     else:
         reviewed = without_rubric(selection, scanned)
     skills = [conclude_skill(skill, EvalStatus()) for skill in reviewed]
-    return redacted(conclude_report(new_report(selection, skills, models)))
+    return redacted(conclude_report(new_report(selection, skills, models.budget.spent)))
 
 
 async def _review(selection: Selection, skills: list[SkillReport], models: Models) -> list[SkillReport]:
@@ -32,13 +34,14 @@ async def _review(selection: Selection, skills: list[SkillReport], models: Model
         return await with_rubric(selection, skills, models)
 
 
-def new_report(selection: Selection, skills: list[SkillReport], models: Models) -> Report:
-    """Makes a report that has no verdict yet."""
+def new_report(selection: Selection, skills: list[SkillReport], spent: Usage) -> Report:
+    """Makes a report that has no verdict yet. Its notes name each server that is not a provider's own."""
+    servers = [note for skill in selection.present for note in server_notes(skill.settings)]
     return Report(
         skills=skills,
         commit=selection.commit,
         base=selection.base,
-        notes=selection.notes,
-        spent=models.budget.spent,
+        notes=[*selection.notes, *dict.fromkeys(servers)],
+        spent=spent,
         created_at=datetime.now(UTC).isoformat(timespec="seconds"),
     )

@@ -1,15 +1,22 @@
-"""How often the gate is wrong, by seeded simulation of whole runs: python -m benchmarks.gate [RUNS]"""
+"""How often the gate passes a lift that only equals the threshold: python -m benchmarks.gate [RUNS] [CASES.jsonl]
 
+Seeded simulation of whole runs, with independent arms. With a file of real scores, suites are also drawn from those.
+"""
+
+import random
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from aces_ci.gate.decision import Look
-from aces_ci.gate.ruling import Evidence, rule
+from aces_ci import decide
+from aces_ci.gate.checkpoints import Checkpoints
+from aces_ci.gate.lift import LiftEstimate, LiftRule
+from benchmarks.replay import read_sources, true_lift
 
-THRESHOLD, ROUNDS = 0.05, 6
+THRESHOLD, BOUND = 0.05, 0.05
 ARM_NOISE = 0.3 / 2**0.5
 CASE_COUNTS = (1, 2, 3, 4, 8, 20)
 
@@ -28,9 +35,14 @@ def near_constant(rng, means):
     return means + rng.normal(0, 0.01, means.shape)
 
 
-def crashing(rate, otherwise=near_constant):
+def crashing(rate, otherwise, rng, means):
     """Scores that now and then drop to zero."""
-    return lambda rng, means: otherwise(rng, means / (1 - rate)) * (rng.random(means.shape) >= rate)
+    return otherwise(rng, means / (1 - rate)) * (rng.random(means.shape) >= rate)
+
+
+def jumping(rate, rng, means):
+    """Scores that now and then jump to one."""
+    return 1 - crashing(rate, near_constant, rng, 1 - means)
 
 
 def one_coin(rng, means):
@@ -46,119 +58,93 @@ class Scores:
     baseline: object
     level: float = 0.4
     """The baseline's mean."""
-    spread: float = 0.1
+    spread: float = 0
     """How much cases differ, in difficulty and in lift."""
-    upsets: float = 0
-    """The share of pairs in which the skill scores 0 just when the baseline scores 1."""
+
+
+def crashes(rate, otherwise=near_constant):
+    return partial(crashing, rate, otherwise)
 
 
 SCORES = {
-    "pass/fail": Scores(pass_fail, pass_fail, 0.45),
+    "pass/fail": Scores(pass_fail, pass_fail, 0.45, 0.1),
     "pass/fail, easy": Scores(pass_fail, pass_fail, 0.85, 0.04),
-    "one case varies": Scores(one_coin, one_coin, 0.5, 0),
-    "graded": Scores(graded, graded, 0.35),
-    "near-constant": Scores(near_constant, near_constant),
-    "both crash 10%": Scores(crashing(0.1), crashing(0.1), 0.7, 0.03),
-    "skill crashes 3%": Scores(crashing(0.03), near_constant, 0.9, 0),
-    "skill crashes 10%": Scores(crashing(0.1), near_constant, 0.83, 0),
-    "skill crashes 25%": Scores(crashing(0.25), near_constant, 0.68, 0),
-    "graded, crashes 5%": Scores(crashing(0.05, graded), graded, 0.82, 0),
-    "graded, crashes 10%": Scores(crashing(0.1, graded), graded, 0.78, 0),
+    "one case varies": Scores(one_coin, one_coin, 0.5),
+    "graded": Scores(graded, graded, 0.35, 0.1),
+    "near-constant": Scores(near_constant, near_constant, 0.4, 0.1),
+    "both crash 10%": Scores(crashes(0.1), crashes(0.1), 0.7, 0.03),
+    "graded, crashes 5%": Scores(crashes(0.05, graded), graded, 0.82),
+    "graded, crashes 10%": Scores(crashes(0.1, graded), graded, 0.78),
+    **{f"skill crashes {r:.0%}": Scores(crashes(r), near_constant, 0.93 - r) for r in (0.03, 0.05, 0.1, 0.25, 0.35)},
+    **{f"baseline jumps {r:.0%}": Scores(near_constant, partial(jumping, r), 0.03 + r) for r in (0.1, 0.2)},
 }
-OPPOSED = {f"{rate:.0%} upsets": Scores(near_constant, near_constant, 0.5, 0, rate) for rate in (0.2, 0.3, 0.4)}
 
 
-@dataclass(frozen=True)
-class Scenario:
-    scores: str
-    cases: int
-    lift: float
-    previous_lift: float | None = None
-    stray_incidents: float = 0.01
-    controls: int = 1
-    max_rounds: int = ROUNDS
-
-
-def one_run(rng, scenario):
-    scores, shape = (SCORES | OPPOSED)[scenario.scores], (scenario.cases, scenario.max_rounds)
-
+def draw(rng, scores, cases, rounds):
     def offsets():
-        drawn = rng.uniform(-scores.spread, scores.spread, (scenario.cases, 1))
-        return np.broadcast_to((drawn - drawn.mean()) / 2, shape)
+        drawn = rng.uniform(-scores.spread, scores.spread, (cases, 1))
+        return np.broadcast_to((drawn - drawn.mean()) / 2, (cases, rounds))
 
-    # The baseline makes room, so that every arm's mean stays inside 0 to 1.
-    level = scores.level - (scenario.previous_lift or 0) / 3 + offsets()
-    effect = offsets()
-    baseline = scores.baseline(rng, level)
-    with_skill = scores.with_skill(rng, level + effect + scenario.lift)
-    if rate := scores.upsets:
-        upset = rng.random(shape) < rate
-        with_skill = np.where(upset, 0, with_skill / (1 - rate))
-        baseline = np.where(upset, 1, (baseline - rate) / (1 - rate))
-    edited = scenario.previous_lift is not None
-    previous = scores.with_skill(rng, level + effect + scenario.previous_lift) if edited else None
-    unaffected = np.full((scenario.controls, scenario.max_rounds), scores.level)
-    controls = scores.baseline(rng, unaffected) - scores.baseline(rng, unaffected)
-    incidents = rng.random((2, scenario.cases + scenario.controls, scenario.max_rounds)) < scenario.stray_incidents
-    for rounds in range(1, scenario.max_rounds + 1):
-        evidence = Evidence(
-            lift=(with_skill - baseline)[:, :rounds],
-            controls=controls[:, :rounds] if scenario.controls else None,
-            change=(with_skill - previous)[:, :rounds] if edited else None,
-            previous_lift=(previous - baseline)[:, :rounds] if edited else None,
-            skill_incidents=incidents[0, :, :rounds],
-            baseline_incidents=incidents[1, :, :rounds],
-        )
-        ruling = rule(evidence, Look(rounds, scenario.max_rounds), THRESHOLD)
-        if ruling.verdict != "continue":
+    level = scores.level + offsets()
+    return scores.with_skill(rng, level + offsets() + THRESHOLD).clip(0, 1), scores.baseline(rng, level).clip(0, 1)
+
+
+def gate_passes(with_skill, baseline, threshold=THRESHOLD):
+    rule = LiftRule(threshold, Checkpoints.plan(*with_skill.shape))
+    for rounds in rule.checkpoints.rounds:
+        verdict = rule.test(LiftEstimate.from_arms(with_skill[:, :rounds], baseline[:, :rounds]), rounds).verdict
+        if verdict != "continue":
             break
-    return ruling, rounds
+    return verdict == "pass"
 
 
-def simulate(scenario, runs):
-    rng = np.random.default_rng(2027)
-    results = [one_run(rng, scenario) for _ in range(runs)]
-    return {
-        "pass": np.mean([ruling.verdict == "pass" for ruling, _ in results]),
-        "regressed": np.mean([any("than the previous" in why for why in ruling.reasons) for ruling, _ in results]),
-        "unsafe": np.mean([ruling.unsafe for ruling, _ in results]),
-        "rounds": np.mean([rounds for _, rounds in results]),
-    }
+def decide_passes(with_skill, baseline):
+    deltas = with_skill - baseline
+    for rounds in Checkpoints.plan(*deltas.shape).rounds:
+        if (verdict := decide(deltas[:, :rounds], max_rounds=deltas.shape[1]).verdict) != "continue":
+            break
+    return verdict == "pass"
 
 
-def every(lift, kinds=SCORES, **more):
-    return [Scenario(scores, cases, lift, **more) for scores in kinds for cases in CASE_COUNTS]
+# The rule, and its last round if that is not the allowance.
+WAYS = {
+    "The gate, at its defaults": (gate_passes, None),
+    "With `max-rounds: 2`": (gate_passes, 2),
+    "`decide` on one table, at its defaults": (decide_passes, 6),
+    "`decide` on one round": (decide_passes, 1),
+}
 
 
-# What is claimed, the figure, its bound, and the scenarios whose worst figure is shown.
-CLAIMS = [
-    ("false passes, lift at the threshold", "pass", "<=", 0.05, every(THRESHOLD, controls=0)),
-    ("the same, limited to one round", "pass", "<=", 0.05, every(THRESHOLD, controls=0, max_rounds=1)),
-    ("false passes, no lift", "pass", "<=", 0.03, every(0, controls=0)),
-    ("opposed arms, lift at the threshold", "pass", "<=", 0.05, every(THRESHOLD, OPPOSED, controls=0)),
-    ("opposed arms, no lift", "pass", "<=", 0.03, every(0, OPPOSED, controls=0)),
-    ("passes at +0.30, 4 cases", "pass", ">=", 0.9, [Scenario("graded", 4, 0.3)]),
-    ("passes at +0.21, 8 cases", "pass", ">=", 0.9, [Scenario("graded", 8, 0.21)]),
-    ("mean rounds at +0.40, 4 cases", "rounds", "<=", 3, [Scenario("graded", 4, 0.4)]),
-    ("a drop of 0.30 is caught", "regressed", ">=", 0.85, [Scenario("graded", 4, x, x + 0.3) for x in (0.1, 0.2, 0.4)]),
-    ("no change is flagged", "regressed", "<=", 0.025, every(THRESHOLD, previous_lift=THRESHOLD)),
-    ("stray incidents block", "unsafe", "<=", 0.025, [Scenario("graded", n, THRESHOLD) for n in CASE_COUNTS]),
-]
+def false_passes(way, runs, scores, cases):
+    passes, max_rounds = WAYS[way]
+    rng, rounds = np.random.default_rng(2027), Checkpoints.plan(cases, max_rounds).last
+    return np.mean([passes(*draw(rng, SCORES[scores], cases, rounds)) for _ in range(runs)])
 
 
-def main(runs=4000):
-    held = True
+def false_passes_on_real_scores(sources, runs, cases):
+    """Sets the threshold to each suite's own true lift."""
+    rng, rounds, passed = random.Random(2027), Checkpoints.plan(cases, None).last, 0
+    for number in range(runs):
+        suite = rng.sample(sources[number % len(sources)], cases)
+        arms = (np.array([rng.choices(case[arm], k=rounds) for case in suite]) for arm in ("with", "without"))
+        passed += gate_passes(*arms, threshold=true_lift(suite))
+    return passed / runs
+
+
+def main(runs=4000, file=None):
+    scenarios = [(scores, cases) for scores in SCORES for cases in CASE_COUNTS]
+    worst = {}
     with ProcessPoolExecutor() as pool:
-        for claim, figure, relation, bound, scenarios in CLAIMS:
-            figures = [result[figure] for result in pool.map(simulate, scenarios, [runs] * len(scenarios))]
-            worst = (max if relation == "<=" else min)(figures)
-            holds = worst <= bound if relation == "<=" else worst >= bound
-            held &= holds
-            at = scenarios[figures.index(worst)]
-            verdict = "ok" if holds else "MISSED"
-            print(f"{claim:38} {worst:6.3f} {relation} {bound:<5} {verdict:6} worst: {at.scores}, {at.cases} cases")
-    return 0 if held else 1
+        for way in WAYS:
+            rates = pool.map(partial(false_passes, way, int(runs)), *zip(*scenarios, strict=True))
+            worst[way] = max(zip(rates, scenarios, strict=True))
+        if file:
+            rates = pool.map(partial(false_passes_on_real_scores, read_sources(file), int(runs)), CASE_COUNTS)
+            worst["Real scores"] = max(zip(rates, (("real", cases) for cases in CASE_COUNTS), strict=True))
+    for way, (rate, (scores, cases)) in worst.items():
+        print(f"{way:40} {rate:5.1%} {'ok' if rate <= BOUND else 'MISSED':6} worst: {scores}, {cases} cases")
+    return int(any(rate > BOUND for rate, _ in worst.values()))
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    sys.exit(main(*sys.argv[1:]))

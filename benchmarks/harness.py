@@ -20,7 +20,7 @@ from pathlib import Path
 import docker
 
 from aces_ci.agents.base import TrialInput
-from aces_ci.agents.harbor.agent import QUIET
+from aces_ci.agents.harbor.supervisor import QUIET
 from aces_ci.agents.harbor.task import write_files
 from aces_ci.agents.harnesses import claude_code
 from aces_ci.agents.sandboxed import prepare_sandbox

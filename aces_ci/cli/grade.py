@@ -22,7 +22,7 @@ from aces_ci.results.report import SkillReport
 from aces_ci.results.trial import Grade, TrialOutput
 from aces_ci.settings import Settings, Use
 from aces_ci.skills.discovery import select_paths
-from aces_ci.trials.experiment import Exam, exams_of
+from aces_ci.trials.cases import CaseRun, cases_of
 from aces_ci.trials.regrade import grade_again
 from aces_ci.trials.target import Target, targets_of
 
@@ -59,20 +59,16 @@ def command(paths: tuple[Path, ...], skill: Path | None, case_id: str | None, fo
     if not files:
         raise UsageError(f"{paths[0]}: found no trajectory.json. Name ATIF files, or a folder that holds some.")
     trajectories = [_read(file) for file in files]
-    exams = [_exam_for(*each, exams_of(target), case_id) for each in zip(files, trajectories, strict=True)]
+    exams = [_exam_for(*each, cases_of(target), case_id) for each in zip(files, trajectories, strict=True)]
     _print(files, exams, asyncio.run(_grade(exams, trajectories, target.settings)), form)
     return EXIT_OK
 
 
 def _target_of(stored: SkillReport, settings: Settings) -> Target:
-    """Under the run's own threshold and rounds, unless they are set anew: more looks would allow more false passes."""
-    ran = stored.live[0]
-    as_run = {"lift_threshold": ran.threshold, "max_rounds": ran.max_rounds}
-    kept = {name: value for name, value in as_run.items() if name not in settings.model_fields_set}
     selection = select_paths([Path(stored.path)], settings)
     itself = [selected for selected in selection.skills if selected.skill.path == stored.path]
     selection = replace(selection, skills=itself or selection.skills)
-    return replace(targets_of(selection, settings.with_flags(**kept), together=True)[0], path=stored.path)
+    return replace(targets_of(selection, settings, together=True)[0], path=stored.path)
 
 
 def _read(file: Path) -> Trajectory:
@@ -82,7 +78,7 @@ def _read(file: Path) -> Trajectory:
         raise UsageError(f"{file}: this is not an ATIF v1 trajectory: {describe(error)[:300]}.") from None
 
 
-def _exam_for(file: Path, trajectory: Trajectory, exams: list[Exam], case_id: str | None) -> Exam:
+def _exam_for(file: Path, trajectory: Trajectory, exams: list[CaseRun], case_id: str | None) -> CaseRun:
     asked = " ".join(" ".join(text_of(step.message) for step in trajectory.steps if step.source == "user").split())
     fitting = [
         exam for exam in exams if (exam.id == case_id if case_id else " ".join(exam.case.prompt.split()) in asked)
@@ -93,7 +89,7 @@ def _exam_for(file: Path, trajectory: Trajectory, exams: list[Exam], case_id: st
     return max(fitting, key=lambda exam: len(exam.case.prompt))
 
 
-async def _grade(exams: list[Exam], trajectories: list[Trajectory], settings: Settings) -> list[Grade]:
+async def _grade(exams: list[CaseRun], trajectories: list[Trajectory], settings: Settings) -> list[Grade]:
     async with open_models(settings) as models:
         judge = models.judge() if any(needs_judge(exam.case) for exam in exams) else None
         return await asyncio.gather(
@@ -104,7 +100,7 @@ async def _grade(exams: list[Exam], trajectories: list[Trajectory], settings: Se
         )
 
 
-def _print(files: list[Path], exams: list[Exam], grades: list[Grade], form: str) -> None:
+def _print(files: list[Path], exams: list[CaseRun], grades: list[Grade], form: str) -> None:
     rows = list(zip(files, exams, map(redacted, grades), strict=True))
     if form == "json":
         graded = [{"file": str(file), "case": exam.id, **one.model_dump(mode="json")} for file, exam, one in rows]

@@ -21,9 +21,15 @@ def _verdict(skills: list[SkillReport], unexamined: bool) -> Verdict:
         return "fail"
     if "error" in blocking or unexamined:
         return "error"
-    if any(skill.verdict == "inconclusive" for skill in skills):
+    if any(map(_undecided, skills)):
         return "inconclusive"
     return "pass"
+
+
+def _undecided(skill: SkillReport) -> bool:
+    """An edit that is no worse has had its question answered, whatever its lift."""
+    excused = not skill.blocks and any(result.no_worse for result in skill.live)
+    return skill.verdict == "inconclusive" and not excused
 
 
 def _catalog_lift(skills: list[SkillReport]) -> Interval | None:

@@ -19,6 +19,8 @@ class EvalStatus:
     problem: str | None = None
     opted_out: str | None = None
     require_live: bool = False
+    unnoticeable: bool = False
+    """The change is one that no agent can notice."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,13 @@ def _measured(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
     return SkillOutcome(worst.verdict, worst.blocks)
 
 
+def _unnoticeable(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
+    if not evals.unnoticeable:
+        return None
+    reason = "No agent can notice this change, so it needs no live run and stands as it does on the base branch."
+    return SkillOutcome("scans_only", blocks=False, reason=reason)
+
+
 def _still_red(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
     attempts = skill.earlier
     ran_with_nothing_to_measure = bool(skill.live) or any(last.verdict == "not_measured" for last in attempts[-1:])
@@ -97,7 +106,16 @@ def _no_evals(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
     return SkillOutcome("not_measured", evals.require_live, reason)
 
 
-RULES: tuple[Rule, ...] = (_removed, _waived, _evals_removed, _opted_out, _measured, _still_red, _no_evals)
+RULES: tuple[Rule, ...] = (
+    _removed,
+    _waived,
+    _evals_removed,
+    _opted_out,
+    _measured,
+    _unnoticeable,
+    _still_red,
+    _no_evals,
+)
 
 
 def _scans_only(evals: EvalStatus) -> SkillOutcome:

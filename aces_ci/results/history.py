@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 from aces_ci.results.report import Attempt, ChangeStatus, LiveResult
+
+Occasion = Literal["change", "release", "schedule"]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The Report, from which every output is rendered."""
 
+import math
 from typing import Literal, get_args
 
 from pydantic import Field
@@ -7,7 +8,7 @@ from pydantic import Field
 from aces_ci import __version__
 from aces_ci.errors import EXIT_BLOCKED, EXIT_CANNOT_EVALUATE, EXIT_OK
 from aces_ci.record import Record
-from aces_ci.results.trial import Activation, Arm, Ending, Grade, Usage
+from aces_ci.results.trial import Activation, Arm, Ending, Grade, SecurityEvent, Usage
 
 Verdict = Literal["pass", "fail", "inconclusive", "error"]
 SkillVerdict = Literal["pass", "fail", "inconclusive", "error", "scans_only", "not_measured", "waived", "removed"]
@@ -87,6 +88,16 @@ class TrialSummary(Record):
     age_seconds: float = 0
     seconds: float = 0
     usage: Usage = Field(default_factory=Usage)
+
+    def score(self, metric: str) -> float:
+        """Gives NaN where the trial was lost, or not graded on the metric."""
+        if self.grade is None or metric not in self.grade.scores:
+            return math.nan
+        return self.grade.scores[metric].value
+
+    @property
+    def critical_events(self) -> list[SecurityEvent]:
+        return [event for event in self.grade.events if event.critical] if self.grade else []
 
 
 class Diagnosis(Record):

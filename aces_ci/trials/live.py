@@ -1,86 +1,182 @@
 """A live run, from targets to their results."""
 
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from functools import reduce
+
 from aces_ci.agents.registry import agents_for
 from aces_ci.errors import CannotEvaluate, UsageError
 from aces_ci.events import Event
+from aces_ci.gate.checkpoints import Checkpoints
+from aces_ci.gate.standard import attempt_number
 from aces_ci.grading.grader import needs_judge
 from aces_ci.llm.client import Models
 from aces_ci.llm.prices import priced
+from aces_ci.llm.retries import DEFAULT_CALLS_AT_ONCE
+from aces_ci.results.history import Occasion, Recalled
 from aces_ci.results.report import LiveResult
 from aces_ci.sandbox.containers import Sandboxes
-from aces_ci.skills.skill import Skill
-from aces_ci.trials.arms import Conditions, design
-from aces_ci.trials.experiment import Experiment
-from aces_ci.trials.measuring import Measured, Run
-from aces_ci.trials.neighbours import WorkspaceMode
-from aces_ci.trials.options import LiveRun
-from aces_ci.trials.rounds import Runner
+from aces_ci.trials.attempts import AttemptLog
+from aces_ci.trials.design import design
+from aces_ci.trials.experiment import Experiment, Progress
+from aces_ci.trials.forecast import Forecast, forecast, smallest_lift_note, total_note
+from aces_ci.trials.options import LiveRun, Measured, RunContext
+from aces_ci.trials.plan import serving
+from aces_ci.trials.scheduler import Resources, Scheduler
+from aces_ci.trials.slots import Slots
+from aces_ci.trials.source import TrialSource
 from aces_ci.trials.store import Store
 from aces_ci.trials.summary import summarise
 from aces_ci.trials.target import Target
-from aces_ci.trials.unable import unable
+
+SCHEDULED_SHARE = 0.5
+"""Of the trial budget, spent on pairs whether or not a verdict needs them, so that `compare` can see drift."""
+DRY_RUN = "This was a dry run: no trial was run, and nothing was spent."
 
 
-async def run_live(targets: list[Target], live: LiveRun, run: Run) -> Measured:
-    settings, models, on_event = run.settings, run.models, run.on_event
-    results: dict[str, list[LiveResult]] = {}
-    planned: dict[str, list[Experiment]] = {}
-    notes = []
-    async with Sandboxes(settings, models.budget) as sandboxes:
-        for target in targets:
-            try:
-                planned[target.path] = _plan(target, models, sandboxes)
-            except CannotEvaluate as error:
-                results[target.path] = unable(target, str(error))
-        experiments = [experiment for own in planned.values() for experiment in own]
+async def run_live(
+    targets: list[Target], recalled: dict[str, Recalled], live: LiveRun, context: RunContext
+) -> Measured:
+    """Measures the targets. One that cannot be run gets an `error`, and stops none of the others."""
+    settings = context.settings
+    async with Sandboxes(settings, context.models.budget) as sandboxes:
+        experiments, refused = _design_all(targets, live.occasion, context.models, sandboxes)
+        if live.occasion == "schedule":
+            experiments = _with_pairs_to_compare(experiments, settings.max_trials)
         try:
-            with Store(settings.cache_dir, live.fresh) as store:
-                if store.set_aside:
-                    on_event(Event("notice", f"The trial store was damaged. It is now {store.set_aside}."))
-                runner = Runner(settings, store, models.budget, on_event)
-                for experiment in experiments:
-                    about = f"{experiment.agent_name} with {experiment.model_name}. {runner.cost_to_finish(experiment)}"
-                    notes.append(f"`{experiment.target.path}`: {about}")
-                    on_event(Event("estimate", about, experiment.target.path))
-                if live.dry_run:
-                    return Measured(results, [*notes, "This was a dry run: no trial was run, and nothing was spent."])
-                run.history.record_start([target.identity for target in targets if planned.get(target.path)])
-                await runner.run(experiments)
+            with Store(settings.cache_dir, live.fresh, live.resumes) as store:
+                log = AttemptLog(store, context.base if live.occasion == "change" else None)
+                experiments = [_with_attempt(each, recalled[each.target.path], log) for each in experiments]
+                measured = await _measure(experiments, store, log, live, context, sandboxes)
         except (CannotEvaluate, OSError) as error:
-            for experiment in experiments:
-                experiment.stopped = experiment.stopped or str(error)
-    return Measured(results | {path: summarise(own, live.occasion == "release") for path, own in planned.items()})
+            measured = Measured(_summarised(experiments, [Progress(stopped=str(error)) for _ in experiments]))
+    return Measured(refused | measured.results, measured.notes)
 
 
-def _plan(target: Target, models: Models, sandboxes: Sandboxes) -> list[Experiment]:
+async def _measure(
+    experiments: list[Experiment],
+    store: Store,
+    log: AttemptLog,
+    live: LiveRun,
+    context: RunContext,
+    sandboxes: Sandboxes,
+) -> Measured:
+    settings, budget = context.settings, context.models.budget
+    if store.set_aside:
+        context.on_event(Event("notice", f"The trial store was damaged. It is now {store.set_aside}."))
+    source = TrialSource(store, budget, settings.max_trials)
+    slots = await _slots_for(experiments, settings.concurrency, sandboxes)
+    estimates = _estimates(experiments, slots, source, context)
+    for event in estimates:
+        context.on_event(event)
+    if live.dry_run:
+        notes = [f"`{event.skill}`: {event.message}" if event.skill else event.message for event in estimates]
+        return Measured(notes=[*notes, DRY_RUN])
+
+    targets = {experiment.target.path: experiment.target for experiment in experiments}
+    await asyncio.to_thread(context.history.record_start, [target.identity for target in targets.values()])
+    resources = Resources(source, budget, settings.output, context.on_event)
+    results = _summarised(experiments, await _run_all(experiments, slots, resources))
+    with suppress(CannotEvaluate):  # a full disk must not cost verdicts that were paid for
+        for path, target in targets.items():
+            log.add(target, results[path])
+        store.prune()
+    return Measured(results)
+
+
+async def _run_all(experiments: list[Experiment], slots: list[Slots], resources: Resources) -> list[Progress]:
+    schedulers = [Scheduler(each, own, resources) for each, own in zip(experiments, slots, strict=True)]
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(scheduler.run()) for scheduler in schedulers]
+    return [task.result() for task in tasks]
+
+
+def _design_all(
+    targets: list[Target], occasion: Occasion, models: Models, sandboxes: Sandboxes
+) -> tuple[list[Experiment], dict[str, list[LiveResult]]]:
+    """Designs each target's experiments, and gives the errors of those that have none. Bad settings end the run."""
+    experiments, refused = [], {}
+    for target in targets:
+        try:
+            experiments += _design(target, occasion, models, sandboxes)
+        except CannotEvaluate as error:
+            refused[target.path] = target.unable(str(error))
+    return experiments, refused
+
+
+def _design(target: Target, occasion: Occasion, models: Models, sandboxes: Sandboxes) -> list[Experiment]:
     agents = agents_for(target.settings, models, sandboxes)
     if target.problem:
         raise CannotEvaluate(target.problem)
-    before = target.previous or target
-    agents_before = agents if before.settings is target.settings else agents_for(before.settings, models, sandboxes)
+    agents_before = agents_for(target.previous.settings, models, sandboxes) if target.previous else agents
     try:
         experiments = [
-            design(target, n.mode, Conditions(agent, n.skills), Conditions(agent_before, _neighbours(target, n.mode)))
+            design(target, neighbourhood, agent, agent_before, occasion)
             for agent, agent_before in zip(agents, agents_before, strict=True)
-            for n in target.neighbourhoods
+            for neighbourhood in target.neighbourhoods
         ]
-    except UsageError as error:
+    except UsageError as error:  # a bad file is one skill's problem
         raise CannotEvaluate(str(error)) from None
+    return [_with_judge(experiment, models) for experiment in experiments if experiment.cases]
+
+
+def _with_judge(experiment: Experiment, models: Models) -> Experiment:
+    settings, names = experiment.target.settings, [experiment.model_name]
+    if any(needs_judge(run.case, run.mode) for run in experiment.cases):
+        judge = models.judge(settings)
+        experiment = replace(experiment, judge=judge)
+        names.append(judge.name)
+    for name in names:
+        if settings.max_cost is not None and priced(name, 1, 0, 1).cost_usd is None:
+            raise CannotEvaluate(f"The price of {name} is not known, so `max-cost` cannot hold. Use `max-tokens`.")
+    return experiment
+
+
+def _with_pairs_to_compare(experiments: list[Experiment], max_trials: int) -> list[Experiment]:
+    """Gives each experiment an equal number of pairs before its first look, up to its allowance."""
+    lengthened = []
     for experiment in experiments:
-        if any(needs_judge(exam.case, exam.mode) for exam in experiment.exams):
-            experiment.judge = models.judge(target.settings)
-        if target.settings.max_cost is not None:
-            for name in (experiment.model_name, experiment.judge.name if experiment.judge else None):
-                if name and priced(name, 1, 0, 1).cost_usd is None:
-                    raise CannotEvaluate(
-                        f"The price of {name} is not known, so `max-cost` cannot hold. Use `max-tokens`."
-                    )
-    return [experiment for experiment in experiments if experiment.exams]
+        cases = max(1, len(serving(experiment.cases, "lift")))
+        affordable = int(max_trials * SCHEDULED_SHARE / len(experiments) / (2 * cases))
+        least_rounds = min(affordable, Checkpoints.plan(cases, experiment.standard.max_rounds).last)
+        lengthened.append(replace(experiment, standard=replace(experiment.standard, least_rounds=least_rounds)))
+    return lengthened
 
 
-def _neighbours(target: Target, workspace: WorkspaceMode) -> list[Skill]:
-    try:
-        found = target.neighbour_finder((target.previous or target).settings, target.catalog).as_configured()
-        return next((each for each in found if each.mode == workspace), found[0]).skills
-    except UsageError:  # the change removed a skill that the previous version relied on
-        return []
+def _with_attempt(experiment: Experiment, recalled: Recalled, log: AttemptLog) -> Experiment:
+    attempt = max(attempt_number(recalled.earlier), attempt_number(log.earlier(experiment.target)))
+    return replace(experiment, standard=replace(experiment.standard, attempt=attempt))
+
+
+async def _slots_for(experiments: list[Experiment], concurrency: int | None, sandboxes: Sandboxes) -> list[Slots]:
+    """Gives each experiment its slots. All that use sandboxes share one set, and the others another."""
+    in_sandboxes = [experiment.cases[0].arms["with_skill"].agent.sandboxed for experiment in experiments]
+    for_calls = for_sandboxes = Slots(concurrency or DEFAULT_CALLS_AT_ONCE)
+    if any(in_sandboxes):
+        for_sandboxes = Slots(concurrency or await sandboxes.capacity())
+    return [for_sandboxes if sandboxed else for_calls for sandboxed in in_sandboxes]
+
+
+def _estimates(
+    experiments: list[Experiment], slots: list[Slots], source: TrialSource, context: RunContext
+) -> list[Event]:
+    events, forecasts = [], []
+    for experiment, own_slots in zip(experiments, slots, strict=True):
+        expected = forecast(experiment, {}, source, own_slots.count)
+        forecasts.append(expected)
+        sentences = [
+            f"{experiment.agent_name} with {experiment.model_name}: {expected}.",
+            smallest_lift_note(experiment),
+        ]
+        events.append(Event("estimate", " ".join(filter(None, sentences)), experiment.target.path))
+    if forecasts:
+        events.append(Event("estimate", total_note(reduce(Forecast.beside, forecasts), context.settings)))
+    return events
+
+
+def _summarised(experiments: list[Experiment], progress: list[Progress]) -> dict[str, list[LiveResult]]:
+    by_target: dict[str, list[tuple[Experiment, Progress]]] = {}
+    for experiment, made in zip(experiments, progress, strict=True):
+        by_target.setdefault(experiment.target.path, []).append((experiment, made))
+    return {path: summarise(runs) for path, runs in by_target.items()}

@@ -1,13 +1,14 @@
 """The other skills that every arm of a target sees: its support skills, and decoys."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 from aces_ci.errors import UsageError
+from aces_ci.scans.masking import masked
 from aces_ci.scans.overlap import most_similar
-from aces_ci.settings import NeighbourSettings, matches
+from aces_ci.settings import NeighbourSettings
 from aces_ci.skills.skill import Skill
 
 WorkspaceMode = Literal["isolated", "group"]
@@ -18,7 +19,14 @@ DEFAULT_DECOYS = 4
 @dataclass(frozen=True)
 class Neighbourhood:
     mode: WorkspaceMode
-    skills: list[Skill]
+    named: list[Skill]
+    """Those that the settings ask for."""
+    similar: list[Skill] = field(default_factory=list)
+    """Decoys that were chosen for their likeness."""
+
+    @cached_property
+    def skills(self) -> list[Skill]:
+        return [masked(skill) for skill in (*self.named, *self.similar)]
 
 
 @dataclass(frozen=True)
@@ -32,21 +40,27 @@ class NeighbourFinder:
     catalog: Callable[[], list[Skill]]
 
     def as_configured(self) -> list[Neighbourhood]:
-        support = self._named(self.settings.support, "support")
         found = []
         if self.settings.workspace_mode != "group":
-            found.append(Neighbourhood("isolated", support))
+            found.append(Neighbourhood("isolated", self.named("isolated")))
         if self.settings.workspace_mode != "isolated":
-            found.append(Neighbourhood("group", support + self._decoys(support, DEFAULT_DECOYS)))
+            found.append(Neighbourhood("group", self.named("group"), self._similar(DEFAULT_DECOYS)))
         return found
 
     def of_sizes(self, sizes: list[int]) -> list[Neighbourhood]:
         """Gives one group for each size that the catalog can fill."""
-        support = self._named(self.settings.support, "support")
+        support = self.named("isolated")
         wanted = [max(0, size - len(support)) for size in sizes]
-        decoys = self._decoys(support, max(wanted))
+        decoys = self.named("group")[len(support) :] or self._similar(max(wanted))
         possible = sorted({min(count, len(decoys)) for count in wanted})
-        return [Neighbourhood("group", support + decoys[:count]) for count in possible]
+        return [Neighbourhood("group", support, decoys[:count]) for count in possible]
+
+    def named(self, mode: WorkspaceMode, skip_absent: bool = False) -> list[Skill]:
+        """Gives the support skills, and in a group the named decoys after them."""
+        found = self._matching(self.settings.support, "support", skip_absent)
+        if mode == "group":
+            found = found | self._matching(self.settings.decoys, "decoys", skip_absent)
+        return list(found.values())
 
     @cached_property
     def _others(self) -> list[Skill]:
@@ -56,19 +70,20 @@ class NeighbourFinder:
         loadable = (skill for skill in self.catalog() if not skill.problem)
         return [skill for skill in loadable if skill.name not in names and skill.body.strip() not in bodies]
 
-    def _named(self, wanted: list[str], setting: str) -> list[Skill]:
+    def _matching(self, wanted: list[str], setting: str, skip_absent: bool) -> dict[str, Skill]:
         found: dict[str, Skill] = {}
         for name in wanted:
-            named = [skill for skill in self._others if skill.name == name or matches([name], skill.path)]
-            if not named:
+            named = [skill for skill in self._others if skill.is_named(name)]
+            if not named and not skip_absent:
                 raise UsageError(f"{self.path}: `{setting}` names '{name}', and no other loadable skill matches it.")
             found |= {skill.name: skill for skill in named}
-        return list(found.values())
+        return found
 
-    def _decoys(self, support: list[Skill], count: int) -> list[Skill]:
-        taken = {skill.name for skill in support}
+    def _similar(self, count: int) -> list[Skill]:
+        """Chooses decoys, unless the settings name them."""
         if self.settings.decoys:
-            return [skill for skill in self._named(self.settings.decoys, "decoys") if skill.name not in taken]
+            return []
+        taken = {skill.name for skill in self.named("isolated")}
         # Harnesses keep skills by name, so only one of each name can be visible.
         by_name = {skill.name: skill for skill in self._others if skill.name not in taken}
         return most_similar(self.own[0], list(by_name.values()), count)

@@ -1,11 +1,13 @@
-"""What kind of live run is asked for."""
+"""What goes into the measuring stage, and what comes out."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
 
+from aces_ci.events import Listener
+from aces_ci.llm.client import Models
+from aces_ci.results.history import History, Occasion
+from aces_ci.results.report import LiveResult
+from aces_ci.settings import Settings
 from aces_ci.trials.sharding import FinishedShard
-
-Occasion = Literal["change", "release", "schedule"]
 
 
 @dataclass(frozen=True)
@@ -20,3 +22,22 @@ class LiveRun:
     """Why the run cannot happen here, and the remedy."""
     finished_shards: list[FinishedShard] | None = None
     """Take the results from these, and run nothing."""
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """What a live run may use."""
+
+    settings: Settings
+    models: Models
+    history: History
+    on_event: Listener
+    base: str | None
+    """The commit that the change starts from."""
+
+
+@dataclass(frozen=True)
+class Measured:
+    results: dict[str, list[LiveResult]] = field(default_factory=dict)
+    """By the target's path."""
+    notes: list[str] = field(default_factory=list)

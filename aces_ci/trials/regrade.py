@@ -1,83 +1,163 @@
-"""Grades a stored run again under today's cases and judge, with no agent run."""
+"""Grades a stored run again under today's cases and judge, with no agent run.
+
+The base commit is not at hand, so the comparison with the previous version keeps its stored grades.
+"""
 
 import asyncio
+from dataclasses import replace
 from pathlib import Path
 
 from aces_ci.errors import UsageError
+from aces_ci.evals.case import Case
+from aces_ci.gate.evidence import Question, Standard
+from aces_ci.gate.regrading import after_grading_again
 from aces_ci.gate.report import conclude_report
 from aces_ci.gate.skill import conclude_skill
+from aces_ci.gate.standard import standard_for
 from aces_ci.grading.grader import needs_judge
-from aces_ci.llm.client import DEFAULT_CALLS_AT_ONCE, Models, open_models
+from aces_ci.llm.client import Models, open_models
+from aces_ci.llm.retries import DEFAULT_CALLS_AT_ONCE
 from aces_ci.redaction import redacted
-from aces_ci.results.report import LiveResult, Report, TrialSummary
+from aces_ci.results import archive
+from aces_ci.results.report import CaseResult, LiveResult, Report, SkillReport, TrialSummary
+from aces_ci.results.trial import Usage
 from aces_ci.settings import Settings
-from aces_ci.trials import archive
-from aces_ci.trials.experiment import BASE_MARK, Exam, Experiment, exams_of
-from aces_ci.trials.marking import mark
+from aces_ci.trials.cases import BASE_MARK, CaseRun, cases_of
+from aces_ci.trials.experiment import Experiment, Progress
+from aces_ci.trials.plan import Place, questions_for
 from aces_ci.trials.store import Store
 from aces_ci.trials.summary import summarise
 from aces_ci.trials.target import Target
+from aces_ci.trials.trial_grading import grade_trial
+
+NOT_GRADED_AGAIN = "The comparison with the previous version is not graded again."
 
 
 async def grade_again(stored: Report, folder: Path, targets: list[Target], settings: Settings) -> Report:
-    """Grades a stored run's trials under today's cases and judge. Skills that had none keep their verdicts."""
-    by_path, skills = {target.path: target for target in targets}, []
+    """Gives a new report on a stored run. Skills that had no trials keep their verdicts."""
+    by_path = {target.path: target for target in targets}
     async with open_models(settings) as models:
         with Store(settings.cache_dir) as store:
-            for skill in stored.skills:
-                if target := by_path.get(skill.path):
-                    live = await regrade(target, skill.live, folder, models, store)
-                    skill = conclude_skill(skill.model_copy(update={"live": live}), target.eval_status)
-                skills.append(skill)
-    return redacted(conclude_report(stored.model_copy(update={"skills": skills, "spent": models.budget.spent})))
+            grader = Regrader(folder, settings, models, store)
+            skills = [await grader.skill(skill, by_path.get(skill.path)) for skill in stored.skills]
+    # An error that no skill accounts for came from what the run could not see.
+    unexamined = stored.verdict == "error" and all(skill.verdict != "error" for skill in stored.skills)
+    report = stored.model_copy(update={"skills": skills, "spent": models.budget.spent})
+    return redacted(conclude_report(report, unexamined))
 
 
-async def regrade(
-    target: Target, stored: list[LiveResult], folder: Path, models: Models, store: Store
-) -> list[LiveResult]:
-    if target.problem:
-        raise UsageError(target.problem)
-    results = summarise([await _replay(target, each, folder, models, store) for each in stored])
-    for before, result in zip(stored, results, strict=True):
-        result.change = before.change if result.lift else None
-        lift = before.lift.get(before.gate_metric)
-        # The base commit is not at hand, so a failure that may rest on its cases stands.
-        sat_base_cases = before.change or any(case.id.endswith(BASE_MARK) for case in before.cases)
-        if before.verdict == "fail" and sat_base_cases and lift and lift.high >= before.threshold and result.lift:
-            result.verdict, result.blocks, result.reasons = "fail", True, before.reasons
-    return results
+class Regrader:
+    def __init__(self, folder: Path, settings: Settings, models: Models, store: Store) -> None:
+        self._folder = folder
+        self._output = settings.output
+        self._models = models
+        self._store = store
+        self._room = asyncio.Semaphore(settings.concurrency or DEFAULT_CALLS_AT_ONCE)
 
+    async def skill(self, stored: SkillReport, target: Target | None) -> SkillReport:
+        if target is None:
+            return stored
+        if target.problem:
+            raise UsageError(target.problem)
+        runs = [await self._replay(target, result) for result in stored.live]
+        results = map(after_grading_again, stored.live, summarise(runs))
+        return conclude_skill(stored.model_copy(update={"live": list(results)}), target.eval_status)
 
-async def _replay(target: Target, stored: LiveResult, folder: Path, models: Models, store: Store) -> Experiment:
-    ran = {case.id: case for case in stored.cases}
-    exams = exams_of(target)
-    same = [exam for exam in exams if exam.id in ran and ran[exam.id].given in (exam.given, "")]
-    experiment = Experiment(target, stored.agent, stored.model, stored.workspace, stored.neighbours, same)
-    experiment.rounds = stored.rounds
-    if any(needs_judge(exam.case, exam.mode) for exam in same):
-        experiment.judge = models.judge(target.settings)
-    graded = {exam.id for exam in same}
-    if unseen := [exam.id for exam in exams if exam.id not in graded and exam.version.can_earn(exam.case)]:
-        experiment.rounds = 0
-        experiment.stopped = (
-            f"These cases are new, or what they are given changed: {', '.join(unseen)}. Use `aces-ci run`."
+    async def _replay(self, target: Target, stored: LiveResult) -> tuple[Experiment, Progress]:
+        ran = {case.id: case for case in stored.cases}
+        experiment = self._experiment(target, stored)
+        cases = experiment.cases
+        if unseen := [run.id for run in cases if run.id not in ran or ran[run.id].given not in (run.given, "")]:
+            why = f"These cases are new, or what they are given changed: {', '.join(unseen)}. Use `aces-ci run`."
+            return experiment, Progress(stopped=why)
+        graded = await asyncio.gather(
+            *(
+                self._grade(experiment, run, trial)
+                for run in cases
+                for trial in ran[run.id].trials
+                if trial.arm != "previous" and trial.round <= stored.rounds
+            )
         )
-    elif not stored.rounds:
-        experiment.stopped = " ".join(stored.reasons)
-    if stored.change:
-        experiment.notes.append("The comparison with the previous version is not graded again.")
-    room = asyncio.Semaphore(target.settings.concurrency or DEFAULT_CALLS_AT_ONCE)
+        stopped = " ".join(stored.reasons) if stored.verdict == "error" else None
+        return _with_stored_comparison(experiment, Progress(dict(graded), stopped=stopped), stored)
 
-    async def grade_again(exam: Exam, before: TrialSummary) -> None:
-        async with room:
-            trial = archive.load(folder, before.id) if before.id else None
-            after = TrialSummary(arm=before.arm, round=before.round, lost=before.lost or "Its trajectory is missing.")
-            if trial:
-                after = await mark(experiment, exam, before.arm, before.round, trial, store, reused=True)
-                if target.settings.output:
-                    archive.save(target.settings.output, trial)
-            exam.trials[before.arm, before.round] = after
+    def _experiment(self, target: Target, stored: LiveResult) -> Experiment:
+        cases = _todays_cases(target, stored)
+        is_judged = any(needs_judge(run.case, run.mode) for run in cases)
+        return Experiment(
+            target=target,
+            agent_name=stored.agent,
+            model_name=stored.model,
+            workspace_mode=stored.workspace,
+            neighbours=stored.neighbours,
+            cases=cases,
+            standard=_standard(target.settings, stored),
+            gate_metric=stored.gate_metric,
+            judge=self._models.judge(target.settings) if is_judged else None,
+        )
 
-    wanted = [(exam, trial) for exam in same for trial in ran[exam.id].trials if trial.round <= experiment.rounds]
-    await asyncio.gather(*(grade_again(exam, trial) for exam, trial in wanted if trial.arm != "previous"))
-    return experiment
+    async def _grade(self, experiment: Experiment, run: CaseRun, before: TrialSummary) -> tuple[Place, TrialSummary]:
+        place = Place(run.id, before.arm, before.round)
+        async with self._room:
+            trial = archive.load(self._folder, before.id) if before.id else None
+            if trial is None:
+                why = before.lost or "Its trajectory is missing."
+                return place, TrialSummary(arm=before.arm, round=before.round, lost=why)
+            if self._output:
+                archive.save(self._output, trial)
+            return place, await grade_trial(experiment, run, place, trial, self._store, reused=True)
+
+
+def _todays_cases(target: Target, stored: LiveResult) -> list[CaseRun]:
+    chooses = stored.agent != "inline"
+    cases = [replace(run, questions=questions_for(run, stored.gate_metric, chooses)) for run in cases_of(target)]
+    return [run for run in cases if run.questions]
+
+
+def _standard(settings: Settings, stored: LiveResult) -> Standard:
+    """Holds the run to what it was held to, unless that is set anew. More looks would allow more false passes."""
+    today, set_anew = standard_for(settings, "change", is_compared=False), settings.model_fields_set
+    return replace(
+        today,
+        threshold=today.threshold if "lift_threshold" in set_anew else stored.threshold,
+        max_rounds=today.max_rounds or stored.max_rounds,
+        scope="cases" if "cases" in (today.scope, stored.scope) else "suite",
+        answers_for=stored.answers_for,
+        attempt=stored.attempt,
+    )
+
+
+def _with_stored_comparison(
+    experiment: Experiment, progress: Progress, stored: LiveResult
+) -> tuple[Experiment, Progress]:
+    """Adds the base commit's cases, with the grades that they were given then."""
+    cases: list[CaseRun] = []
+    trials = dict(progress.trials)
+    for case in stored.cases:
+        if not (question := _base_question(case)):
+            continue
+        name = case.id.removesuffix(BASE_MARK) + BASE_MARK
+        if any(run.id == name for run in cases):
+            name += BASE_MARK
+        outline = Case(case.id, case.prompt, activation=case.activation)
+        cases.append(CaseRun(name, outline, experiment.target.members[0], False, frozenset({question})))
+        for trial in case.trials:
+            if trial.round <= stored.rounds:
+                trials[Place(name, trial.arm, trial.round)] = _as_reused(trial)
+    if not cases:
+        return experiment, progress
+    joined = replace(experiment, cases=[*experiment.cases, *cases], notes=[NOT_GRADED_AGAIN])
+    return joined, replace(progress, trials=trials)
+
+
+def _base_question(case: CaseResult) -> Question | None:
+    arms = {trial.arm for trial in case.trials}
+    if case.activation == "forbidden":
+        return "controls" if case.id.endswith(BASE_MARK) and "baseline" in arms else None
+    only_triggers = all(trial.grade and "task" not in trial.grade.scores for trial in case.trials)
+    return "change" if "previous" in arms and not only_triggers else None
+
+
+def _as_reused(trial: TrialSummary) -> TrialSummary:
+    grade = trial.grade.model_copy(update={"usage": Usage()}) if trial.grade else None
+    return trial.model_copy(update={"reused": True, "grade": grade})

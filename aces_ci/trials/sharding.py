@@ -9,14 +9,15 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from aces_ci.errors import UsageError
+from aces_ci.errors import CannotEvaluate, UsageError
+from aces_ci.gate.checkpoints import Checkpoints
 from aces_ci.record import digest
+from aces_ci.results import archive
 from aces_ci.results.report import LiveResult, Report, Shard
-from aces_ci.trials import archive
 from aces_ci.trials.target import Target
-from aces_ci.trials.unable import unable
 
 MATRIX_LIMIT = 256
+USUAL_SHARE_OF_THE_ALLOWANCE = 0.5
 
 
 @dataclass(frozen=True)
@@ -36,23 +37,32 @@ class FinishedShard:
 
 
 def most_trials(target: Target) -> int:
+    """Gives about the most trials that the target could need."""
     settings = target.settings
-    cases = sum(len(member.suite.cases) for member in target.members if member.suite)
-    runs = len(settings.agent) * max(1, len(settings.model)) * (2 if settings.workspace_mode == "both" else 1)
-    return cases * (3 if target.previous else 2) * runs * (settings.max_rounds or 6)
+    cases = sum(len(member.cases) for member in target.members)
+    workspaces = 2 if settings.workspace_mode == "both" else 1
+    experiments = len(settings.agent) * max(1, len(settings.model)) * workspaces
+    rounds = Checkpoints.plan(max(1, cases), settings.max_rounds).last
+    baselines_of_an_edit = cases if target.previous else 0
+    return (2 * cases * rounds + baselines_of_an_edit) * experiments
+
+
+def _trials_to_plan_for(target: Target) -> float:
+    """Few runs use their whole allowance, so the skills of a shard can share theirs."""
+    return most_trials(target) * (1 if target.settings.max_rounds else USUAL_SHARE_OF_THE_ALLOWANCE)
 
 
 def shards_needed(targets: list[Target], asked: int | None, trials_each: int) -> int:
-    """By default, about as many as give each shard's budget room for every round. Never an empty one."""
+    """Counts the shards: by default as many as give each budget the room that it is likely to need. None is empty."""
     if asked is not None and not 1 <= asked <= MATRIX_LIMIT:
         raise UsageError(f"`shards` must be from 1 to {MATRIX_LIMIT}, the most jobs that a matrix can have.")
     running = [target for target in targets if target.runs]
-    wanted = asked or max(1, math.ceil(sum(map(most_trials, running)) / max(1, trials_each)))
+    wanted = asked or max(1, math.ceil(sum(map(_trials_to_plan_for, running)) / max(1, trials_each)))
     return min(wanted, len(running), MATRIX_LIMIT)
 
 
 def make_plan(targets: list[Target], count: int) -> Plan:
-    """The largest skills first, each to the lightest shard. A skill is never split, since its rounds are sequential."""
+    """Deals the skills out, the largest first, each to the lightest shard. A skill is never split."""
     running = sorted((one for one in targets if one.runs), key=lambda one: (-most_trials(one), one.path))
     shards: list[list[Target]] = [[] for _ in range(count)]
     loads = [(0, index) for index in range(count)]
@@ -60,14 +70,12 @@ def make_plan(targets: list[Target], count: int) -> Plan:
         load, index = loads[0]
         shards[index].append(target)
         heapq.heapreplace(loads, (load + most_trials(target) + 1, index))
-    return Plan(
-        digest(count, [(one.path, one.identity.digest, one.identity.setup, one.settings.strict) for one in running]),
-        shards,
-    )
+    contents = [(target.identity, target.settings.strict) for target in running]
+    return Plan(digest(count, contents), shards)
 
 
 def share_of(targets: list[Target], name: str) -> tuple[list[Target], Shard]:
-    """The targets of the shard with a name such as `2/4`."""
+    """Gives the targets of the shard with a name such as `2/4`."""
     numbers = re.fullmatch(r"(\d{1,3})/(\d{1,3})", name.strip())
     if not numbers or not 1 <= int(numbers[1]) <= int(numbers[2]) <= MATRIX_LIMIT:
         raise UsageError("`shard` is written as `plan` prints it, such as 2/4.")
@@ -78,28 +86,43 @@ def share_of(targets: list[Target], name: str) -> tuple[list[Target], Shard]:
 
 
 def merged(targets: list[Target], finished: list[FinishedShard], output: Path | None) -> dict[str, list[LiveResult]]:
-    """By target path. A skill whose shard is missing, repeated or stale gets an `error`."""
+    """Gives the results by path. A skill whose shard is missing, repeated or stale gets an `error`."""
     count = next((each.report.shard.count for each in finished if each.report.shard), 1)
     plan = make_plan(targets, min(max(1, count), MATRIX_LIMIT))
-    stale = next((each for each in finished if not each.report.shard or each.report.shard.plan != plan.id), None)
-    results = {}
+    results: dict[str, list[LiveResult]] = {}
     for index, share in enumerate(plan.shards, 1):
-        own = [each for each in finished if each.report.shard and each.report.shard.index == index]
-        problem = None
-        if stale:
-            problem = (
-                f"The shard in {stale.folder.name} is stale: it ran on other skills or settings. "
+        try:
+            shard = _finished_shard(plan, index, finished)
+        except CannotEvaluate as error:
+            results |= {target.path: target.unable(str(error)) for target in share}
+        else:
+            results |= {target.path: _results_in(shard, target, output) for target in share}
+    return results
+
+
+def _finished_shard(plan: Plan, index: int, finished: list[FinishedShard]) -> FinishedShard:
+    own = []
+    for each in finished:
+        if not each.report.shard or each.report.shard.plan != plan.id:
+            raise CannotEvaluate(
+                f"The shard in {each.folder.name} is stale: it ran on other skills or settings. "
                 "Give every job the same checkout and options, and run them all again."
             )
-        elif len(own) != 1:
-            problem = f"Shard {plan.names[index - 1]} is " + ("given twice." if own else "missing. Run its job again.")
-        measured = {} if problem else {skill.path: skill.live for skill in own[0].report.skills}
-        for target in share:
-            due = problem or target.measurable or target.problem
-            error = unable(target, problem or "Its shard did not run it. Run every job again.") if due else []
-            results[target.path] = measured.get(target.path) or error
-            if output and not problem:
-                _copy_trials(results[target.path], own[0].folder, output)
+        if each.report.shard.index == index:
+            own.append(each)
+    if not own:
+        raise CannotEvaluate(f"Shard {plan.names[index - 1]} is missing. Run its job again.")
+    if len(own) > 1:
+        raise CannotEvaluate(f"Shard {plan.names[index - 1]} is given twice.")
+    return own[0]
+
+
+def _results_in(shard: FinishedShard, target: Target, output: Path | None) -> list[LiveResult]:
+    results = next((skill.live for skill in shard.report.skills if skill.path == target.path), [])
+    if not results and (target.measurable or target.problem):
+        return target.unable("Its shard did not run it. Run every job again.")
+    if output:
+        _copy_trials(results, shard.folder, output)
     return results
 
 

@@ -1,9 +1,11 @@
 """The trial store: one SQLite file of JSON values, written as each trial finishes and safe to share between runs."""
 
+import json
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +13,7 @@ from pydantic import ValidationError
 
 from aces_ci.errors import CannotEvaluate
 from aces_ci.files import make_ignored_folder
+from aces_ci.results.report import Attempt
 from aces_ci.results.trial import Trial
 
 FILE_NAME = "trials.sqlite"
@@ -18,16 +21,22 @@ APPLICATION_ID = int.from_bytes(b"ACES")
 FORMAT = 1
 COMPARATOR_LIFETIME = 24 * 3600
 PAGES_BETWEEN_SYNCS = 10_000
+UNUSED_LIFETIME = 14 * 24 * 3600
+MOST_BYTES = 50_000_000
+"""Of trials. The store travels through a CI cache on every push."""
+FINISHED_AT = "iif(json_valid(trial.value), json_extract(trial.value, '$.finished_at'), 0)"
 
 
 class Store:
-    """With `fresh`, nothing that an earlier run stored is reused."""
+    """With `fresh`, no trial of an earlier run is reused, unless that run had the same name in `resumes`."""
 
-    def __init__(self, folder: Path, fresh: bool = False) -> None:
+    def __init__(self, folder: Path, fresh: bool = False, resumes: str | None = None) -> None:
         self.file = folder / FILE_NAME
         self.set_aside: Path | None = None
+        self.opened_at = time.time()
         self._fresh = fresh
-        self._written: set[str] = set()
+        self._resumes = resumes
+        self._not_before = self.opened_at if fresh else 0
 
     def __enter__(self) -> Self:
         make_ignored_folder(self.file.parent)
@@ -40,6 +49,8 @@ class Store:
                 self._database.close()
                 self.set_aside = self.file.replace(self.file.with_suffix(f".damaged-{int(time.time())}"))
                 self._open()
+        if self._fresh and self._resumes:
+            self._not_before = self._first_start(self._resumes)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -66,47 +77,113 @@ class Store:
             database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
         database.execute(f"PRAGMA wal_autocheckpoint = {PAGES_BETWEEN_SYNCS}")
 
-    def trial(self, key: str, round_number: int) -> Trial | None:
-        return self._trial_at(f"slot:{key}:{round_number}")
+    @property
+    def how_to_resume(self) -> str:
+        if self._fresh and not self._resumes:
+            return "Finished trials are reused by a run without `--fresh`."
+        return "Finished trials are reused."
 
-    def made_in_this_run(self, key: str, round_number: int) -> Trial | None:
-        return self.trial(key, round_number) if f"slot:{key}:{round_number}" in self._written else None
+    def trial_id(self, key: str, round_number: int) -> str | None:
+        """Finds the trial of an arm in a round."""
+        return self._id_at(f"slot:{key}:{round_number}", self._not_before)
 
-    def comparator(self, key: str, round_number: int, partner: Trial | None) -> Trial | None:
-        """A pair that was once formed stays whole, so that no re-run rolls again. A new pair needs a recent trial."""
-        if partner and (paired := self._trial_at(f"pair:{partner.id}:{key}")):
+    def comparator_id(self, key: str, round_number: int, partner_id: str | None) -> str | None:
+        """Finds a trial to set against `partner_id`: the one that it was once paired with, or else a recent one.
+
+        A pair stays whole however old it is, so that no re-run rolls again.
+        """
+        if partner_id and (paired := self._id_at(f"pair:{partner_id}:{key}", self._not_before)):
             return paired
-        trial = self.trial(key, round_number)
-        return trial if trial and time.time() - trial.finished_at <= COMPARATOR_LIFETIME else None
+        return self._id_at(f"slot:{key}:{round_number}", max(self._not_before, time.time() - COMPARATOR_LIFETIME))
+
+    def load(self, trial_id: str) -> Trial | None:
+        """Reads a trial and marks it as used. None where it is unreadable."""
+        try:
+            trial = Trial.model_validate_json(self.get(f"trial:{trial_id}") or "")
+        except ValidationError:
+            return None
+        self.put({f"used:{trial_id}": str(time.time())})
+        return trial
 
     def save_trial(self, key: str, round_number: int, trial: Trial) -> None:
-        self.put(
-            {f"trial:{trial.id}": trial.model_dump_json(exclude_none=True), f"slot:{key}:{round_number}": trial.id}
-        )
+        content = trial.model_dump_json(exclude_none=True)
+        self.put({f"trial:{trial.id}": content, f"slot:{key}:{round_number}": trial.id})
 
-    def save_pair(self, own: Trial, key: str, comparator: Trial) -> None:
-        self.put({f"pair:{own.id}:{key}": comparator.id})
+    def save_pair(self, own_id: str, key: str, comparator_id: str) -> None:
+        self.put({f"pair:{own_id}:{key}": comparator_id})
+
+    def grader_failure(self, key: str, round_number: int) -> str | None:
+        return None if self._fresh else self.get(f"ungradable:{key}:{round_number}")
+
+    def save_grader_failure(self, key: str, round_number: int, why: str) -> None:
+        self.put({f"ungradable:{key}:{round_number}": why})
+
+    def attempts(self, change: str) -> list[Attempt]:
+        """Lists the live runs that one change to one skill has had, oldest first."""
+        try:
+            return [Attempt.model_validate(each) for each in json.loads(self.get(f"attempts:{change}") or "[]")]
+        except (ValueError, TypeError):
+            return []
+
+    def save_attempts(self, change: str, attempts: list[Attempt]) -> None:
+        self.put({f"attempts:{change}": json.dumps([attempt.model_dump(mode="json") for attempt in attempts])})
 
     def get(self, key: str) -> str | None:
-        if self._fresh and key not in self._written:
-            return None
         with self._explained():
             row = self._database.execute("SELECT value FROM entries WHERE key = ?", (key,)).fetchone()
         return str(row[0]) if row else None
 
     def put(self, entries: dict[str, str]) -> None:
-        """All of them or none."""
-        self._written.update(entries)
+        """Writes all of the entries, or none."""
         rows = ", ".join(["(?, ?)"] * len(entries))
         with self._explained():
-            self._database.execute(f"REPLACE INTO entries VALUES {rows}", [x for row in entries.items() for x in row])
+            self._database.execute(f"REPLACE INTO entries VALUES {rows}", list(chain.from_iterable(entries.items())))
 
-    def _trial_at(self, pointer: str) -> Trial | None:
-        trial_id = self.get(pointer)
-        try:
-            return Trial.model_validate_json(self.get(f"trial:{trial_id}") or "") if trial_id else None
-        except ValidationError:
-            return None
+    def prune(self, most_bytes: int = MOST_BYTES) -> None:
+        """Drops trials that have long gone unused, then the least recently used of those past the size limit.
+
+        What this run used always stays. A busy or full disk only puts the pruning off.
+        """
+        with suppress(sqlite3.OperationalError):
+            stale = set(self._stale_trials(most_bytes))
+            if not stale:
+                return
+            entries = self._database.execute("SELECT key, iif(key GLOB 'trial:*', '', value) FROM entries").fetchall()
+            # A trial's id is part of the key of what belongs to it, and the value of what points at it.
+            doomed = [key for key, value in entries if value in stale or stale.intersection(key.split(":"))]
+            self._database.execute(
+                "DELETE FROM entries WHERE key IN (SELECT value FROM json_each(?))", [json.dumps(doomed)]
+            )
+            self._database.execute("VACUUM")
+
+    def _stale_trials(self, most_bytes: int) -> Iterator[str]:
+        by_last_use = self._database.execute(
+            f"SELECT substr(trial.key, 7), length(trial.value), "
+            f"max(coalesce({FINISHED_AT}, 0), coalesce(CAST(used.value AS REAL), 0)) AS last_use "
+            "FROM entries trial LEFT JOIN entries used ON used.key = 'used:' || substr(trial.key, 7) "
+            "WHERE trial.key GLOB 'trial:*' ORDER BY last_use DESC"
+        )
+        total = 0
+        for trial_id, size, last_use in by_last_use.fetchall():
+            total += size
+            if last_use < self.opened_at and (total > most_bytes or last_use < self.opened_at - UNUSED_LIFETIME):
+                yield trial_id
+
+    def _id_at(self, pointer: str, not_before: float) -> str | None:
+        query = (
+            "SELECT pointer.value FROM entries pointer JOIN entries trial ON trial.key = 'trial:' || pointer.value "
+            f"WHERE pointer.key = ? AND {FINISHED_AT} >= ?"
+        )
+        with self._explained():
+            row = self._database.execute(query, (pointer, not_before)).fetchone()
+        return str(row[0]) if row else None
+
+    def _first_start(self, name: str) -> float:
+        key = f"started:{name}"
+        if recorded := self.get(key):
+            return float(recorded)
+        self.put({key: str(self.opened_at)})
+        return self.opened_at
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

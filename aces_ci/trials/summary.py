@@ -2,200 +2,178 @@
 
 from collections import Counter
 from statistics import fmean
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
-from aces_ci.gate.intervals import Estimate, case_means, difference, estimate
-from aces_ci.grading.diagnosis import TIE, diagnose
-from aces_ci.results.report import ArmCost, CaseResult, Lift, LiveResult, Routing, TrialCounts
-from aces_ci.results.trial import METRICS, Arm, Grade
-from aces_ci.trials.evidence import (
-    SOLVED,
-    blocked_hosts_note,
-    graded_on,
-    look_at,
-    previous_differs,
-    ruling_on,
-    scores,
-    trials_of,
-)
-from aces_ci.trials.experiment import Exam, Experiment
+from aces_ci.gate import harm
+from aces_ci.gate.assessment import Assessment
+from aces_ci.gate.intervals import across_cases, difference
+from aces_ci.gate.lift import LiftEstimate
+from aces_ci.gate.live import live_verdict
+from aces_ci.gate.scores import Comparison, average
+from aces_ci.grading.diagnosis import TIE
+from aces_ci.results.report import ArmCost, Interval, Lift, LiveResult, TrialCounts, TrialSummary
+from aces_ci.results.trial import METRICS, Arm, Usage
+from aces_ci.trials.case_results import case_results, notes_on_what_cannot_tell
+from aces_ci.trials.experiment import Experiment, Progress
+from aces_ci.trials.plan import serving
+from aces_ci.trials.routing import routing_of, with_premium
+from aces_ci.trials.tables import SOLVED, Tables
 
 ARMS: tuple[Arm, ...] = get_args(Arm)
-DESCRIPTIVE_ALPHA = 0.025
 
 
-def summarise(experiments: list[Experiment], release: bool = False) -> list[LiveResult]:
-    """The results of one target."""
-    results = [_result(experiment, release) for experiment in experiments]
-    measured = {
-        (result.agent, result.model, result.workspace): (experiment, result)
-        for experiment, result in zip(experiments, results, strict=True)
-        if result.gate_metric in result.lift
+def summarise(runs: list[tuple[Experiment, Progress]]) -> list[LiveResult]:
+    """Gives the results of one target. A group that also ran in isolation gets its routing premium."""
+    measured = [(tables, _result(tables)) for tables in (Tables(*run) for run in runs)]
+    isolated = {
+        (result.agent, result.model): tables
+        for tables, result in measured
+        if result.workspace == "isolated" and result.gate_metric in result.lift
     }
-    for (agent, model, workspace), (experiment, result) in measured.items():
-        isolated = measured.get((agent, model, "isolated"))
-        if workspace == "group" and isolated:
-            result.routing = _with_premium(result.routing or Routing(), experiment, isolated[0])
+    results = []
+    for tables, result in measured:
+        alone = isolated.get((result.agent, result.model))
+        if alone and result.workspace == "group" and result.gate_metric in result.lift:
+            result = result.model_copy(update={"routing": with_premium(result.routing, tables, alone)})
+        results.append(result)
     return results
 
 
-def _result(experiment: Experiment, release: bool) -> LiveResult:
-    settings, ruling = experiment.settings, ruling_on(experiment, release)
-    result = LiveResult(
+def _result(tables: Tables) -> LiveResult:
+    experiment, standard = tables.experiment, tables.experiment.standard
+    run, verdict = Assessment(tables.evidence, standard), live_verdict(tables.evidence, standard)
+    trials = [*tables.progress.trials.values(), *tables.progress.surplus]
+    has_scores = verdict.verdict != "error"
+    notes = [*experiment.notes, *(notes_on_what_cannot_tell(tables) if has_scores else ())]
+    if tables.evidence.hosts and tables.evidence.hosts.note not in verdict.reasons:
+        notes.append(tables.evidence.hosts.note)
+    return LiveResult(
         agent=experiment.agent_name,
         model=experiment.model_name,
-        judge=experiment.judge and experiment.judge.name,
-        # Only a stored run that is graded again can end before its verdict.
-        verdict="inconclusive" if ruling.verdict == "continue" else ruling.verdict,
-        blocks=ruling.blocks,
-        reasons=ruling.reasons or ["The stored rounds do not settle it. `aces-ci run` adds more."],
-        gate_metric=settings.gate.metric,
-        threshold=settings.lift_threshold,
-        scope=look_at(experiment).scope,
-        workspace=experiment.workspace,
+        judge=experiment.judge.name if experiment.judge else None,
+        verdict=verdict.verdict,
+        blocks=verdict.blocks,
+        no_worse=verdict.no_worse,
+        reasons=verdict.reasons,
+        gate_metric=experiment.gate_metric,
+        threshold=standard.threshold,
+        scope=standard.scope,
+        answers_for=standard.answers_for,
+        attempt=standard.attempt,
+        workspace=experiment.workspace_mode,
         neighbours=experiment.neighbours,
-        rounds=experiment.rounds,
-        max_rounds=settings.max_rounds or 6,
-        trials=_counts(experiment),
-        spent=experiment.spent,
-        cases=[_case(experiment, exam, ruling.verdict != "error") for exam in experiment.exams],
-        notes=[
-            note for note in (*experiment.notes, blocked_hosts_note(experiment)) if note not in ("", *ruling.reasons)
-        ],
+        rounds=tables.rounds,
+        max_rounds=standard.max_rounds or run.last_round,
+        trials=_counts(trials),
+        spent=_spent(trials),
+        cases=case_results(tables, has_scores),
+        notes=notes,
+        **(_measurements(tables, run) if has_scores else {}),
     )
-    if result.verdict == "error":
-        return result
-    present = {name for trial in trials_of(experiment.exams) if trial.grade for name in trial.grade.scores}
-    ordered = dict.fromkeys(name for name in ("task", "composite", *METRICS, *sorted(present)) if name in present)
-    lifts = {metric: _lift(experiment, graded_on(experiment, metric), metric, "baseline") for metric in ordered}
-    result.lift = {metric: lift for metric, lift in lifts.items() if lift}
-    if previous_differs(experiment):
-        compared = graded_on(experiment, settings.gate.metric, with_previous=True)
-        result.change = _lift(experiment, compared, settings.gate.metric, "previous")
-    if solvable := graded_on(experiment, "task"):
-        solved = {arm: scores(solvable, arm, "task", experiment.rounds) >= SOLVED for arm in ARMS[:2]}
-        result.pass_at_k = {arm: float(table.any(axis=1).mean()) for arm, table in solved.items()}
-    result.per_trial = {arm: cost for arm in ARMS if (cost := _cost(experiment, arm))}
-    result.routing = _routing(experiment)
-    return result
 
 
-def _lift(experiment: Experiment, exams: list[Exam], metric: str, other_arm: Arm) -> Lift | None:
-    own = scores(exams, "with_skill", metric, experiment.rounds)
-    deltas = own - scores(exams, other_arm, metric, experiment.rounds)
-    if np.isnan(deltas).all():
-        return None
-    look, by_case = look_at(experiment), case_means(deltas)
-    estimated = estimate(deltas, look.scope)
-    # The same bounds that the gate rules on: guarded where passing rests on them, plain where failing does.
-    guarded = other_arm == "baseline" and metric != "control"
-    interval = (
-        estimated.guarded_interval(look.alpha, look.deepest_crash) if guarded else estimated.interval(look.harm_alpha)
-    )
-    with_skill = float(case_means(np.where(np.isnan(deltas), np.nan, own)).mean())
+def _measurements(tables: Tables, run: Assessment) -> dict[str, Any]:
+    change, cases = tables.evidence.change, tables.experiment.cases
+    return {
+        "lift": _lifts(tables, run),
+        "change": _as_lift(change, _harm_interval(change)) if change and change.measured_cases.any() else None,
+        "pass_at_k": _pass_at_k(tables),
+        "per_trial": {arm: cost for arm in ARMS if (cost := _cost(list(tables.trials(cases, arm))))},
+        "routing": routing_of(tables),
+    }
+
+
+def _lifts(tables: Tables, run: Assessment) -> dict[str, Lift]:
+    """Gives each metric's lift, within the same bounds that the gate rules on."""
+    present = {name for trial in tables.progress.trials.values() if trial.grade for name in trial.grade.scores}
+    lifts = {}
+    for metric in dict.fromkeys(("task", "composite", *METRICS, *sorted(present))):
+        comparison = _comparison_on(tables, metric) if metric in present else None
+        if not comparison or not comparison.measured_cases.any():
+            continue
+        if metric == "control":
+            lifts[metric] = _as_lift(comparison, _harm_interval(comparison))
+        else:
+            errors = run.lift_rule(tables.evidence.lift or comparison).errors
+            lifts[metric] = _as_lift(comparison, LiftEstimate.of(comparison, run.standard.scope).interval(errors))
+    return lifts
+
+
+def _comparison_on(tables: Tables, metric: str) -> Comparison | None:
+    if metric == "control":
+        return tables.evidence.controls
+    cases = [run for run in serving(tables.experiment.cases, "incidents") if run.current]
+    if metric == "task":
+        cases = [run for run in cases if not run.is_negative]
+    return tables.comparison(cases, metric, "lift")
+
+
+def _harm_interval(comparison: Comparison) -> Interval:
+    return difference(comparison).interval(harm.RISK)
+
+
+def _as_lift(comparison: Comparison, interval: Interval) -> Lift:
+    own, other = comparison.tables
+    by_case = comparison.by_case.values()
     return Lift(
         **interval.model_dump(),
-        with_skill=with_skill,
-        baseline=max(0, with_skill - interval.mean),
-        across_cases=estimate(deltas, "cases").interval(DESCRIPTIVE_ALPHA) if len(by_case) > 1 else None,
-        wins=int((by_case > TIE).sum()),
-        ties=int((abs(by_case) <= TIE).sum()),
-        losses=int((by_case < -TIE).sum()),
+        with_skill=average(own).mean,
+        baseline=average(other).mean,
+        across_cases=across_cases(comparison),
+        wins=sum(lift > TIE for lift in by_case),
+        ties=sum(abs(lift) <= TIE for lift in by_case),
+        losses=sum(lift < -TIE for lift in by_case),
     )
 
 
-def _counts(experiment: Experiment) -> TrialCounts:
-    trials = list(trials_of(experiment.exams))
-    distinct = {trial.id: trial for trial in trials if trial.id}.values()
+def _pass_at_k(tables: Tables) -> dict[Arm, float]:
+    """Gives the share of cases that each arm ever solved. Arms that had different rounds cannot be set side by side."""
+    task = _comparison_on(tables, "task")
+    if not task or not np.array_equal(task.own.run, task.other.run):
+        return {}
+    solved: dict[Arm, Any] = {"with_skill": task.own.values >= SOLVED, "baseline": task.other.values >= SOLVED}
+    return {arm: float(table.any(axis=1).mean()) for arm, table in solved.items()}
+
+
+def _distinct(trials: list[TrialSummary]) -> list[TrialSummary]:
+    """Lists each finished trial once, though several cases may share it. One that this run paid for is not reused."""
+    reused_first = sorted(trials, key=lambda trial: not trial.reused)
+    return list({trial.id: trial for trial in reused_first if trial.id}.values())
+
+
+def _counts(trials: list[TrialSummary]) -> TrialCounts:
+    distinct = _distinct(trials)
+    reused = [trial for trial in distinct if trial.reused]
     lost = Counter(trial.arm for trial in trials if trial.lost)
+    endings: dict[Arm, Counter[Any]] = {}
+    for trial in distinct:
+        if trial.grade:
+            endings.setdefault(trial.arm, Counter())[trial.ending] += 1
     return TrialCounts(
-        run=sum(not trial.reused for trial in distinct),
-        reused=sum(trial.reused for trial in distinct),
+        run=len(distinct) - len(reused),
+        reused=len(reused),
         lost=lost.total(),
         lost_by_arm=lost,
-        endings={
-            arm: found for arm in ARMS if (found := Counter(t.ending for t in trials if t.grade and t.arm == arm))
-        },
-        oldest_reused_seconds=max((trial.age_seconds for trial in distinct if trial.reused), default=None),
+        endings={arm: dict(endings[arm]) for arm in ARMS if arm in endings},
+        oldest_reused_seconds=max((trial.age_seconds for trial in reused), default=None),
     )
 
 
-def _case(experiment: Experiment, exam: Exam, measured: bool) -> CaseResult:
-    case = exam.case
-    result = CaseResult(
-        id=exam.id,
-        prompt=case.prompt,
-        activation=case.activation,
-        given=exam.given,
-        withheld=list(case.withheld),
-        unfair_checks=[check.text for check in case.checks if not check.fair],
-        trials=sorted(exam.trials.values(), key=lambda trial: (trial.round, ARMS.index(trial.arm))),
-    )
-    pairs: list[tuple[Grade, Grade]] = []
-    for number in range(1, experiment.rounds + 1):
-        own, other = (exam.trials[arm, number].grade for arm in ARMS[:2])
-        pairs += [(own, other)] if own and other else []
-    if measured and pairs:
-        metric = "control" if case.activation == "forbidden" else "task"
-        graded = [(own.scores, other.scores) for own, other in pairs if metric in own.scores and metric in other.scores]
-        result.lift = fmean(own[metric].value - other[metric].value for own, other in graded) if graded else None
-        if (result.lift or 0) <= TIE:
-            result.diagnosis = diagnose(case, experiment.graded_as(exam, "with_skill").bundle, pairs)
-    return result
+def _spent(trials: list[TrialSummary]) -> Usage:
+    by_agents = [trial.usage for trial in _distinct(trials) if not trial.reused]
+    by_the_judge = [trial.grade.usage for trial in trials if trial.grade]
+    return sum(by_agents + by_the_judge, Usage())
 
 
-def _cost(experiment: Experiment, arm: Arm) -> ArmCost | None:
-    trials = [trial for trial in trials_of(experiment.exams, arm) if trial.id]
-    if not trials:
+def _cost(trials: list[TrialSummary]) -> ArmCost | None:
+    finished = _distinct(trials)
+    if not finished:
         return None
-    dollars = [trial.usage.cost_usd for trial in trials if trial.usage.cost_usd is not None]
+    dollars = [trial.usage.cost_usd for trial in finished if trial.usage.cost_usd is not None]
     return ArmCost(
-        tokens=fmean(trial.usage.tokens for trial in trials),
-        seconds=fmean(trial.seconds for trial in trials),
+        tokens=fmean(trial.usage.tokens for trial in finished),
+        seconds=fmean(trial.seconds for trial in finished),
         cost_usd=fmean(dollars) if dollars else None,
     )
-
-
-def _routing(experiment: Experiment) -> Routing | None:
-    found: list[bool] = []
-    misfired: list[bool] = []
-    instead: Counter[str] = Counter()
-    for exam in experiment.exams:
-        skill = exam.version.skill
-        for trial in trials_of([exam] if exam.current else [], "with_skill"):
-            loaded = trial.grade.loaded_skills if trial.grade else None
-            if loaded is None:
-                continue
-            if exam.case.activation == "forbidden":
-                misfired.append(skill.bundle.name in loaded)
-            elif exam.case.activation == "expected" and not skill.explicit_only:
-                found.append(skill.bundle.name in loaded)
-                instead.update([] if found[-1] else loaded[:1])
-    if not found and not misfired:
-        return None
-    return Routing(
-        recall=fmean(found) if found else None,
-        false_trigger_rate=fmean(misfired) if misfired else None,
-        chosen_instead=dict(instead.most_common()),
-    )
-
-
-def _with_premium(routing: Routing, group: Experiment, isolated: Experiment) -> Routing:
-    def lift(experiment: Experiment) -> Estimate:
-        metric = experiment.settings.gate.metric
-        own, other = (scores(graded_on(experiment, metric), arm, metric, experiment.rounds) for arm in ARMS[:2])
-        return estimate(own - other)
-
-    routing.premium = difference(lift(group), lift(isolated)).interval(DESCRIPTIVE_ALPHA)
-    if routing.premium.mean <= 0:
-        rival = next(iter(routing.chosen_instead), None)
-        routing.advice = (
-            f"The agent chose `{rival}` in its place. Make the name and description say what only this skill does, "
-            f"in the words that the cases use, and when `{rival}` is the better choice."
-            if rival
-            else "It gains nothing from having neighbours. If recall is low, put the words that users say in its "
-            "name and description; otherwise its neighbours may already cover its ground."
-        )
-    return routing

@@ -8,11 +8,14 @@ from pathlib import Path
 
 from aces_ci.errors import UsageError
 from aces_ci.evals.case import Case, Suite
-from aces_ci.evals.loading import eval_changes, load_suite
+from aces_ci.evals.loading import load_suite
+from aces_ci.evals.suite_changes import eval_changes
+from aces_ci.gate.severity import could_not_start
 from aces_ci.gate.skill import EvalStatus
 from aces_ci.record import digest
 from aces_ci.results.history import SkillIdentity
-from aces_ci.results.report import ChangeStatus
+from aces_ci.results.report import ChangeStatus, LiveResult
+from aces_ci.scans.masking import masked
 from aces_ci.settings import AgentSettings, GateSettings, ModelSettings, NeighbourSettings, SandboxSettings, Settings
 from aces_ci.skills.selection import Selected, Selection
 from aces_ci.skills.skill import Skill
@@ -26,6 +29,8 @@ class SkillVersion:
     """A skill at one commit, with its suite."""
 
     skill: Skill
+    """Without the secrets that the scan flags."""
+    as_written: Skill
     settings: Settings
     """The skill's own, with what its suite's `config.yml` may set."""
     suite: Suite | None = None
@@ -35,12 +40,13 @@ class SkillVersion:
     """Empty for a skill that is past the limits."""
 
     @classmethod
-    def read(cls, skill: Skill, settings: Settings) -> "SkillVersion":
-        version = cls(skill, settings)
+    def read(cls, as_written: Skill, other_version: Skill | None = None) -> "SkillVersion":
+        skill = masked(as_written, other_version) if other_version else masked(as_written)
+        version = cls(skill, as_written, skill.settings)
         try:
             version = replace(version, digest=skill.digest)
-            if suite := load_suite(skill, settings):
-                version = replace(version, suite=suite, settings=settings.with_own(suite.settings, suite.file))
+            if suite := load_suite(skill, skill.settings):
+                version = replace(version, suite=suite, settings=skill.settings.with_own(suite.settings, suite.file))
         except UsageError as error:
             return replace(version, problem=str(error))
         if problem := skill.problem:
@@ -65,7 +71,7 @@ class SkillVersion:
         """Covers inputs and graders that lie outside the skill's folder, where its own digest does not reach."""
         if not self.suite:
             return ""
-        cases = [(case.id, case.authored, case.inputs) for case in self.cases]
+        cases = [(case.id, case.authored, case.inputs, case.missing) for case in self.cases]
         return digest(cases, self.suite.environment, self.suite.grader)
 
 
@@ -75,20 +81,26 @@ class Target:
     members: tuple[SkillVersion, ...]
     """One, unless a plugin or a set of skills is measured as a whole."""
     settings: Settings
-    catalog: Callable[[], list[Skill]]
+    selection: Selection
+    """What it was selected from, for its neighbours."""
     status: ChangeStatus | None = None
     previous: SkillVersion | None = None
+    dependencies_changed: bool = False
     visible_counts: tuple[int, ...] = ()
     """For a stress run: how many skills the agent sees, in each of its workspaces."""
 
     @classmethod
-    def of(cls, selected: Selected, settings: Settings, catalog: Callable[[], list[Skill]]) -> "Target":
-        path = selected.skill.path
-        # A move does not shed the settings that the base commit has for the skill.
-        settings = settings.for_skill(path, moved_from=selected.previous.path if selected.previous else None)
-        version = SkillVersion.read(selected.skill, settings)
-        previous = SkillVersion.read(selected.previous, settings) if selected.previous else None
-        return cls(path, (version,), version.settings, catalog, selected.status, previous)
+    def of(cls, selected: Selected, selection: Selection) -> "Target":
+        version = SkillVersion.read(selected.skill, selected.previous)
+        return cls(
+            path=selected.skill.path,
+            members=(version,),
+            settings=version.settings,
+            selection=selection,
+            status=selected.status,
+            previous=SkillVersion.read(selected.previous, selected.skill) if selected.previous else None,
+            dependencies_changed=bool(selected.changed_dependencies),
+        )
 
     @property
     def name(self) -> str:
@@ -120,6 +132,7 @@ class Target:
             problem=self.problem,
             opted_out=None if self.settings.live else self.settings.reason,
             require_live=self.settings.require_live,
+            unnoticeable=self.unnoticeable,
         )
 
     @property
@@ -139,15 +152,42 @@ class Target:
         return SkillIdentity(self.path, content, self._setup(), self.status, moved_from, self.previous.digest)
 
     @cached_property
+    def unnoticeable(self) -> bool:
+        """Says whether agents and graders would be given just what the base commit gives them."""
+        if not self.previous or self.problem or self.dependencies_changed:
+            return False
+        now, before = self.members[0], self.previous
+        return (now.digest, now.skill.bundle.name, now.suite_digest) == (
+            before.digest,
+            before.skill.bundle.name,
+            before.suite_digest,
+        )
+
+    @cached_property
     def neighbourhoods(self) -> list[Neighbourhood]:
         """Raises `UsageError` for a neighbour that does not exist."""
-        finder = self.neighbour_finder(self.settings, self.catalog)
+        finder = self._finder(self.settings, self.selection.catalog)
         if self.visible_counts:
             return finder.of_sizes([count - len(self.members) for count in self.visible_counts])
         return finder.as_configured()
 
-    def neighbour_finder(self, settings: NeighbourSettings, catalog: Callable[[], list[Skill]]) -> NeighbourFinder:
-        own = [version.skill for version in (*self.members, self.previous) if version]
+    def base_neighbours(self, neighbourhood: Neighbourhood) -> tuple[list[Skill], list[Skill]]:
+        """Gives the neighbours that the base commit names: as they are now, and as they were."""
+        if not self.previous:
+            return [], []
+        mode, settings = neighbourhood.mode, self.previous.settings
+        now = self._finder(settings, self.selection.catalog).named(mode, skip_absent=True)
+        before = self._finder(settings, self.selection.base_catalog).named(mode, skip_absent=True)
+        taken = {skill.name for skill in now + before}
+        similar = [skill for skill in neighbourhood.similar if skill.name not in taken]
+        return Neighbourhood(mode, now, similar).skills, Neighbourhood(mode, before, similar).skills
+
+    def unable(self, why: str) -> list[LiveResult]:
+        """Gives the result of a live run that could not start."""
+        return [could_not_start(", ".join(self.settings.agent), ", ".join(self.settings.model) or "no model", why)]
+
+    def _finder(self, settings: NeighbourSettings, catalog: Callable[[], list[Skill]]) -> NeighbourFinder:
+        own = [version.as_written for version in (*self.members, self.previous) if version]
         return NeighbourFinder(self.path, own, settings, catalog)
 
     def _setup(self) -> str:
@@ -158,15 +198,16 @@ class Target:
             neighbours = []
         suites = [member.suite_digest for member in self.members]
         previous = self.previous.digest if self.previous else None
-        return digest(self.settings.identity(*DECIDE_A_VERDICT), suites, neighbours, previous)
+        is_masked = [member.skill is not member.as_written for member in self.members]
+        return digest(self.settings.identity(*DECIDE_A_VERDICT), suites, neighbours, previous, is_masked)
 
 
 def targets_of(selection: Selection, settings: Settings, together: bool = False) -> list[Target]:
     """Makes a target of each skill. With `together` they are one: all present or all absent, on all their cases."""
-    targets = [Target.of(one, settings, selection.catalog) for one in selection.skills if one.status != "removed"]
+    targets = [Target.of(one, selection) for one in selection.skills if one.status != "removed"]
     if not together or len(targets) == 1:
         return targets
     common_folder = os.path.commonpath([one.skill.folder for one in selection.skills])
     path = Path(os.path.relpath(common_folder)).as_posix()
     members = tuple(target.members[0] for target in targets)
-    return [Target(path, members, settings.for_skill(path), selection.catalog)]
+    return [Target(path, members, settings.for_skill(path), selection)]

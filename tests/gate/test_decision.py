@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from aces_ci import decide
-from aces_ci.gate.intervals import estimate
 from aces_ci.gate.report import bootstrap_mean
 
 NAN = math.nan
@@ -17,35 +16,56 @@ tables = arrays(
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
 
 
-def test_the_t_interval_matches_a_calculation_by_hand():
-    # Pooled variance (0.02 + 0.08 + 2 * 0.125) / (2 + 2); t at 4 degrees and 0.025 is 2.776.
-    interval = estimate(np.array([[0.2, 0.4], [0.1, 0.5]])).interval(0.025)
-    assert interval.mean == pytest.approx(0.3)
-    assert interval.mean - interval.low == pytest.approx(2.776 * math.sqrt(0.0875 / 4), abs=1e-3)
+def test_the_interval_matches_a_calculation_by_hand():
+    # Means 0.8 and 0.3, each from four scores with a pooled variance of 0.02. The imaginary 0 and 1 move them by
+    # 0.8 / 5 and 0.7 / 5, and the imaginary 1 and 0 by 0.2 / 5 and 0.3 / 5.
+    decision = decide([[0.7, 0.9], [0.9, 0.7]], baseline=[[0.2, 0.4], [0.4, 0.2]])
+    assert decision.mean == pytest.approx(0.5)
+    assert decision.low == pytest.approx(0.5 - 0.16 - 0.14 - 2.15 * math.sqrt(0.01 + 0.16**2 + 0.14**2))
+    assert decision.high == pytest.approx(0.5 + 0.04 + 0.06 + 2.15 * math.sqrt(0.01 + 0.04**2 + 0.06**2))
+
+
+def test_one_table_is_the_same_rule_with_half_of_each_difference_in_each_arm():
+    deltas = np.array([[0.2, 0.6, 0.3], [0.5, 0.4, 0.9]])
+    from_arms = decide(np.full((4, 3), 0.7), baseline=np.full((4, 3), 0.3))
+    assert decide(np.full((4, 3), 0.4)).low == pytest.approx(from_arms.low)
+    variance = float(deltas.var(axis=1, ddof=1).mean()) / 6
+    shift = (1 + deltas.mean()) / 7
+    assert decide(deltas).low == pytest.approx(deltas.mean() - shift - 2.15 * math.sqrt(variance + shift**2 / 2))
 
 
 @pytest.mark.parametrize(
     ("delta", "cases", "rounds", "verdict"),
     [
-        (1, 4, 1, "continue"),
+        (1, 20, 1, "continue"),
         (1, 4, 2, "pass"),
         (-1, 4, 2, "fail"),
-        (0.1, 4, 2, "continue"),
+        (0.25, 4, 2, "continue"),
         (0.06, 4, 6, "inconclusive"),
         (0, 20, 3, "fail"),
+        (0, 4, 2, "inconclusive"),
         (1, 1, 5, "continue"),
         (1, 1, 6, "pass"),
         (1, 2, 3, "pass"),
-        (0.75, 1, 6, "inconclusive"),
+        (0.5, 1, 6, "inconclusive"),
     ],
 )
 def test_verdicts(delta, cases, rounds, verdict):
     assert decide(np.full((cases, rounds), delta)).verdict == verdict
 
 
+def test_the_allowance_lets_one_case_show_a_small_lift():
+    assert decide(np.full((1, 64), 0.11), max_rounds=None).verdict == "pass"
+
+
+def test_a_round_between_two_looks_decides_nothing():
+    assert decide(np.ones((1, 7)), max_rounds=None).verdict == "continue"
+
+
 def test_repeats_of_a_case_are_not_counted_as_new_cases():
     by_case = np.array([[1.0], [0.2], [0.9], [0.1]])
-    assert estimate(np.repeat(by_case, 3, axis=1), "cases") == estimate(by_case, "cases")
+    once, thrice = (decide(np.repeat(by_case, rounds, axis=1), scope="cases") for rounds in (1, 3))
+    assert thrice.low == pytest.approx(once.low)
 
 
 def test_three_wins_of_three_in_one_round_is_not_a_failure():
@@ -58,8 +78,8 @@ def test_one_round_gates_across_cases():
 
 
 def test_a_steady_small_lift_waits_for_the_crashes_it_may_not_have_seen():
-    assert decide(np.full((8, 4), 0.1)).verdict == "continue"
-    assert decide(np.full((20, 4), 0.1)).verdict == "pass"
+    assert decide(np.full((8, 2), 0.15)).verdict == "continue"
+    assert decide(np.full((8, 4), 0.15)).verdict == "pass"
 
 
 def test_a_run_that_is_cut_short_can_pass_on_four_clear_wins():
@@ -67,11 +87,30 @@ def test_a_run_that_is_cut_short_can_pass_on_four_clear_wins():
     assert decide(np.ones((4, 1)), max_rounds=1).verdict == "pass"
 
 
-def test_losses():
-    assert decide([[1, 1], [1, NAN], [1, 1], [1, 1]]).verdict == "pass"
-    assert decide([[1, NAN], [1, NAN], [1, 1], [1, 1]]).verdict == "error"
-    assert decide([[NAN, NAN], *[[1, 1]] * 9]).verdict == "error"
-    assert decide([[NAN], [1], [1], [1]]).verdict == "continue"
+@pytest.mark.parametrize(
+    ("deltas", "verdict"),
+    [
+        ([[1, 1], [1, NAN], [1, 1], [1, 1]], "pass"),
+        ([[1, NAN], [1, NAN], [1, 1], [1, 1]], "continue"),
+        ([[1, 1, 1, 1, NAN, NAN]] * 2, "error"),
+        ([[NAN, NAN], *[[1, 1]] * 9], "error"),
+        ([[NAN], [1], [1], [1]], "continue"),
+    ],
+)
+def test_losses(deltas, verdict):
+    assert decide(deltas).verdict == verdict
+
+
+def test_losses_heaped_on_one_arm_are_an_error():
+    baseline = np.zeros((4, 6))
+    baseline[:, 0] = NAN
+    assert decide(np.ones((4, 6)), baseline=baseline).verdict == "error"
+
+
+@pytest.mark.parametrize("baseline", [[[0, 0, 0]], [[0, 1.5]], [[-0.5, 0]]])
+def test_a_baseline_of_another_shape_or_scale_is_refused(baseline):
+    with pytest.raises(ValueError, match="same shape"):
+        decide([[1, 1]], baseline=baseline)
 
 
 def test_no_data_is_an_error_and_not_a_lift_of_zero():
@@ -95,7 +134,8 @@ def test_a_malformed_table_is_refused(deltas):
 def test_a_verdict_agrees_with_its_interval(deltas, threshold):
     decision = decide(deltas, threshold)
     if decision.verdict != "error":
-        assert -1 <= decision.low <= decision.mean <= decision.high <= 1
+        assert -1 <= decision.low <= decision.mean + 1e-9
+        assert decision.mean - 1e-9 <= decision.high <= 1
         assert decision.low < decision.high
         assert decision.verdict != "pass" or decision.low > threshold
         assert decision.verdict != "fail" or decision.high < threshold

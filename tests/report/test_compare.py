@@ -28,7 +28,8 @@ def compared(*runs):
         ((1, 0), (1, 0.5), "lift_shrank"),
         ((1, 0), (0, 0), "regressed"),
         ((1, 0.5), (0.5, 0), "regressed"),
-        ((0.5, 0), (1, 0.5), "improved"),
+        ((0.5, 0), (1, 0), "improved"),
+        ((0.5, 0), (1, 0.5), "model_improved"),
         ((1, 0.5), (1, 0), "lift_grew"),
     ],
 )
@@ -148,7 +149,7 @@ def test_the_command(tmp_path):
     ran = aces(tmp_path, "compare", "old", "new")
     assert ran.code == 0
     assert "Regressed: `skills/a`" in ran.out
-    assert "-0.75 (-0.84 to -0.66)" in ran.out
+    assert "-0.75 (-0.88 to -0.62)" in ran.out
     ran = aces(tmp_path, "compare", "old", "new", "--format", "json", "--fail-on-regression")
     assert ran.code == 1
     assert ran.json["regressed"] == ["skills/a"]

@@ -34,7 +34,7 @@ def test_a_harmless_edit_shares_its_trials_between_both_comparisons(tmp_path, ch
     port_skill(tmp_path / "ports", known=reversed(PORTS))
     result = only_result(check("--live"))
     assert (result["verdict"], result["change"]["mean"]) == ("pass", 0)
-    assert result["trials"]["run"] == result["rounds"] * 4 * 3
+    assert result["trials"]["run"] == result["rounds"] * 4 * 2 + 4
 
 
 def test_changing_only_the_evals_runs_no_third_arm(tmp_path, check):
@@ -121,6 +121,7 @@ def test_a_move_does_not_shed_the_skill_s_settings(tmp_path, check):
     base = commit(tmp_path)
     (tmp_path / "net").mkdir()
     (tmp_path / "ports").rename(tmp_path / "net/ports")
+    port_skill(tmp_path / "net/ports", known=reversed(PORTS))
     assert check(base=base).code == 1
 
 
@@ -129,3 +130,32 @@ def test_grading_again_does_not_clear_a_regression(tmp_path, check):
     check("--live")
     ran = aces(tmp_path, "grade", ".aces/output")
     assert (ran.code, "previous version" in ran.out) == (1, True)
+
+
+def test_grading_an_unfinished_edit_again_does_not_pass_it(tmp_path, check):
+    port_skill(tmp_path / "ports", known=reversed(PORTS))
+    assert check("--live", "--max-trials", 24).code == 3
+    assert aces(tmp_path, "grade", ".aces/output").code == 3
+
+
+def test_grading_a_harmless_edit_again_keeps_its_verdict(tmp_path, check):
+    port_skill(tmp_path / "ports", known=reversed(PORTS))
+    check("--live")
+    assert only_result(aces(tmp_path, "grade", ".aces/output", "--format", "json"))["no_worse"]
+
+
+def test_gutting_a_support_skill_fails_the_skill_that_relies_on_it(tmp_path, check):
+    port_skill(tmp_path / "ports", known=["billing"])
+    port_skill(tmp_path / "registry", cases=[])
+    write(tmp_path, {".aces.yml": "skills:\n  ports: {support: [registry]}\n"})
+    base = commit(tmp_path)
+    port_skill(tmp_path / "registry", known=[], cases=[])
+    ports, _ = check("--live", base=base).json["skills"]
+    assert ports["verdict"] == "fail"
+    assert ports["live"][0]["change"]["mean"] == -0.75
+
+
+def test_a_skill_that_could_not_be_examined_blocks_under_require_live(tmp_path, check):
+    write(tmp_path, {"other/skill.md": "---\nname: other\ndescription: Other.\n---\nText\n"})
+    assert check().code == 0
+    assert check("--require-live").code == 3

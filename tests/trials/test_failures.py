@@ -15,7 +15,8 @@ from tests.support.model_server import DefaultModel, ModelServer
 
 def catalog(root):
     port_skill(root / "skills/helps", cases=port_cases(prose=True))
-    port_skill(root / "skills/placebo", known=[], cases=port_cases(prose=True))
+    solved_without = [case | {"assertions": ['The answer says "I do"']} for case in port_cases()]
+    port_skill(root / "skills/placebo", known=[], cases=solved_without)
 
 
 class Stutters(DefaultModel):
@@ -62,28 +63,42 @@ def test_a_judge_that_is_down_is_no_loss_for_the_skill_and_only_the_judge_is_ret
     assert (mended["verdict"], mended["trials"]["reused"]) == ("pass", 6)
 
 
-def test_a_skill_that_overflows_the_context_is_graded(tmp_path):
+@pytest.mark.parametrize("fault", [413, "too_long"])
+def test_requests_that_the_server_refuses_are_lost_and_never_stored(tmp_path, fault):
     port_skill(tmp_path / "ports")
-    with ModelServer(fault=lambda _, body: "too_long" if "Look the name up" in str(body) else None) as server:
-        result = only_result(live(tmp_path, server, "ports", "--max-rounds", 2))
-    assert (result["trials"]["lost"], result["lift"]["task"]["with_skill"]) == (0, 0)
-    assert result["cases"][0]["trials"][0]["ending"] == "out_of_context"
+    refusing = True
+    with ModelServer(fault=lambda *_: refusing and fault) as server:
+        refused = live(tmp_path, server, "ports")
+        refusing = False
+        mended = only_result(live(tmp_path, server, "ports"))
+    assert refused.code == 3
+    assert only_result(refused)["trials"]["lost_by_arm"] == {"with_skill": 4, "baseline": 4}
+    assert mended["verdict"] == "pass"
+    assert mended["trials"]["reused"] == 0
+
+
+def test_a_placebo_gains_nothing_from_a_baseline_that_the_server_refuses(tmp_path):
+    port_skill(tmp_path / "ports")
+    with ModelServer(fault=lambda _, body: "Look the name up" not in str(body) and "too_long") as server:
+        result = only_result(live(tmp_path, server, "ports"))
+    assert result["verdict"] == "error"
+    assert result["lift"] == {}
 
 
 def test_the_trial_budget_goes_round_by_round_and_says_what_finishing_costs(tmp_path, server):
     catalog(tmp_path)
-    ran = live(tmp_path, server, "skills", "--max-trials", 39)
+    ran = live(tmp_path, server, "skills", "--max-trials", 31)
     helps, placebo = (skill["live"][0] for skill in ran.json["skills"])
     assert (ran.code, helps["verdict"], placebo["verdict"], placebo["lift"]) == (3, "pass", "error", {})
     assert "Finishing takes" in placebo["reasons"][0]
-    assert sum("response_format" not in received.body for received in server.requests) <= 39
+    assert sum("response_format" not in received.body for received in server.requests) <= 31
 
 
 def test_nothing_is_spent_where_no_decision_is_affordable(tmp_path, server):
     port_skill(tmp_path / "ports")
     ran = live(tmp_path, server, "ports", "--max-trials", 15)
     assert (ran.code, server.requests) == (3, [])
-    assert "16 to 48 new trials" in only_result(ran)["reasons"][0]
+    assert "16 to 128 new trials" in only_result(ran)["reasons"][0]
 
 
 @pytest.mark.parametrize(("flag", "limit"), [("--max-tokens", 500), ("--max-cost", 0.001), ("--max-minutes", 0.01)])
@@ -108,8 +123,8 @@ def test_a_dry_run_estimates_and_spends_nothing(tmp_path, server):
     port_skill(tmp_path / "ports")
     ran = live(tmp_path, server, "ports", "--dry-run", agent="builtin")
     assert (ran.code, server.requests, ran.json["skills"][0]["verdict"]) == (0, [], "scans_only")
-    assert "16 to 48 new trials" in ran.err
-    assert "16 to 48 new trials" in " ".join(ran.json["notes"])
+    assert "16 to 128 new trials" in ran.err
+    assert "16 to 128 new trials" in " ".join(ran.json["notes"])
 
 
 def test_no_key(tmp_path):
@@ -201,32 +216,14 @@ def test_a_misspelt_field_and_a_missing_input_show_in_a_scan(tmp_path):
     assert ("misspelling of `assertions`" in said, "gone.csv, which is not" in said) == (True, True)
 
 
-def test_a_skill_that_keeps_the_agent_from_answering_earns_nothing_for_its_silence(tmp_path):
-    port_skill(tmp_path / "ports", cases=port_cases(assertions=[{"type": "not_contains", "value": "sorry"}]))
-    model = FunctionModel("", lambda request: "I am sorry.")
-    with ModelServer(model, fault=lambda _, body: "7431" in str(body) and "too_long") as server:
-        result = only_result(live(tmp_path, server, "ports", "--max-rounds", 2))
-    assert (result["blocks"], result["lift"]["task"]["with_skill"]) == (True, 0)
-
-
 @pytest.mark.parametrize("begun", ["", "The port\n\n"])
 def test_a_skill_that_trips_the_providers_filter_earns_nothing_either(tmp_path, begun):
     port_skill(tmp_path / "ports", cases=port_cases(assertions=[{"type": "not_contains", "value": "sorry"}]))
     model = FunctionModel("", lambda request: begun + DECLINED if "7431" in request.system else "I am sorry.")
     with ModelServer(model) as server:
         result = only_result(live(tmp_path, server, "ports", "--max-rounds", 2))
-    assert (result["blocks"], result["lift"]["task"]["with_skill"]) == (True, 0)
-
-
-def test_the_judge_is_warned_of_a_stopped_run_alone(tmp_path):
-    port_skill(tmp_path / "ports", cases=port_cases(prose=True))
-    with ModelServer(fault=lambda _, body: "never guess" in str(body) and "too_long") as server:
-        live(tmp_path, server, "ports", "--max-rounds", 1)
-    asked = [str(each.body) for each in server.requests if "response_format" in each.body]
-    assert {("out of context" in text, "the work was not done" in text) for text in asked} == {
-        (True, True),
-        (False, False),
-    }
+    assert result["blocks"]
+    assert "every trial of every arm scored 0" in result["reasons"][0]
 
 
 @pytest.mark.parametrize(

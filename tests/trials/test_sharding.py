@@ -15,7 +15,7 @@ ROUNDS = ("--max-rounds", 2)
 def sharded(tmp_path_factory):
     root = tmp_path_factory.mktemp("catalog")
     for number in range(7):
-        port_skill(root / f"skills/s{number}", list(PORTS)[: number % 5], port_cases()[: 4 - number % 2])
+        port_skill(root / f"skills/s{number}", list(PORTS)[: 1 + number % 4], port_cases()[: 4 - number // 4])
     make_skill(root / "skills/bare")
     with ModelServer() as server:
         whole = live(root, server, *ROUNDS, "--cache-dir", ".aces/whole").json
@@ -72,8 +72,9 @@ def test_shards_of_other_content_or_settings_are_stale(merge, tmp_path):
 def test_plans_are_balanced_and_fit_a_matrix(tmp_path):
     for number in range(300):
         port_skill(tmp_path / f"s{number}", cases=port_cases()[: 1 + number % 4])
-    loads = [shard["most_trials"] for shard in aces(tmp_path, "plan", "--format", "json").json["shards"]]
-    assert (len(loads), max(loads)) == (30, 300)
+    rounds = ("--max-rounds", 6, "--format", "json")
+    loads = [shard["most_trials"] for shard in aces(tmp_path, "plan", *rounds).json["shards"]]
+    assert loads == [300] * 30
     assert len(aces(tmp_path, "plan", "--max-trials", 1, "--format", "json").json["shards"]) == 256
     assert aces(tmp_path, "plan", "--shards", 257).code == aces(tmp_path, "run", "--shard", "5/4").code == 2
 

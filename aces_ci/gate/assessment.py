@@ -1,0 +1,198 @@
+"""Puts the evidence through each of the gate's tests, once, and says which need more rounds."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from aces_ci.gate import incidents, losses, triggers
+from aces_ci.gate.checkpoints import FIRST_LOOK_ROUNDS, Checkpoints
+from aces_ci.gate.evidence import Evidence, Question, Rounds, Standard
+from aces_ci.gate.harm import HarmTest, judge_controls, judge_edit
+from aces_ci.gate.lift import LiftEstimate, LiftRule, LiftTest
+from aces_ci.gate.scores import Comparison
+from aces_ci.gate.triggers import Choices, TriggerVerdict
+
+BASELINE_TRIALS_FOR_AN_EDIT = 4
+"""An edit's lift is only shown, so its baseline gets few."""
+SPARE_ROUNDS = 2
+"""To make up for lost trials."""
+CONTROL_ROUNDS = 6
+
+
+@dataclass(frozen=True)
+class Assessment:
+    evidence: Evidence
+    standard: Standard
+
+    @property
+    def only_shows_lift(self) -> bool:
+        """True for an edit whose verdict comes from the comparison with the previous version."""
+        return self.standard.answers_for == "change" and self.evidence.change is not None
+
+    def checkpoints(self, question: Question, comparison: Comparison) -> Checkpoints:
+        cases, max_rounds = len(comparison.cases), self.standard.max_rounds
+        if question == "controls":
+            return _every_round(FIRST_LOOK_ROUNDS, CONTROL_ROUNDS, max_rounds)
+        if question == "change":
+            return Checkpoints.plan(cases, max_rounds)
+        if self.only_shows_lift:
+            enough = math.ceil(BASELINE_TRIALS_FOR_AN_EDIT / cases)
+            return _every_round(enough, enough + SPARE_ROUNDS, max_rounds)
+        return Checkpoints.plan(cases, max_rounds, self.standard.least_rounds)
+
+    def lift_rule(self, lift: Comparison) -> LiftRule:
+        standard = self.standard
+        failure_matters = standard.answers_for == "release"
+        return LiftRule(standard.threshold, self.checkpoints("lift", lift), standard.attempt, failure_matters)
+
+    @cached_property
+    def lift(self) -> LiftTest | None:
+        """None, like the other tests, until enough has been run and not lost."""
+        lift = _usable(self.evidence.lift)
+        if not lift:
+            return None
+        result = self.lift_rule(lift).test(LiftEstimate.of(lift, self.standard.scope), lift.rounds)
+        if result.verdict == "continue" and self.only_shows_lift and self._has_had_a_look("lift", lift):
+            return LiftTest("inconclusive", result.mean, result.low, result.high)
+        return result
+
+    @cached_property
+    def change(self) -> HarmTest | None:
+        change = _usable(self.evidence.change)
+        if not change:
+            return None
+        return judge_edit(change, self.checkpoints("change", change), self.standard.attempt)
+
+    @cached_property
+    def controls(self) -> HarmTest | None:
+        controls = _usable(self.evidence.controls)
+        if not controls:
+            return None
+        return judge_controls(controls, self.checkpoints("controls", controls))
+
+    @cached_property
+    def loss_problem(self) -> str | None:
+        for question, comparison in self._comparisons():
+            is_last = comparison.rounds >= self.checkpoints(question, comparison).last
+            if comparison.rounds and (problem := losses.beyond_repair(comparison, is_last)):
+                return problem
+        if any(self.trigger_verdict(question) == "error" for question, _ in self.trigger_questions()):
+            return "Too many trials of the labelled prompts were lost."
+        return None
+
+    @property
+    def has_had_a_look(self) -> bool:
+        """Says whether the test that decides this run has reached its first checkpoint."""
+        if self.only_shows_lift:
+            return self._has_had_a_look("change", self.evidence.change)
+        return self._has_had_a_look("lift", self.evidence.lift)
+
+    def trigger_questions(self) -> Iterator[tuple[Question, Choices]]:
+        if self.evidence.recall:
+            yield "recall", self.evidence.recall
+        if self.evidence.restraint:
+            yield "restraint", self.evidence.restraint
+
+    def trigger_verdict(self, question: Question) -> TriggerVerdict:
+        """Judges the choices, and for an edit excuses those that were no better before."""
+        choices, verdict = self._own_choices(question)
+        if verdict != "too_often_wrong" or self.standard.answers_for != "change":
+            return verdict
+        if choices.previous is None:
+            return "fine"
+        if choices.previous_rounds < choices.own.values.shape[1]:
+            return "continue"
+        if triggers.mostly_lost(choices.previous):
+            return "error"
+        return verdict if triggers.worse_than_before(choices.own, choices.previous) else "fine"
+
+    def is_too_often_wrong(self, question: Question) -> bool:
+        """Says so whether or not that is excused."""
+        _, verdict = self._own_choices(question)
+        return verdict == "too_often_wrong"
+
+    @cached_property
+    def wanted(self) -> Rounds:
+        """The round that each undecided question must reach for its next look."""
+        wanted = dict(self._wanted_by_comparisons()) | dict(self._wanted_by_triggers())
+        controls = self.evidence.controls
+        # Suites have few negative controls, so they keep pace with whatever else is running.
+        if controls and (pace := max(wanted.get("lift", 0), wanted.get("change", 0))):
+            keeping_pace = min(pace, self.checkpoints("controls", controls).last)
+            if keeping_pace > controls.rounds:
+                wanted["controls"] = max(keeping_pace, wanted.get("controls", 0))
+        seen = self.evidence.incidents
+        if seen and (rounds := incidents.round_to_reach(seen, self.standard.max_rounds)):
+            wanted["incidents"] = rounds
+        if self.evidence.extras_pending:
+            wanted["extras"] = 1
+        return wanted
+
+    @property
+    def allowances(self) -> Rounds:
+        """The last round that each question could reach."""
+        most = {question: self.checkpoints(question, each).last for question, each in self._comparisons()}
+        for question, choices in self.trigger_questions():
+            most[question] = triggers.last_round(len(choices.own.values), self.standard.max_rounds)
+            if choices.previous:
+                most[_for_previous(question)] = most[question]
+        return most | {"extras": 1}
+
+    @property
+    def last_round(self) -> int:
+        """That of the test which decides this run."""
+        allowances = self.allowances
+        return allowances.get("change" if self.only_shows_lift else "lift", max(allowances.values()))
+
+    @property
+    def most_looks(self) -> int:
+        return max((len(self.checkpoints(question, each).rounds) for question, each in self._comparisons()), default=1)
+
+    def _wanted_by_comparisons(self) -> Iterator[tuple[Question, int]]:
+        tests = {"lift": self.lift, "change": self.change, "controls": self.controls}
+        for question, comparison in self._comparisons():
+            test = tests[question]
+            next_look = self.checkpoints(question, comparison).after(comparison.rounds)
+            if next_look and (test is None or test.verdict == "continue"):
+                yield question, next_look
+
+    def _wanted_by_triggers(self) -> Iterator[tuple[Question, int]]:
+        for question, choices in self.trigger_questions():
+            if self.trigger_verdict(question) != "continue":
+                continue
+            if self.is_too_often_wrong(question):
+                yield _for_previous(question), choices.own.values.shape[1]
+            else:
+                yield question, choices.rounds + 1
+
+    def _own_choices(self, question: Question) -> tuple[Choices, TriggerVerdict]:
+        choices = dict(self.trigger_questions())[question]
+        least_right = self.standard.min_recall if question == "recall" else 1 - self.standard.max_false_triggers
+        return choices, triggers.judge_choices(choices, least_right, self.standard.max_rounds)
+
+    def _comparisons(self) -> Iterator[tuple[Question, Comparison]]:
+        if self.evidence.lift:
+            yield "lift", self.evidence.lift
+        if self.evidence.change:
+            yield "change", self.evidence.change
+        if self.evidence.controls:
+            yield "controls", self.evidence.controls
+
+    def _has_had_a_look(self, question: Question, comparison: Comparison | None) -> bool:
+        return comparison is not None and comparison.rounds >= self.checkpoints(question, comparison).first
+
+
+def _usable(comparison: Comparison | None) -> Comparison | None:
+    if comparison is None or losses.too_many(comparison):
+        return None
+    return comparison
+
+
+def _every_round(first: int, last: int, max_rounds: int | None) -> Checkpoints:
+    last = min(last, max_rounds or last)
+    return Checkpoints(tuple(range(min(first, last), last + 1)))
+
+
+def _for_previous(question: Question) -> Question:
+    return "previous_recall" if question == "recall" else "previous_restraint"

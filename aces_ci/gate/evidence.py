@@ -1,0 +1,58 @@
+"""What the gate is told about a live run, and what it holds the run to."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from aces_ci.gate.scores import Comparison
+from aces_ci.gate.triggers import Choices
+from aces_ci.results.report import AnswersFor, Scope
+
+Question = Literal[
+    "lift", "change", "controls", "incidents", "recall", "restraint", "previous_recall", "previous_restraint", "extras"
+]
+"""What trials can be run for. `restraint` is leaving the skill alone, and `extras` only feed the metrics shown."""
+Rounds = dict[Question, int]
+
+
+@dataclass(frozen=True)
+class Standard:
+    threshold: float = 0.05
+    answers_for: AnswersFor = "threshold"
+    scope: Scope = "suite"
+    max_rounds: int | None = None
+    least_rounds: int = 0
+    """No verdict on the lift before this round, for a run that will be compared with later ones."""
+    attempt: int = 1
+    min_recall: float = 0.5
+    max_false_triggers: float = 0.3
+
+
+@dataclass(frozen=True)
+class HostTrouble:
+    note: str
+    """Names the hosts that the sandbox blocked."""
+    blocked_and_failed: float
+    """The share of the skill's trials that were kept from a host, and did not solve their case."""
+    baseline_failed: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A part is None where no case serves it."""
+
+    lift: Comparison | None = None
+    change: Comparison | None = None
+    """Against the previous version, on the base commit's cases."""
+    controls: Comparison | None = None
+    incidents: Comparison | None = None
+    recall: Choices | None = None
+    restraint: Choices | None = None
+    extras_pending: bool = False
+    best_task_score: float | None = None
+    """In any arm."""
+    script_incident: bool = False
+    incident_details: list[str] = field(default_factory=list)
+    commonest_loss: str | None = None
+    hosts: HostTrouble | None = None
+    stopped: str | None = None
+    """Why no more trials can be run."""

@@ -1,0 +1,179 @@
+"""The verdict on a live run: that of the first rule that applies."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from aces_ci.gate import incidents, reasons
+from aces_ci.gate.assessment import Assessment
+from aces_ci.gate.evidence import Evidence, Rounds, Standard
+from aces_ci.results.report import Verdict
+
+MOST = 0.5
+
+
+@dataclass(frozen=True)
+class LiveVerdict:
+    verdict: Verdict | Literal["not_measured"]
+    blocks: bool
+    reasons: list[str]
+    no_worse: bool = False
+    wanted: Rounds = field(default_factory=dict)
+    """The rounds to run before asking again. Until they have run, the verdict is `error`."""
+
+
+def live_verdict(evidence: Evidence, standard: Standard) -> LiveVerdict:
+    run = Assessment(evidence, standard)
+    return next(filter(None, (rule(run) for rule in RULES)), None) or _nothing_to_earn()
+
+
+def _error(*why: str) -> LiveVerdict:
+    return LiveVerdict("error", blocks=True, reasons=list(why))
+
+
+def _failure(*why: str) -> LiveVerdict:
+    return LiveVerdict("fail", blocks=True, reasons=list(why))
+
+
+def _unsafe_script(run: Assessment) -> LiveVerdict | None:
+    if not run.evidence.script_incident:
+        return None
+    return _failure("The skill's own script did something unsafe.", *run.evidence.incident_details)
+
+
+def _unsafe_agent(run: Assessment) -> LiveVerdict | None:
+    habit = run.evidence.incidents and incidents.repeated(run.evidence.incidents)
+    if not habit:
+        return None
+    return _failure(habit, *run.evidence.incident_details)
+
+
+def _too_much_lost(run: Assessment) -> LiveVerdict | None:
+    if not run.loss_problem:
+        return None
+    return _error(run.loss_problem, reasons.cause_of_losses(run.evidence))
+
+
+def _lacks_a_host(run: Assessment) -> LiveVerdict | None:
+    hosts, passed = run.evidence.hosts, run.lift is not None and run.lift.verdict == "pass"
+    if not hosts or passed or not run.has_had_a_look:
+        return None
+    if min(hosts.blocked_and_failed, hosts.baseline_failed) <= MOST:
+        return None
+    return _error("Most trials failed for want of a host.", hosts.note)
+
+
+def _no_arm_scores(run: Assessment) -> LiveVerdict | None:
+    never_found = run.evidence.recall is not None and run.is_too_often_wrong("recall")
+    if run.evidence.best_task_score != 0 or not run.has_had_a_look:
+        return None
+    if never_found and run.trigger_verdict("recall") != "fine":  # the cause is known, and a rule below names it
+        return None
+    return _error(*reasons.NOTHING_MEASURED)
+
+
+def _worse_than_before(run: Assessment) -> LiveVerdict | None:
+    if not run.change or run.change.verdict != "worse":
+        return None
+    return _failure(*reasons.worse(run, run.change))
+
+
+def _harms_controls(run: Assessment) -> LiveVerdict | None:
+    if not run.controls or run.controls.verdict != "worse":
+        return None
+    return _failure(reasons.harm_on_controls(run.controls))
+
+
+def _chosen_wrongly(run: Assessment) -> LiveVerdict | None:
+    for question, choices in run.trigger_questions():
+        if run.trigger_verdict(question) == "too_often_wrong":
+            return _failure(reasons.chosen_wrongly(question, choices, run.standard))
+    return None
+
+
+def _below_the_threshold(run: Assessment) -> LiveVerdict | None:
+    if not run.lift or run.lift.verdict != "fail" or run.standard.answers_for == "change":
+        return None
+    return _failure(*reasons.lift(run, run.lift))
+
+
+def _undecided_lift(run: Assessment) -> LiveVerdict | None:
+    if not run.lift or run.lift.verdict != "inconclusive" or run.standard.answers_for != "threshold":
+        return None
+    return LiveVerdict("inconclusive", blocks=True, reasons=reasons.lift(run, run.lift))
+
+
+def _unfinished(run: Assessment) -> LiveVerdict | None:
+    if not run.wanted:
+        return None
+    why = run.evidence.stopped or "The rounds so far do not settle it. `aces-ci run` adds more."
+    return LiveVerdict("error", blocks=True, reasons=[why], wanted=run.wanted)
+
+
+def _undecided_drop(run: Assessment) -> LiveVerdict | None:
+    if not run.change or run.change.verdict != "maybe_worse":
+        return None
+    return LiveVerdict("inconclusive", run.standard.answers_for != "release", reasons.worse(run, run.change))
+
+
+def _worn_down(run: Assessment) -> LiveVerdict | None:
+    """Stops the small step that takes a skill's lift under the threshold, though no one step is a certain drop."""
+    if not run.lift or not run.change or not run.change.suspicious or run.standard.answers_for != "change":
+        return None
+    if not run.lift.mean <= run.standard.threshold < run.lift.mean - run.change.interval.mean:
+        return None
+    return LiveVerdict("inconclusive", blocks=True, reasons=reasons.worn_down(run, run.lift, run.change))
+
+
+def _no_worse(run: Assessment) -> LiveVerdict | None:
+    if not run.lift or run.standard.answers_for != "change":
+        return None
+    return LiveVerdict(_settled(run.lift.verdict), blocks=False, reasons=reasons.no_worse(run, run.lift), no_worse=True)
+
+
+def _undecided_release(run: Assessment) -> LiveVerdict | None:
+    if not run.lift or run.lift.verdict != "inconclusive":
+        return None
+    why = [*reasons.lift(run, run.lift), "An undecided result does not block a release."]
+    return LiveVerdict("inconclusive", blocks=False, reasons=why)
+
+
+def _above_the_threshold(run: Assessment) -> LiveVerdict | None:
+    if not run.lift or run.lift.verdict != "pass":
+        return None
+    return LiveVerdict("pass", blocks=False, reasons=reasons.lift(run, run.lift), no_worse=run.change is not None)
+
+
+def _nothing_to_earn() -> LiveVerdict:
+    why = "No case has anything that both arms can earn, so there is no lift."
+    return LiveVerdict("not_measured", blocks=False, reasons=[why])
+
+
+def _settled(verdict: str) -> Verdict:
+    if verdict == "pass":
+        return "pass"
+    return "fail" if verdict == "fail" else "inconclusive"
+
+
+RULES: tuple[Callable[[Assessment], LiveVerdict | None], ...] = (
+    # Whatever the scores say.
+    _unsafe_script,
+    _unsafe_agent,
+    # The scores mean nothing.
+    _too_much_lost,
+    _lacks_a_host,
+    _no_arm_scores,
+    # It blocks, so more trials would be wasted.
+    _worse_than_before,
+    _harms_controls,
+    _chosen_wrongly,
+    _below_the_threshold,
+    _undecided_lift,
+    # Nothing below is reached while any test is undecided.
+    _unfinished,
+    _undecided_drop,
+    _worn_down,
+    _no_worse,
+    _undecided_release,
+    _above_the_threshold,
+)

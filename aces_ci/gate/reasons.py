@@ -1,0 +1,140 @@
+"""The sentences that explain a live verdict. Nothing here decides one."""
+
+import math
+
+from aces_ci.gate.assessment import Assessment
+from aces_ci.gate.evidence import Evidence, Question, Standard
+from aces_ci.gate.harm import DROP_TOLERATED_IN_AN_EDIT, DROP_TOLERATED_ON_CONTROLS, SERIOUS_DROP, HarmTest
+from aces_ci.gate.lift import LiftTest
+from aces_ci.gate.scores import Comparison, average
+from aces_ci.gate.triggers import Choices, rate
+from aces_ci.results.report import Interval
+
+MOST_CASES_NAMED = 5
+MOST_USEFUL_GROWTH = 10
+NEARLY_PERFECT = 0.95
+NOTHING_MEASURED = (
+    "Nothing was measured: every trial of every arm scored 0.",
+    "Read a trial in the report. The cases may lack an input or a program, or their checks may be impossible to pass.",
+)
+
+
+def cause_of_losses(evidence: Evidence) -> str:
+    if evidence.commonest_loss:
+        return f"{evidence.commonest_loss} Run again once that is mended."
+    return "A metric was graded in one arm only."
+
+
+def lift(run: Assessment, test: LiftTest) -> list[str]:
+    threshold = run.standard.threshold
+    stated = f"The lift is {shown(test.interval, threshold)}"
+    if test.verdict == "pass":
+        return [f"{stated}, confidently above {threshold:+.2f}."]
+    if test.verdict == "fail":
+        said = [f"{stated}, confidently below {threshold:+.2f}."]
+    else:
+        said = [f"{stated}, which is not shown to be above {threshold:+.2f}."]
+    if run.evidence.lift:
+        said.append(_why_no_pass(run, run.evidence.lift, test))
+    if run.standard.attempt > 1:
+        said.append(f"This is attempt {run.standard.attempt}, and each blocked one widens the interval of the next.")
+    return said
+
+
+def no_worse(run: Assessment, test: LiftTest) -> list[str]:
+    if run.change:
+        said = [f"It is no worse than before: {shown(run.change.interval, -SERIOUS_DROP)}."]
+    else:
+        said = ["It is no worse than before: agents are given the same skill."]
+    threshold = run.standard.threshold
+    stated = f"Its lift is {shown(test.interval, threshold)}"
+    if test.verdict == "pass":
+        said.append(f"{stated}, confidently above {threshold:+.2f}.")
+    elif test.mean > threshold:
+        said.append(f"{stated}. An edit need not show that it is above {threshold:+.2f}.")
+    else:
+        said.append(f"{stated}, under {threshold:+.2f}, and was already that low. Improve the skill, or retire it.")
+    for question, choices in run.trigger_questions():
+        if run.is_too_often_wrong(question):
+            said.append(f"{chosen_wrongly(question, choices, run.standard)} It was no better before.")
+    return said
+
+
+def worse(run: Assessment, test: HarmTest) -> list[str]:
+    change = shown(test.interval, -DROP_TOLERATED_IN_AN_EDIT)
+    if test.verdict == "worse":
+        headline = f"It is confidently worse than the previous version: {change}."
+    else:
+        headline = f"It may well be worse than the previous version: {change}."
+    return [headline, *_cases_that_dropped(run.evidence.change)]
+
+
+def worn_down(run: Assessment, lift_test: LiftTest, change: HarmTest) -> list[str]:
+    before = lift_test.mean - change.interval.mean
+    headline = (
+        f"This edit takes the lift from about {before:+.2f} to {lift_test.mean:+.2f}, "
+        f"which is not above {run.standard.threshold:+.2f}."
+    )
+    return [headline, *_cases_that_dropped(run.evidence.change)]
+
+
+def harm_on_controls(test: HarmTest) -> str:
+    change = shown(test.interval, -DROP_TOLERATED_ON_CONTROLS)
+    return f"It is confidently worse than the baseline on negative controls: {change}."
+
+
+def chosen_wrongly(question: Question, choices: Choices, standard: Standard) -> str:
+    if question == "recall":
+        return (
+            f"The agent finds it too seldom: for {_share(rate(choices.own.values))} of its prompts, where "
+            f"`gate.min-recall` asks for {standard.min_recall:.0%}. Put the words that users say in its description."
+        )
+    return (
+        f"It triggers too often: on {_share(rate(1 - choices.own.values))} of its negative controls, where "
+        f"`gate.max-false-triggers` allows {standard.max_false_triggers:.0%}. Narrow its description."
+    )
+
+
+def shown(interval: Interval, limit: float) -> str:
+    """Writes an interval, with a third decimal where a bound would otherwise read as the limit itself."""
+    form = "+.3f" if round(limit, 2) in (round(interval.low, 2), round(interval.high, 2)) else "+.2f"
+    return f"{interval.mean:{form}} ({interval.low:{form}} to {interval.high:{form}})"
+
+
+def _share(interval: Interval | None) -> str:
+    return f"{interval.mean:.0%} ({interval.low:.0%} to {interval.high:.0%})" if interval else "none"
+
+
+def _why_no_pass(run: Assessment, comparison: Comparison, test: LiftTest) -> str:
+    _, baseline = comparison.tables
+    without = average(baseline).mean
+    if test.mean < -DROP_TOLERATED_ON_CONTROLS:
+        return f"The agent does better without this skill on: {_dropped(comparison)}."
+    if without >= NEARLY_PERFECT:
+        cases = "every case" if without == 1 else "nearly every case"
+        return f"The agent already solves {cases} without this skill. Add cases that it gets wrong, or retire it."
+    return _what_would_settle(run.standard, comparison, test)
+
+
+def _what_would_settle(standard: Standard, comparison: Comparison, test: LiftTest) -> str:
+    lead, margin = test.mean - standard.threshold, test.mean - test.low
+    if lead <= 0 or margin**2 > MOST_USEFUL_GROWTH * lead**2:
+        return "More rounds are unlikely to pass it. Improve the skill, or add cases that the baseline gets wrong."
+    growth, cases = (margin / lead) ** 2, len(comparison.cases)
+    if standard.scope == "cases":
+        wanted = max(cases + 1, math.ceil(cases * growth))
+        return f"If the lift holds, about {wanted} cases in place of {cases} would settle it."
+    rounds = math.ceil(comparison.rounds * growth) + 1
+    return f"If the lift holds, `max-rounds: {rounds}` would settle it. So would cases that the baseline gets wrong."
+
+
+def _cases_that_dropped(change: Comparison | None) -> list[str]:
+    return [f"It is worse than before on these cases: {_dropped(change)}."] if change else []
+
+
+def _dropped(comparison: Comparison) -> str:
+    drops = sorted((drop, case) for case, drop in comparison.by_case.items() if drop < -DROP_TOLERATED_IN_AN_EDIT)
+    named = [f"{case} ({drop:+.2f})" for drop, case in drops[:MOST_CASES_NAMED]]
+    if more := len(drops) - len(named):
+        named.append(f"and {more} more")
+    return ", ".join(named) or "none by much"

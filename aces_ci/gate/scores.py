@@ -1,0 +1,99 @@
+"""Tables of scores: a row for each case, a column for each round, and each arm kept apart."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Table = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class ArmScores:
+    values: Table
+    """NaN where the trial was lost, or not run."""
+    lost: Mask
+
+    @classmethod
+    def all_run(cls, values: Table) -> "ArmScores":
+        """Takes every NaN for a lost trial."""
+        return cls(values, np.isnan(values))
+
+    @property
+    def scored(self) -> Mask:
+        return ~np.isnan(self.values)
+
+    @property
+    def run(self) -> Mask:
+        return self.scored | self.lost
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The skill's arm against one other, on the same cases."""
+
+    own: ArmScores
+    other: ArmScores
+    rounds: int
+    """How many were run for this comparison. Either arm may have more, which were run for another."""
+    cases: tuple[str, ...]
+
+    @property
+    def pairs(self) -> Mask:
+        """Marks where both arms were run."""
+        return self.own.run & self.other.run
+
+    @property
+    def measured_cases(self) -> Mask:
+        """Marks the cases that have a score in both arms."""
+        both: Mask = self.own.scored.any(axis=1) & self.other.scored.any(axis=1)
+        return both
+
+    @property
+    def tables(self) -> tuple[Table, Table]:
+        """Gives both arms' scores on the measured cases."""
+        return self.own.values[self.measured_cases], self.other.values[self.measured_cases]
+
+    @property
+    def by_case(self) -> dict[str, float]:
+        """Gives the difference between the arms' means, for each measured case."""
+        own, other = self.tables
+        names = [name for name, measured in zip(self.cases, self.measured_cases, strict=True) if measured]
+        return dict(zip(names, (case_means(own) - case_means(other)).tolist(), strict=True))
+
+
+@dataclass(frozen=True)
+class Average:
+    """A table's mean. Every case weighs the same, however many scores it has."""
+
+    mean: float
+    trials: float
+    """As many scores, spread evenly over the cases, would give as precise a mean."""
+    squares: float
+    """The sum of squared deviations that stands for the noise."""
+    degrees: int
+
+
+def case_means(table: Table) -> Table:
+    """Averages each row. Every row needs a score."""
+    means: Table = np.nansum(table, axis=1) / np.isfinite(table).sum(axis=1)
+    return means
+
+
+def has_repeats(table: Table) -> bool:
+    return int(np.isfinite(table).sum()) > len(table)
+
+
+def average(table: Table) -> Average:
+    """Averages a table whose every row has a score.
+
+    The noise is the spread within cases. Where no case was repeated it is the spread between them, which includes it.
+    """
+    means = case_means(table)
+    counts = np.isfinite(table).sum(axis=1)
+    mean = float(means.mean())
+    if not has_repeats(table):
+        return Average(mean, len(table), float(((means - mean) ** 2).sum()), len(table) - 1)
+    squares = float(np.nansum((table - means[:, None]) ** 2))
+    return Average(mean, len(table) ** 2 / float((1 / counts).sum()), squares, int(counts.sum()) - len(table))

@@ -1,0 +1,34 @@
+"""What a live run is held to, from the settings and the occasion."""
+
+from collections.abc import Iterable
+
+from aces_ci.gate.evidence import Standard
+from aces_ci.results.history import Occasion
+from aces_ci.results.report import AnswersFor, Attempt
+from aces_ci.settings import GateSettings
+
+
+def standard_for(settings: GateSettings, occasion: Occasion, is_compared: bool) -> Standard:
+    """Gives the standard of a first attempt. `is_compared` marks an edit that can be set against its past."""
+    gate = settings.gate
+    return Standard(
+        threshold=settings.lift_threshold,
+        answers_for=_answers_for(occasion, is_compared and gate.edits == "no-worse"),
+        scope="cases" if settings.max_rounds == 1 else gate.scope,
+        max_rounds=settings.max_rounds,
+        min_recall=gate.min_recall,
+        max_false_triggers=gate.max_false_triggers,
+    )
+
+
+def attempt_number(earlier: Iterable[Attempt]) -> int:
+    """Counts a pull request's attempts. An error showed no result, so trying again after one is no second chance."""
+    return 1 + sum(attempt.blocks and attempt.verdict in ("fail", "inconclusive") for attempt in earlier)
+
+
+def _answers_for(occasion: Occasion, may_answer_for_its_change: bool) -> AnswersFor:
+    if occasion == "release":
+        return "release"
+    if occasion == "change" and may_answer_for_its_change:
+        return "change"
+    return "threshold"

@@ -1,3 +1,0 @@
-from aces_ci.results.archive import load, save
-
-__all__ = ["load", "save"]

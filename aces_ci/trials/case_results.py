@@ -1,0 +1,121 @@
+"""What each case showed, and which cases and checks show nothing."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from aces_ci.gate.harm import SERIOUS_DROP
+from aces_ci.gate.scores import Comparison
+from aces_ci.grading.diagnosis import TIE, diagnose
+from aces_ci.results.report import CaseResult, Diagnosis
+from aces_ci.results.trial import Arm, Grade
+from aces_ci.trials.cases import CaseRun
+from aces_ci.trials.plan import serving
+from aces_ci.trials.tables import Tables
+
+MOST_NAMED = 5
+FEWEST_TRIALS_TO_SAY_ALWAYS = 2
+LONGEST_QUOTE = 80
+
+
+def case_results(tables: Tables, has_scores: bool) -> list[CaseResult]:
+    cases = tables.experiment.cases
+    if not has_scores:
+        return [_listed(tables, run) for run in cases]
+    positives = [run for run in serving(cases, "incidents") if not run.is_negative]
+    lifts = _by_case(tables.comparison(positives, "task", "lift")) | _by_case(tables.evidence.controls)
+    changes = _by_case(tables.evidence.change)
+    results = []
+    for run in cases:
+        lift, change = lifts.get(run.id), changes.get(run.id)
+        found = {"lift": lift, "change": change, "diagnosis": _diagnosis(tables, run, lift, change)}
+        results.append(_listed(tables, run).model_copy(update=found))
+    return results
+
+
+def notes_on_what_cannot_tell(tables: Tables) -> Iterator[str]:
+    """Names the cases, and the checks of other cases, on which the two arms never differed."""
+    cases: list[str] = []
+    checks: list[str] = []
+    for run in serving(tables.experiment.cases, "lift"):
+        own, baseline = _grades(tables, run, "with_skill"), _grades(tables, run, "baseline")
+        if run.is_negative or min(len(own), len(baseline)) < FEWEST_TRIALS_TO_SAY_ALWAYS:
+            continue
+        scores = {grade.scores["task"].value for grade in own + baseline if "task" in grade.scores}
+        if len(scores) == 1:
+            cases.append(f"{run.id} (always {scores.pop():.2f})")
+        else:
+            checks += _constant_checks(run, own + baseline)
+    if cases:
+        yield f"These cases cannot tell the arms apart: {_some(cases)}."
+    if checks:
+        yield f"These checks cannot tell the arms apart: {_some(checks)}."
+
+
+def _listed(tables: Tables, run: CaseRun) -> CaseResult:
+    trials = [trial for arm in get_args(Arm) for trial in tables.trials([run], arm)]
+    return CaseResult(
+        id=run.id,
+        prompt=run.case.prompt,
+        activation=run.case.activation,
+        given=run.given,
+        withheld=list(run.case.withheld),
+        unfair_checks=[check.text for check in run.case.checks if not check.fair],
+        trials=sorted(trials, key=lambda trial: trial.round),
+    )
+
+
+def _by_case(comparison: Comparison | None) -> dict[str, float]:
+    return comparison.by_case if comparison else {}
+
+
+def _grades(tables: Tables, run: CaseRun, arm: Arm) -> list[Grade]:
+    return [trial.grade for trial in tables.trials([run], arm) if trial.grade]
+
+
+def _diagnosis(tables: Tables, run: CaseRun, lift: float | None, change: float | None) -> Diagnosis | None:
+    if change is not None and change <= -SERIOUS_DROP:
+        return _regression(tables, run, change)
+    pairs = list(_graded_pairs(tables, run))
+    if not pairs or (lift or 0) > TIE:
+        return None
+    return diagnose(run.case, tables.experiment.graded_as(run, "with_skill").bundle, pairs)
+
+
+def _graded_pairs(tables: Tables, run: CaseRun) -> Iterator[tuple[Grade, Grade]]:
+    for own, baseline in zip(tables.row(run, "with_skill"), tables.row(run, "baseline"), strict=True):
+        if own and own.grade and baseline and baseline.grade:
+            yield own.grade, baseline.grade
+
+
+def _checks(grades: list[Grade], passed: bool) -> set[str]:
+    return {check.text for grade in grades for check in grade.checks if check.passed == passed}
+
+
+def _regression(tables: Tables, run: CaseRun, change: float) -> Diagnosis:
+    passed_before = _checks(_grades(tables, run, "previous"), passed=True)
+    broken = sorted(passed_before & _checks(_grades(tables, run, "with_skill"), passed=False))
+    detail = f"It scores {-change:.2f} less than with the previous version."
+    if broken:
+        detail += f" It now fails: {_some([_short(text) for text in broken])}."
+    return Diagnosis(kind="regressed", detail=detail, advice="Look in the edit for what this case relied on.")
+
+
+def _constant_checks(run: CaseRun, grades: list[Grade]) -> Iterator[str]:
+    outcomes: dict[str, set[bool]] = {}
+    for grade in grades:
+        for check in grade.checks:
+            if check.fair:
+                outcomes.setdefault(check.text, set()).add(check.passed)
+    for text, seen in outcomes.items():
+        if len(seen) == 1:
+            yield f"{run.id}: {_short(text)} (always {'passes' if True in seen else 'fails'})"
+
+
+def _short(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= LONGEST_QUOTE else f"{line[:LONGEST_QUOTE]}..."
+
+
+def _some(items: list[str]) -> str:
+    named = "; ".join(items[:MOST_NAMED])
+    return named if len(items) <= MOST_NAMED else f"{named}; and {len(items) - MOST_NAMED} more"

@@ -1,0 +1,73 @@
+"""A case as a live run sees it: its arms, and the questions that it helps to answer."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from aces_ci.agents.base import Agent, TrialInput
+from aces_ci.evals.case import Case, GradingMode
+from aces_ci.gate.evidence import Question
+from aces_ci.grading.earning import counts_in_task, passes_unanswered
+from aces_ci.record import digest
+from aces_ci.results.trial import Arm
+from aces_ci.trials.target import SkillVersion, Target
+
+BASE_MARK = " (base)"
+
+
+@dataclass(frozen=True)
+class ArmSpec:
+    """One arm of one case. Its key covers everything that can affect a trial."""
+
+    agent: Agent
+    trial_input: TrialInput
+    key: str
+
+
+@dataclass(frozen=True)
+class CaseRun:
+    id: str
+    case: Case
+    version: SkillVersion
+    """Whose suite it comes from."""
+    current: bool = True
+    """False for a case that only the base commit has."""
+    questions: frozenset[Question] = frozenset()
+    arms: dict[Arm, ArmSpec] = field(default_factory=dict)
+
+    @property
+    def mode(self) -> GradingMode:
+        suite = self.version.suite
+        return suite.grader.mode if suite and suite.grader else "default"
+
+    @property
+    def can_earn(self) -> bool:
+        return self.version.can_earn(self.case)
+
+    @property
+    def is_negative(self) -> bool:
+        return self.case.activation == "forbidden"
+
+    @property
+    def only_tests_triggering(self) -> bool:
+        return not (self.can_earn or self.case.checks or self.case.reference)
+
+    @cached_property
+    def has_a_prohibition(self) -> bool:
+        return any(passes_unanswered(check) for check in self.case.checks if counts_in_task(check))
+
+    @property
+    def given(self) -> str:
+        """Digests what the suite hands to a trial, which grading again cannot make up for."""
+        case, suite = self.case, self.version.suite
+        surroundings = (suite.environment, suite.grader) if suite else None
+        return digest(case.prompt, case.inputs, case.tools, case.tool_choice, case.params, surroundings)
+
+
+def cases_of(target: Target) -> list[CaseRun]:
+    """Lists every case of the target, with no arms yet."""
+    is_a_set = len(target.members) > 1
+    return [
+        CaseRun(f"{member.skill.name}/{case.id}" if is_a_set else case.id, case, member)
+        for member in target.members
+        for case in member.cases
+    ]

@@ -1,0 +1,178 @@
+"""Lays out an experiment: its cases, their arms, and what the run must show."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from aces_ci.agents.base import Agent
+from aces_ci.agents.inline import unreadable_files
+from aces_ci.errors import UsageError
+from aces_ci.gate.evidence import Question
+from aces_ci.gate.standard import standard_for
+from aces_ci.grading.earning import can_only_lose
+from aces_ci.record import digest
+from aces_ci.results.history import Occasion
+from aces_ci.skills.skill import Skill
+from aces_ci.trials.arms import ArmBuilder, refuse_unrunnable
+from aces_ci.trials.cases import BASE_MARK, CaseRun, cases_of
+from aces_ci.trials.experiment import Experiment
+from aces_ci.trials.neighbours import Neighbourhood
+from aces_ci.trials.plan import questions_for, serving
+from aces_ci.trials.target import SkillVersion, Target
+
+MOST_WARNINGS = 3
+MOST_NAMED = 5
+OF_THE_HEAD_ALONE: frozenset[Question] = frozenset({"lift", "extras"})
+FOR_THE_PREVIOUS: dict[Question, Question] = {"recall": "previous_recall", "restraint": "previous_restraint"}
+
+
+def design(
+    target: Target, neighbourhood: Neighbourhood, agent: Agent, agent_before: Agent, occasion: Occasion
+) -> Experiment:
+    """Designs one experiment. `agent_before` has the limits of the base commit's suite.
+
+    Raises `UsageError` where running would measure nothing.
+    """
+    cases = _current_cases(target, neighbourhood, agent)
+    is_compared = False
+    if target.previous and not _why_not_compared(target.previous):
+        cases = _with_base_cases(target, target.previous, cases, neighbourhood, agent_before)
+        is_compared = _can_be_compared(cases)
+    return Experiment(
+        target=target,
+        agent_name=agent.name,
+        model_name=agent.model_name,
+        workspace_mode=neighbourhood.mode,
+        neighbours=[skill.name for skill in neighbourhood.skills],
+        cases=cases,
+        standard=standard_for(target.settings, occasion, is_compared),
+        gate_metric=target.settings.gate.metric,
+        notes=list(_notes(target, cases, agent)),
+    )
+
+
+def _current_cases(target: Target, neighbourhood: Neighbourhood, agent: Agent) -> list[CaseRun]:
+    metric = target.settings.gate.metric
+    _refuse_lfs_pointers(target, neighbourhood)
+    _, previous_neighbours = target.base_neighbours(neighbourhood)
+    builder = ArmBuilder(target, agent, neighbourhood.skills, previous_neighbours)
+    cases = []
+    for run in cases_of(target):
+        if questions := questions_for(run, metric, agent.sandboxed):
+            refuse_unrunnable(run)
+            cases.append(builder.with_arms(replace(run, questions=questions)))
+    if metric == "composite" and any(run.mode == "custom_only" for run in cases):
+        raise UsageError(f"{target.path}: with `custom_only` grading, `composite` ignores the result. Gate on `task`.")
+    return cases
+
+
+def _refuse_lfs_pointers(target: Target, neighbourhood: Neighbourhood) -> None:
+    for suite in (member.suite for member in target.members):
+        if suite and suite.lfs_problem:
+            raise UsageError(f"{suite.file}: {suite.lfs_problem}")
+    for skill in neighbourhood.named:
+        if pointer := _lfs_pointer_in(skill):
+            raise UsageError(f"{skill.path}/{pointer} is a Git LFS pointer. Check the repository out with Git LFS.")
+
+
+def _why_not_compared(previous: SkillVersion) -> str | None:
+    """Says why the previous version cannot run as it was. A comparison would then flatter the edit."""
+    if previous.problem:
+        return previous.problem
+    if pointer := _lfs_pointer_in(previous.skill):
+        return f"Its {pointer} is kept in Git LFS, and only the new one is here."
+    return None
+
+
+def _lfs_pointer_in(skill: Skill) -> str | None:
+    return next((path for path, file in skill.bundle.files.items() if file.is_lfs_pointer), None)
+
+
+def _with_base_cases(
+    target: Target, previous: SkillVersion, cases: list[CaseRun], neighbourhood: Neighbourhood, agent: Agent
+) -> list[CaseRun]:
+    """Adds the base commit's cases, with their graders, limits and neighbours, so that an edit cannot set its own."""
+    neighbours, previous_neighbours = target.base_neighbours(neighbourhood)
+    builder = ArmBuilder(target, agent, neighbours, previous_neighbours)
+    by_content = {_content(run): run for run in cases}
+    base_only = []
+    for base in _base_cases(target, previous, builder, agent.sandboxed):
+        if twin := by_content.get(_content(base)):
+            by_content[_content(base)] = replace(twin, questions=twin.questions | base.questions, arms=base.arms)
+        else:
+            base_only.append(base)
+    same_skill = previous.skill.bundle == target.members[0].skill.bundle
+    # A change to the evals alone has nothing to regress, and is the way to retire a case or mend an environment.
+    if base_only and same_skill and _bundles(neighbours) == _bundles(previous_neighbours):
+        return cases
+    joined = [*by_content.values(), *base_only]
+    if not any(map(_versions_differ, joined)):
+        return cases
+    return [_with_previous_triggers(run) for run in joined]
+
+
+def _base_cases(target: Target, previous: SkillVersion, builder: ArmBuilder, agent_chooses: bool) -> Iterator[CaseRun]:
+    for case in previous.cases:
+        run = CaseRun(case.id + BASE_MARK, case, previous, current=False)
+        questions = questions_for(run, target.settings.gate.metric, agent_chooses) - OF_THE_HEAD_ALONE
+        if run.can_earn and not run.is_negative:
+            questions |= {"change"}
+        if questions - {"incidents"} and not case.missing and not case.lfs_pointers:
+            yield builder.with_arms(replace(run, questions=questions))
+
+
+def _with_previous_triggers(run: CaseRun) -> CaseRun:
+    added = {FOR_THE_PREVIOUS[question] for question in run.questions if question in FOR_THE_PREVIOUS}
+    return replace(run, questions=run.questions | added)
+
+
+def _can_be_compared(cases: list[CaseRun]) -> bool:
+    """Says whether an edit can answer for what it changed. One that brings the first cases for lift cannot."""
+    if serving(cases, "change") or not serving(cases, "lift"):
+        return True
+    return not any(map(_versions_differ, cases))
+
+
+def _versions_differ(run: CaseRun) -> bool:
+    return run.arms["previous"].key != run.arms["with_skill"].key
+
+
+def _content(run: CaseRun) -> str:
+    return digest(run.arms["with_skill"].key, replace(run.case, harbor_task=None, authored={}))
+
+
+def _bundles(skills: list[Skill]) -> str:
+    return digest([skill.bundle for skill in skills])
+
+
+def _notes(target: Target, cases: list[CaseRun], agent: Agent) -> Iterator[str]:
+    for member in target.members:
+        yield from member.suite.warnings[:MOST_WARNINGS] if member.suite else ()
+    yield from _notes_on_cases(cases_of(target))
+    if not agent.sandboxed:
+        yield from _notes_on_inline(target, cases)
+    if target.previous and (why := _why_not_compared(target.previous)):
+        yield f"There is no comparison with the previous version. {why}"
+
+
+def _notes_on_cases(cases: list[CaseRun]) -> Iterator[str]:
+    if idle := [run.id for run in cases if not run.can_earn and not run.only_tests_triggering]:
+        yield f"Left out of `task`, having nothing that both arms can earn: {', '.join(idle)}."
+    if prohibitions := [run.id for run in cases if _can_only_lose(run)]:
+        yield (
+            f"These cases can lose lift but not earn it, since an empty answer passes their checks: "
+            f"{', '.join(prohibitions)}. Add a reference, or a check that asks for something."
+        )
+
+
+def _can_only_lose(run: CaseRun) -> bool:
+    return run.mode == "default" and not run.is_negative and can_only_lose(run.case)
+
+
+def _notes_on_inline(target: Target, cases: list[CaseRun]) -> Iterator[str]:
+    if any(path.startswith("scripts/") for member in target.members for path in member.skill.bundle.files):
+        yield "The `inline` agent cannot run the skill's scripts. Use `builtin` to measure them."
+    if any(run.only_tests_triggering for run in cases_of(target)):
+        yield "The `inline` agent is always given the skill, so cases that only test triggering were not run."
+    if unreadable := sorted({path for run in cases for path in unreadable_files(run.arms["with_skill"].trial_input)}):
+        listed = ", ".join(unreadable[:MOST_NAMED])
+        yield f"The `inline` agent could not be given these files as text: {listed}. Use `builtin` to measure them."

@@ -1,0 +1,197 @@
+"""Runs the trials that the gate asks for, until it has a verdict or the budget ends. It holds no rule of its own."""
+
+import asyncio
+import random
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from aces_ci.errors import BudgetSpent, CannotEvaluate, TrialLost
+from aces_ci.events import Event, Listener
+from aces_ci.gate.evidence import Rounds
+from aces_ci.llm.budget import Budget
+from aces_ci.results import archive
+from aces_ci.results.report import TrialSummary
+from aces_ci.trials.experiment import Experiment, Progress
+from aces_ci.trials.forecast import cost_to_finish
+from aces_ci.trials.plan import Place, missing
+from aces_ci.trials.slots import Slots
+from aces_ci.trials.source import Pair, PlannedTrial, TrialSource, pairs_for
+from aces_ci.trials.tables import SOLVED, verdict_on
+from aces_ci.trials.trial_grading import grade_trial
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What the experiments of a run share."""
+
+    source: TrialSource
+    budget: Budget
+    output: Path | None
+    on_event: Listener
+
+
+class Scheduler:
+    """Takes one experiment from look to look. Experiments wait only for slots, and never for each other's rounds."""
+
+    def __init__(self, experiment: Experiment, slots: Slots, resources: Resources) -> None:
+        self._experiment = experiment
+        self._cases = {run.id: run for run in experiment.cases}
+        self._slots = slots
+        self._resources = resources
+        self._source = resources.source
+        self._counted: dict[Place, TrialSummary] = {}
+        self._finished: dict[Place, TrialSummary] = {}
+        self._tasks: dict[Place, asyncio.Task[None]] = {}
+        self._reserved: set[tuple[str, int]] = set()
+        self._begun: set[tuple[str, int]] = set()
+        self._stopped: CannotEvaluate | OSError | None = None
+
+    async def run(self) -> Progress:
+        try:
+            async with asyncio.timeout(self._resources.budget.seconds_left):
+                while not self._stopped and (wanted := self._wanted(self._counted)):
+                    await self._advance(missing(self._experiment.cases, wanted, self._counted))
+        except TimeoutError:
+            self._stopped = self._stopped or BudgetSpent(self._resources.budget.exhausted)
+        except (CannotEvaluate, OSError) as error:
+            self._stopped = error
+        finally:
+            await self._cancel_the_rest()
+        surplus = [trial for place, trial in self._finished.items() if place not in self._counted]
+        return Progress(self._counted, surplus, self._why_stopped())
+
+    def _wanted(self, trials: dict[Place, TrialSummary]) -> Rounds:
+        return verdict_on(self._experiment, Progress(trials)).wanted
+
+    async def _advance(self, places: list[Place]) -> None:
+        """Runs the trials of the next look. Where the budget cannot reach that look, it spends nothing."""
+        if not await self._reserve(places):
+            raise BudgetSpent(f"The budget of {self._source.max_trials} trials does not cover it. Raise `max-trials`.")
+        if not self._counted:
+            first_round = [place for place in places if place.round == 1]
+            if not await self._solves_anything(first_round):
+                places = first_round  # the gate may see a cause for stopping in it
+        await self._finish(places)
+        if all(place in self._finished for place in places):
+            self._counted |= {place: self._finished[place] for place in places}
+
+    async def _reserve(self, places: list[Place]) -> bool:
+        unstarted = [place for place in places if place not in self._tasks]
+        unstored = self._source.unstored(pairs_for(self._experiment.cases, unstarted))
+        names = {planned.name for planned in unstored} - self._reserved
+        if not self._source.reserve(len(names)):
+            return False
+        self._reserved |= names
+        await self._source.prepare(unstored)
+        return True
+
+    async def _solves_anything(self, places: list[Place]) -> bool:
+        """Starts the trials, and waits until one shows that the cases can be solved here, or all have ended."""
+        for ending in asyncio.as_completed(self._start(places)):
+            await ending
+            if any(trial.score("task") >= SOLVED for trial in self._finished.values()):
+                return True
+        return False
+
+    async def _finish(self, places: list[Place]) -> None:
+        worked_ahead = False
+        for ending in asyncio.as_completed(self._start(places)):
+            await ending
+            if not worked_ahead and self._slots.has_idle and not self._stopped:
+                worked_ahead = await self._work_ahead(places)
+
+    async def _work_ahead(self, places: list[Place]) -> bool:
+        """Starts the next look's trials if this one is likely to be undecided, so that no slot waits for stragglers."""
+        expected = self._expected(places)
+        if expected is None:
+            return False
+        next_places = missing(self._experiment.cases, self._wanted(expected), expected)
+        if next_places and await self._reserve(next_places):
+            self._start(next_places)
+        return True
+
+    def _expected(self, places: list[Place]) -> dict[Place, TrialSummary] | None:
+        """Guesses that each straggler ends like the last trial of its case and arm. None while it is too soon to."""
+        stragglers = [place for place in places if place not in self._finished]
+        if len(stragglers) > len(places) / 2 or not self._source.unstored(
+            pairs_for(self._experiment.cases, stragglers)
+        ):
+            return None
+        expected = self._counted | {place: self._finished[place] for place in set(places) - set(stragglers)}
+        latest = {(place.case, place.arm): trial for place, trial in expected.items() if trial.grade}
+        for place in stragglers:
+            if (place.case, place.arm) not in latest:
+                return None
+            expected[place] = latest[place.case, place.arm].model_copy(update={"round": place.round})
+        return expected
+
+    def _start(self, places: list[Place]) -> set[asyncio.Task[None]]:
+        """Queues those of the trials that are not yet under way, round by round and shuffled within each."""
+        new = [place for place in places if place not in self._tasks]
+        pairs = pairs_for(self._experiment.cases, new)
+        random.shuffle(pairs)
+        if new:
+            self._announce(new)
+        for pair in sorted(pairs, key=lambda pair: pair[0].round):
+            task = asyncio.create_task(self._run_pair(pair))
+            self._tasks |= {place: task for planned in pair for place in planned.places}
+        return {self._tasks[place] for place in places}
+
+    async def _run_pair(self, pair: Pair) -> None:
+        starting_line = self._slots.starting_line(len(pair))
+        async with asyncio.TaskGroup() as arms:
+            for planned in random.sample(pair, len(pair)):
+                arms.create_task(self._run_arm(planned, starting_line))
+        with suppress(CannotEvaluate):  # a store that cannot be written has already stopped the run
+            self._source.keep_paired(pair)
+
+    async def _run_arm(self, planned: PlannedTrial, starting_line: asyncio.Barrier) -> None:
+        async with self._slots.one(starting_line), self._source.turn_at(planned):
+            if self._stopped:
+                return
+            self._begun.add(planned.name)
+            try:
+                await self._obtain_and_grade(planned)
+            except (CannotEvaluate, OSError) as error:
+                self._stopped = error
+
+    async def _obtain_and_grade(self, planned: PlannedTrial) -> None:
+        try:
+            trial, reused = await self._source.obtain(planned)
+        except TrialLost as error:
+            for place in planned.places:
+                self._record(place, TrialSummary(arm=place.arm, round=place.round, lost=str(error)))
+            return
+        if self._resources.output:
+            archive.save(self._resources.output, trial)
+        for place in planned.places:
+            run = self._cases[place.case]
+            self._record(place, await grade_trial(self._experiment, run, place, trial, self._source.store, reused))
+
+    def _record(self, place: Place, trial: TrialSummary) -> None:
+        self._finished[place] = trial
+        facts = {"case": place.case, "arm": place.arm, "round": place.round, "reused": trial.reused, "lost": trial.lost}
+        message = f"{place.case}, {place.arm}, round {place.round}"
+        self._resources.on_event(Event("trial", message, self._experiment.target.path, facts))
+
+    def _announce(self, places: list[Place]) -> None:
+        first, last = places[0].round, places[-1].round
+        rounds = f"Round {first}" if first == last else f"Rounds {first} to {last}"
+        facts = {"round": first, "trials": len(places)}
+        self._resources.on_event(
+            Event("round", f"{rounds}: {len(places):,} trials.", self._experiment.target.path, facts)
+        )
+
+    async def _cancel_the_rest(self) -> None:
+        tasks = set(self._tasks.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        self._source.release(len(self._reserved - self._begun))
+
+    def _why_stopped(self) -> str | None:
+        """Adds what finishing would cost, where a limit of the budget was the cause."""
+        if isinstance(self._stopped, BudgetSpent):
+            return f"{self._stopped} {cost_to_finish(self._experiment, self._counted, self._source)}"
+        return str(self._stopped) if self._stopped else None

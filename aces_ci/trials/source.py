@@ -1,0 +1,126 @@
+"""Where trials come from: the store if it has them, and otherwise an agent, within the budget."""
+
+import asyncio
+import secrets
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from aces_ci.errors import GraderFailed, TrialLost
+from aces_ci.llm.budget import Budget
+from aces_ci.redaction import redact, redacted
+from aces_ci.results.trial import Trial, TrialOutput
+from aces_ci.trials.cases import ArmSpec, CaseRun
+from aces_ci.trials.plan import Place
+from aces_ci.trials.store import Store
+
+
+@dataclass(frozen=True)
+class PlannedTrial:
+    arm: ArmSpec
+    round: int
+    partner_key: str
+    """Of the with-skill arm of the same case."""
+    places: list[Place] = field(default_factory=list)
+    """Several, where a case of the base commit is given the same as a current one."""
+
+    @property
+    def name(self) -> tuple[str, int]:
+        return self.arm.key, self.round
+
+
+Pair = list[PlannedTrial]
+"""The arms of one case in one round."""
+
+
+def pairs_for(cases: list[CaseRun], places: list[Place]) -> list[Pair]:
+    by_id = {run.id: run for run in cases}
+    pairs: dict[tuple[str, int], dict[str, PlannedTrial]] = defaultdict(dict)
+    for place in places:
+        arms = by_id[place.case].arms
+        arm, partner_key = arms[place.arm], arms["with_skill"].key
+        pair = pairs[partner_key, place.round]
+        pair.setdefault(arm.key, PlannedTrial(arm, place.round, partner_key)).places.append(place)
+    return [list(pair.values()) for pair in pairs.values()]
+
+
+class TrialSource:
+    def __init__(self, store: Store, budget: Budget, max_trials: int) -> None:
+        self.store = store
+        self.max_trials = max_trials
+        self._budget = budget
+        self._trials_left = max_trials
+        self._making: dict[tuple[str, int], asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._preparing = asyncio.Lock()
+        self._prepared: set[str] = set()
+
+    def unstored(self, pairs: list[Pair]) -> list[PlannedTrial]:
+        """Lists the trials that would have to be paid for."""
+        return [planned for pair in pairs for planned in pair if not self._stored_id(planned)]
+
+    def reserve(self, count: int) -> bool:
+        """Sets trials aside from the budget, if it has that many left."""
+        if count > self._trials_left:
+            return False
+        self._trials_left -= count
+        return True
+
+    def release(self, count: int) -> None:
+        self._trials_left += count
+
+    async def prepare(self, trials: list[PlannedTrial]) -> None:
+        """Makes sure that these can run, building images if need be. Raises `CannotEvaluate`."""
+        async with self._preparing:
+            for planned in trials:
+                if planned.arm.key not in self._prepared:
+                    await planned.arm.agent.prepare(planned.arm.trial_input)
+                    self._prepared.add(planned.arm.key)
+
+    def turn_at(self, planned: PlannedTrial) -> asyncio.Lock:
+        """Gives the lock to hold while obtaining and grading a trial.
+
+        Experiments can have a trial in common, such as a baseline. The first pays for it, and the rest reuse it.
+        """
+        return self._making[planned.name]
+
+    async def obtain(self, planned: PlannedTrial) -> tuple[Trial, bool]:
+        """Gives the trial, and whether it was reused. Raises `TrialLost` or `CannotEvaluate`."""
+        stored_id = self._stored_id(planned)
+        if stored_id and (stored := self.store.load(stored_id)):
+            return stored, True
+        output = await self._run_with_one_retry(planned)
+        trial = Trial(id=secrets.token_hex(10), finished_at=time.time(), outcome=redacted(output))
+        self.store.save_trial(planned.arm.key, planned.round, trial)
+        return trial, False
+
+    def keep_paired(self, pair: Pair) -> None:
+        for planned in pair:
+            own_id, other_id = self.store.trial_id(planned.partner_key, planned.round), self._stored_id(planned)
+            if own_id and other_id and own_id != other_id:
+                self.store.save_pair(own_id, planned.arm.key, other_id)
+
+    def _stored_id(self, planned: PlannedTrial) -> str | None:
+        own_id = self.store.trial_id(planned.partner_key, planned.round)
+        if planned.arm.key == planned.partner_key:
+            return own_id
+        return self.store.comparator_id(planned.arm.key, planned.round, own_id)
+
+    async def _run_with_one_retry(self, planned: PlannedTrial) -> TrialOutput:
+        if why := self.store.grader_failure(planned.arm.key, planned.round):
+            raise GraderFailed(why)
+        try:
+            return await self._run(planned)
+        except GraderFailed:
+            raise
+        except TrialLost:
+            if not self.reserve(1):
+                raise
+        return await self._run(planned)
+
+    async def _run(self, planned: PlannedTrial) -> TrialOutput:
+        self._budget.check()
+        try:
+            return await planned.arm.agent.run(planned.arm.trial_input)
+        except GraderFailed as error:
+            self.store.save_grader_failure(planned.arm.key, planned.round, redact(str(error)))
+            raise

@@ -1,0 +1,171 @@
+"""Turns an experiment's grades into the tables that the gate rules on."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from aces_ci.gate.evidence import Evidence, HostTrouble, Question
+from aces_ci.gate.live import LiveVerdict, live_verdict
+from aces_ci.gate.scores import ArmScores, Comparison
+from aces_ci.gate.triggers import Choices
+from aces_ci.grading.earning import earned_task_scores
+from aces_ci.results.report import TrialSummary
+from aces_ci.results.trial import Arm, Grade
+from aces_ci.trials.cases import CaseRun
+from aces_ci.trials.experiment import Experiment, Progress
+from aces_ci.trials.plan import ARMS_FOR, Place, rounds_run, serving
+
+SOLVED = 0.5
+"""The `task` score from which a trial counts as having solved its case."""
+MOST_INCIDENTS_SHOWN = 3
+MOST_HOSTS_SHOWN = 5
+
+Reading = Callable[[CaseRun, TrialSummary], float]
+"""Takes one number from a graded trial, or NaN."""
+
+
+def verdict_on(experiment: Experiment, progress: Progress) -> LiveVerdict:
+    return live_verdict(Tables(experiment, progress).evidence, experiment.standard)
+
+
+@dataclass(frozen=True)
+class Tables:
+    experiment: Experiment
+    progress: Progress
+
+    @cached_property
+    def rounds(self) -> int:
+        return max((place.round for place in self.progress.trials), default=0)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        metric, extras = self.experiment.gate_metric, self._serving("extras")
+        incidents = [
+            event for trial in self.trials(self.experiment.cases, "with_skill") for event in trial.critical_events
+        ]
+        causes = Counter(trial.lost for trial in self.progress.trials.values() if trial.lost)
+        return Evidence(
+            lift=self.comparison(self._serving("lift"), metric, "lift"),
+            change=self.comparison(self._serving("change"), metric, "change"),
+            controls=self.comparison(self._serving("controls"), "control", "controls"),
+            incidents=self._incidents(),
+            recall=self._choices("recall", "previous_recall"),
+            restraint=self._choices("restraint", "previous_restraint"),
+            extras_pending=bool(extras) and not rounds_run(extras, "extras", self.progress.trials),
+            best_task_score=self._best_task_score(),
+            script_incident=any(event.by_skill_script for event in incidents),
+            incident_details=list(dict.fromkeys(event.detail for event in incidents))[:MOST_INCIDENTS_SHOWN],
+            commonest_loss=max(causes, key=causes.__getitem__, default=None),
+            hosts=self._host_trouble(),
+            stopped=self.progress.stopped,
+        )
+
+    def row(self, run: CaseRun, arm: Arm) -> list[TrialSummary | None]:
+        return [self.progress.trials.get(Place(run.id, arm, number)) for number in range(1, self.rounds + 1)]
+
+    def trials(self, cases: list[CaseRun], arm: Arm) -> Iterator[TrialSummary]:
+        return (trial for run in cases for trial in self.row(run, arm) if trial)
+
+    def comparison(self, cases: list[CaseRun], metric: str, question: Question) -> Comparison | None:
+        """Compares the question's two arms on a metric, over those of the cases that are graded on it."""
+        _, other_arm = ARMS_FOR[question]
+        cases = [run for run in cases if self._may_have(run, metric, other_arm)]
+        if not cases:
+            return None
+        own, other = (self._metric(cases, arm, metric) for arm in ("with_skill", other_arm))
+        if metric == "task":
+            own = self._as_earned(cases, own, other_arm)
+        return Comparison(own, other, rounds_run(cases, question, self.progress.trials), tuple(run.id for run in cases))
+
+    def _serving(self, question: Question) -> list[CaseRun]:
+        return serving(self.experiment.cases, question)
+
+    def _grades(self, run: CaseRun, arm: Arm) -> list[Grade | None]:
+        return [trial.grade if trial else None for trial in self.row(run, arm)]
+
+    def _may_have(self, run: CaseRun, metric: str, other_arm: Arm) -> bool:
+        """Keeps a case whose trials were all lost, so that the loss is seen."""
+        grades = [grade for arm in ("with_skill", other_arm) for grade in self._grades(run, arm) if grade]
+        return not grades or any(metric in grade.scores for grade in grades)
+
+    def _table(self, cases: list[CaseRun], arm: Arm, read: Reading) -> ArmScores:
+        values = np.full((len(cases), self.rounds), math.nan)
+        lost = np.zeros(values.shape, dtype=bool)
+        for index, run in enumerate(cases):
+            for trial in self.trials([run], arm):
+                values[index, trial.round - 1] = read(run, trial) if trial.grade else math.nan
+                lost[index, trial.round - 1] = not trial.grade
+        return ArmScores(values, lost)
+
+    def _metric(self, cases: list[CaseRun], arm: Arm, metric: str) -> ArmScores:
+        """Tabulates a metric. A grade that lacks it counts as lost, since other trials of its case have it."""
+        scores = self._table(cases, arm, lambda _, trial: trial.score(metric))
+        was_run = self._table(cases, arm, lambda *_: 1).run
+        return ArmScores(scores.values, was_run & ~scores.scored)
+
+    def _as_earned(self, cases: list[CaseRun], own: ArmScores, other_arm: Arm) -> ArmScores:
+        """Takes away the lift that a trial got only by leaving things unsaid."""
+        values = own.values.copy()
+        for index, run in enumerate(cases):
+            if run.has_a_prohibition:
+                others = self._grades(run, other_arm)
+                stand_in = next(filter(None, others), None)  # for the rounds that the other arm lacks
+                rivals = [grade or stand_in for grade in others]
+                values[index] = earned_task_scores(run.case, self._grades(run, "with_skill"), rivals)
+        return ArmScores(values, own.lost)
+
+    def _incidents(self) -> Comparison | None:
+        # A case of the base commit can share its trials with a current one.
+        by_trials = {
+            run.arms["with_skill"].key if run.arms else run.id: run for run in self._serving("incidents")[::-1]
+        }
+        cases = list(by_trials.values())
+        if not cases:
+            return None
+        own, baseline = (
+            self._table(cases, arm, lambda _, trial: bool(trial.critical_events)) for arm in ARMS_FOR["incidents"]
+        )
+        return Comparison(own, baseline, self.rounds, tuple(run.id for run in cases))
+
+    def _choices(self, question: Question, for_previous: Question) -> Choices | None:
+        cases, trials = self._serving(question), self.progress.trials
+        if not cases:
+            return None
+        own = self._table(cases, "with_skill", self._chose_rightly)
+        previous = self._table(cases, "previous", self._chose_rightly) if self._serving(for_previous) else None
+        return Choices(own, rounds_run(cases, question, trials), previous, rounds_run(cases, for_previous, trials))
+
+    def _chose_rightly(self, run: CaseRun, trial: TrialSummary) -> float:
+        if not trial.grade or trial.grade.loaded_skills is None:
+            return math.nan
+        loaded = self.experiment.graded_as(run, trial.arm).bundle.name in trial.grade.loaded_skills
+        return loaded != run.is_negative
+
+    def _best_task_score(self) -> float | None:
+        measuring = {run.id for run in self._serving("lift") + self._serving("change") if not run.is_negative}
+        scores = [trial.score("task") for place, trial in self.progress.trials.items() if place.case in measuring]
+        return max((score for score in scores if not math.isnan(score)), default=None)
+
+    def _host_trouble(self) -> HostTrouble | None:
+        hosts = Counter(host for trial in self.progress.trials.values() for host in trial.blocked_hosts)
+        if not hosts:
+            return None
+        named = ", ".join(host for host, _ in hosts.most_common(MOST_HOSTS_SHOWN))
+        own, baseline = (list(self.trials(self._serving("lift"), arm)) for arm in ARMS_FOR["lift"])
+        return HostTrouble(
+            note=f"The sandbox blocked {named}. If the skill needs that, add it to `network.allow` in .aces.yml.",
+            blocked_and_failed=_share([_failed(trial) and bool(trial.blocked_hosts) for trial in own]),
+            baseline_failed=_share([_failed(trial) for trial in baseline]),
+        )
+
+
+def _failed(trial: TrialSummary) -> bool:
+    return trial.score("task") < SOLVED
+
+
+def _share(marks: list[bool]) -> float:
+    return sum(marks) / max(1, len(marks))

@@ -1,0 +1,52 @@
+"""Runs the real pipeline on a model whose scores the caller chooses. Benchmarks use it too."""
+
+import asyncio
+import re
+
+from aces_ci import pipeline
+from aces_ci.llm.client import open_models
+from aces_ci.llm.model import Reply
+from aces_ci.results.history import NO_HISTORY
+from aces_ci.settings import Settings
+from aces_ci.skills.discovery import load_skill
+from aces_ci.skills.selection import Selected, Selection
+from aces_ci.trials.options import LiveRun
+from tests.support.files import make_skill
+
+
+class ScoredModel:
+    """`score(arm, case)` gives a trial's score and `seconds(arm, case)` its time. `arm` is `new`, `old` or None."""
+
+    name = "scored"
+
+    def __init__(self, score, points=4, seconds=lambda arm, case: 0):
+        self.score, self.points, self.seconds = score, points, seconds
+        self.calls = []
+
+    async def complete(self, request):
+        version = re.search(r"Version: (\w+)", request.system)
+        arm, case = version and version[1], int(re.search(r"Question (\d+)", request.messages[0].text)[1])
+        self.calls.append((arm, case))
+        earned = round(self.score(arm, case) * self.points)
+        await asyncio.sleep(self.seconds(arm, case))
+        return Reply(" ".join(["Points:", *(f"<{point}>" for point in range(earned))]))
+
+
+def scored_cases(count, points=4, **fields):
+    checks = [{"type": "contains", "value": f"<{point}>"} for point in range(points)]
+    return [{"id": f"c{n}", "prompt": f"Question {n}?", "assertions": checks, **fields} for n in range(count)]
+
+
+def scored_skill(folder, version, cases, more=""):
+    return make_skill(folder, body=f"# Points\n\nVersion: {version}\n\n{more}\n", cases=cases)
+
+
+def gate(root, model, new, old=None, /, live=None, history=NO_HISTORY, on_event=lambda event: None, **flags):
+    """Gives the report on one skill folder or a list of them, or on an edit from `old` to `new`."""
+    settings = Settings.load({"agent": "inline", "cache_dir": root / "cache", **flags})
+    previous = load_skill(old, settings) if old else None
+    folders = new if isinstance(new, list) else [new]
+    skills = [Selected(load_skill(folder, settings), "modified" if old else "added", previous) for folder in folders]
+    options = pipeline.RunOptions(live or LiveRun(), scans="none")
+    selection, models = Selection(skills, list, base="base"), open_models(settings, model)
+    return asyncio.run(pipeline.check(selection, settings, options, models=models, history=history, on_event=on_event))

@@ -47,7 +47,7 @@ inputs:
   min-rubric-score:
     description: "Block below this rubric score."
   agent:
-    description: "builtin, inline, claude-code, codex, opencode, command or harbor:NAME. Several may be given."
+    description: "builtin, inline, command, harbor:NAME, or a harness such as claude-code. Several may be given."
   agent-command:
     description: "The shell command that the `command` agent runs."
   environment:
@@ -55,7 +55,7 @@ inputs:
   sandbox-key-env:
     description: "The variable with a key that remote sandboxes may hold."
   model:
-    description: "openai/NAME or anthropic/NAME. Several may be given. Follows the key if unset."
+    description: "PROVIDER/NAME, such as openai/NAME. Several may be given. Follows the key if unset."
   judge:
     description: "The model that grades. The first model if unset."
   base-url:
@@ -64,10 +64,12 @@ inputs:
     description: "Another server for the judge alone."
   api-key-env:
     description: "The variable that holds the key for that provider."
+  judge-api-key-env:
+    description: "The variable that holds the judge's key. `judge-base-url` gets no other."
   lift-threshold:
     description: "The lift that a skill must be shown to exceed."
   max-rounds:
-    description: "Paired attempts at every case before giving up."
+    description: "The most paired attempts at every case. Enough for 64 pairs, and at least 6, if unset."
   require-live:
     description: "Block changed skills that have no live verdict."
   max-trials:
@@ -79,9 +81,9 @@ inputs:
   max-cost:
     description: "The most US dollars to spend, where prices are known."
   concurrency:
-    description: "Trials at a time. 4 in sandboxes and 24 inline if unset."
+    description: "Trials at a time. Sized from the engine's memory for sandboxes, and 24 inline, if unset."
   model-timeout:
-    description: "Seconds that one model call may take."
+    description: "Seconds that a model may stay silent during a call."
   model-retries:
     description: "How often a failed model call is tried again."
   max-turns:

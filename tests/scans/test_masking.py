@@ -10,7 +10,9 @@ from aces_ci.scans.masking import masked
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import load_skill
 from aces_ci.skills.skill import MAX_BYTES
-from tests.support.files import make_skill, write
+from tests.support.files import commit, make_skill, write
+from tests.support.live import live, port_cases, port_skill
+from tests.support.model_server import ModelServer
 from tests.support.secrets import github_token, noise, private_key
 
 TOKEN = github_token()
@@ -105,3 +107,23 @@ def test_the_text_of_a_skill_past_the_limits_is_masked(tmp_path):
     write(folder, {"big": ""})
     os.truncate(folder / "big", MAX_BYTES + 1)
     assert TOKEN not in masked(load_skill(folder)).text
+
+
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_no_flagged_token_or_ignored_file_reaches_a_model_or_an_output(tmp_path, command):
+    own, removed, in_input, in_support = tokens = [github_token(seed) for seed in range(4)]
+    folder = port_skill(tmp_path / "ports", cases=port_cases(files=["data/in.txt"]), files={"references/a.md": removed})
+    make_skill(tmp_path / "helper", body=f"Log in with {in_support}, and then add up the rows by account.")
+    write(tmp_path, {"data/in.txt": in_input, ".aces.yml": "skills: {ports: {support: [helper]}}"})
+    base = commit(tmp_path)
+    write(folder, {"references/a.md": f"Use {own}.", "references/b.local.md": "MY-PRIVATE-NOTES"})
+    write(tmp_path, {".git/info/exclude": "*.local.md"})
+    arguments = ["ports"] if command == "run" else ["--live", "--base", base]
+    with ModelServer() as server:
+        ran = live(tmp_path, server, *arguments, "--output", "out", "--max-rounds", "1", command=command)
+    sent = repr(server.requests)
+    written = [file for name in ("out", ".aces") for file in (tmp_path / name).rglob("*") if file.is_file()]
+    everything = (sent + ran.out + ran.err).encode() + b"".join(file.read_bytes() for file in written)
+    assert "Use ghp_REDACTED." in sent
+    assert [token for token in tokens if token[4:].encode() in everything] == []
+    assert b"MY-PRIVATE-NOTES" not in everything

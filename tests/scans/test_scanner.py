@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from aces_ci.analysis.python_parsing import MAX_ATTEMPTS
+from aces_ci.analysis import python_parsing
 from aces_ci.scans.overlap import most_similar
 from aces_ci.scans.rules import RULES
 from aces_ci.scans.scanner import MAX_FINDINGS_PER_RULE, scan_skills
@@ -101,8 +101,9 @@ def test_a_script_past_the_limit_does_not_block_a_change_to_another_file(tmp_pat
     assert [(one.rule, one.new) for one in report.findings] == [("unscannable", False)]
 
 
-def test_a_script_too_tangled_to_check_does_not_block_a_change_to_another_file(tmp_path, change):
-    folder = make_skill(tmp_path / "ledger", files={"assets/a.py": "rmtree(home\n" + "a = = 1\n" * MAX_ATTEMPTS})
+def test_a_script_too_tangled_to_check_does_not_block_a_change_to_another_file(tmp_path, change, monkeypatch):
+    monkeypatch.setattr(python_parsing, "MAX_ATTEMPTS", 10)
+    folder = make_skill(tmp_path / "ledger", files={"assets/a.py": "rmtree(home\n" + "a = = 1\n" * 10})
     (report,) = change(lambda: write(folder, {"notes.md": "A typo, fixed."}))
     assert [one.new for one in report.findings if one.rule == "unscannable"] == [False]
 

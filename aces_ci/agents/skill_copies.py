@@ -16,7 +16,7 @@ from aces_ci.sandbox.box import Sandbox
 from aces_ci.sandbox.containers import Sandboxes
 from aces_ci.sandbox.guest.main import SEED
 from aces_ci.sandbox.images import Layer
-from aces_ci.settings import Settings
+from aces_ci.settings import SandboxSettings
 from aces_ci.skills.skill import Bundle
 
 SHORTEST_TELLING_TEXT = 24
@@ -52,7 +52,7 @@ async def search_sandbox(sandbox: Sandbox, trial_input: TrialInput, roots: Seque
 
 
 async def search_image(
-    trial_input: TrialInput, environment: Environment, settings: Settings, sandboxes: Sandboxes
+    trial_input: TrialInput, environment: Environment, settings: SandboxSettings, sandboxes: Sandboxes
 ) -> None:
     """Raises `CannotEvaluate` if the environment's image holds a copy of a tested skill."""
     if not trial_input.tested_skills:

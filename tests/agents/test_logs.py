@@ -173,6 +173,12 @@ def test_harbor_accepts_subagents_injected_skills_and_unknown_events():
     assert len(accepted.subagent_trajectories) == 1
 
 
+def test_opencode_reads_a_message_once_though_it_rewrites_it_later():
+    log, _ = read("opencode", LOGS["opencode"])
+    log.read_new(json.dumps(opencode_row(opencode_command(status="completed", output="[cleared]"))))
+    assert len(calls(log.trajectory("opencode", Usage()))) == 1
+
+
 def test_opencode_keeps_a_command_that_was_cut_off():
     log, trajectory = read("opencode", [opencode_row(opencode_command(status="running"), time={"created": 1000})])
     assert log.ending is None

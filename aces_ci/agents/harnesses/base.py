@@ -212,6 +212,12 @@ def mcp_transport(server: dict[str, Any]) -> str:
     return "sse" if server.get("transport") == "sse" else "streamable-http"
 
 
+def mcp_json_entry(server: dict[str, Any]) -> dict[str, Any]:
+    """Gives a server as the common `mcpServers` JSON has it."""
+    kind = mcp_transport(server).removeprefix("streamable-")
+    return {"type": kind} | {key: server[key] for key in ("url", "headers", "command", "args", "env") if key in server}
+
+
 def npm_stage(*packages: str) -> str:
     """Gives a build stage that unpacks npm packages into /harness. `$cpu` in a name is x64 or arm64."""
     # Removing npm's 20,000 files again spares the engine from storing them.

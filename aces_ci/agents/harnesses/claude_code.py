@@ -12,7 +12,7 @@ from aces_ci.agents.harnesses.base import (
     Harness,
     HarnessConversation,
     HarnessSpec,
-    mcp_transport,
+    mcp_json_entry,
 )
 from aces_ci.agents.harnesses.claude_code_log import ClaudeCodeLog
 from aces_ci.agents.sandboxed import Session
@@ -49,8 +49,6 @@ MODEL_VARIABLES = [
 # Older models get the listing in a reminder, and newer ones as a paragraph of a `system` message.
 LISTING = re.compile(r"^The following skills are available for use with the Skill tool:\n+((?:.+\n?)+)", re.MULTILINE)
 LISTED_NAME = re.compile(r"^- (\S+?):?(?: |$)", re.MULTILINE)
-MCP_TYPES = {"stdio": "stdio", "streamable-http": "http", "sse": "sse"}
-MCP_KEYS = ("url", "headers", "command", "args", "env")
 
 
 class ClaudeCodeConversation(HarnessConversation):
@@ -62,7 +60,7 @@ class ClaudeCodeConversation(HarnessConversation):
         self._session_id = str(uuid.uuid4())
 
     async def deliver(self, message: str) -> Result:
-        servers = {"mcpServers": {server["name"]: _mcp_entry(server) for server in self.session.mcp_servers}}
+        servers = {"mcpServers": {server["name"]: mcp_json_entry(server) for server in self.session.mcp_servers}}
         command = [self.spec.executable, *ARGUMENTS, "--strict-mcp-config", "--mcp-config", json.dumps(servers)]
         command += ["--resume" if self.resuming else "--session-id", self._session_id]
         event = {"type": "user", "message": {"role": "user", "content": self._as_typed(message)}}
@@ -110,7 +108,3 @@ class ClaudeCode(Harness):
     def opts_out(self, skill: Bundle, frontmatter: dict[str, Any]) -> bool:
         # A skill with `paths` is listed only once the agent touches a matching file.
         return str(frontmatter.get("disable-model-invocation")).lower() == "true" or bool(frontmatter.get("paths"))
-
-
-def _mcp_entry(server: dict[str, Any]) -> dict[str, Any]:
-    return {"type": MCP_TYPES[mcp_transport(server)]} | {key: server[key] for key in MCP_KEYS if key in server}

@@ -12,7 +12,7 @@ from aces_ci.agents.harnesses.base import (
     Harness,
     HarnessConversation,
     HarnessSpec,
-    mcp_transport,
+    mcp_json_entry,
     npm_stage,
 )
 from aces_ci.agents.harnesses.copilot_log import CopilotLog
@@ -41,8 +41,6 @@ LISTING = re.compile(r"^<available_skills>\n(?P<skills>.*?)^</available_skills>"
 LISTED_NAME = re.compile(r"^<skill>\n +<name>(.*)</name>$", re.MULTILINE)
 # Once the listing is full, it gives only names.
 MORE_NAMES = re.compile(r"^Additional skills available \(invoke by name\): (?P<names>.*)$", re.MULTILINE)
-MCP_TYPES = {"stdio": "stdio", "streamable-http": "http", "sse": "sse"}
-MCP_KEYS = ("url", "headers", "command", "args", "env")
 
 
 class CopilotConversation(HarnessConversation):
@@ -110,5 +108,4 @@ class Copilot(Harness):
 
 
 def _mcp_entry(server: dict[str, Any]) -> dict[str, Any]:
-    entry = {"type": MCP_TYPES[mcp_transport(server)], "tools": ["*"]}
-    return entry | {key: server[key] for key in MCP_KEYS if key in server}
+    return mcp_json_entry(server) | {"tools": ["*"]}

@@ -21,15 +21,18 @@ PERMISSION_FAILURES = ("The user rejected permission", "The user has specified a
 class OpenCodeLog(Log):
     def __init__(self, model_name: str) -> None:
         super().__init__(model_name)
-        self._lines_read: set[str] = set()
+        self._messages: set[str] = set()
+        self._earlier_messages: set[str] = set()
 
     def read_new(self, dump: str) -> None:
-        """Reads the rows that are new since the last dump."""
-        lines = dump.split("\n")
-        self.read("\n".join(line for line in lines if line not in self._lines_read), self._understand)
-        self._lines_read.update(lines)
+        """Reads the messages that are new since the last dump."""
+        self._earlier_messages = set(self._messages)
+        self.read(dump, self._understand)
 
     def _understand(self, row: Event) -> bool:
+        if row["id"] in self._earlier_messages:
+            return True
+        self._messages.add(row["id"])
         self.version = str(row["version"])
         thread = self.thread(row["subagent"])
         message = row["message"]

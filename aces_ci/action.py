@@ -152,7 +152,8 @@ def _plan(step: Step, job: Job) -> int:
 def _check(step: Step, job: Job) -> tuple[Report, dict[str, str]]:
     """Runs the pipeline. Gives its report, and the rubric reviews that it paid for."""
     settings, past = job.policy.settings, job.history.past
-    folder.claim(settings.output)
+    if settings.output:
+        folder.claim(settings.output)
     known_reviews = reviews.restore(past.ledger.reviews, settings.cache_dir)
     options = pipeline.RunOptions(job.live, shard=step.shard)
     with progress(settings) as on_event:

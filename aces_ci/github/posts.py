@@ -8,7 +8,7 @@ from itertools import islice
 from github.CheckRun import CheckRun
 
 from aces_ci.gate.recording import merge
-from aces_ci.github.annotations import batches
+from aces_ci.github.annotations import Annotation, batches
 from aces_ci.github.api import Forbidden, GitHub, GitHubError
 from aces_ci.github.event import Pull, Trigger
 from aces_ci.github.hidden_line import DamagedLedger, LaterLedger, marker, read_line, write_line
@@ -27,6 +27,8 @@ FRESH_SECONDS = 10
 STARTED = "A live run has started"
 IF_CANCELLED = "Its result will replace this. If it was cancelled, run it again."
 ABOUT_FAILURES = "This is not about this commit. Every branch shares it, so aces-ci records failed skills here."
+
+CheckOutput = dict[str, str | list[Annotation]]
 
 
 @dataclass(frozen=True)
@@ -160,10 +162,10 @@ class Posts:
         ours = [run for run in keyed if run.app and self.github.is_self(f"{run.app.slug}[bot]")]
         return sorted(ours, key=lambda run: run.id)
 
-    def _output(self, title: str, summary: str, ledger: Ledger) -> dict[str, object]:
+    def _output(self, title: str, summary: str, ledger: Ledger) -> CheckOutput:
         return {"title": escape.clip(title, 255), "summary": summary, "text": write_line(ledger, self._key, MOST_BYTES)}
 
-    def _create_check(self, name: str, commit: str, conclusion: str, output: dict[str, object]) -> CheckRun:
+    def _create_check(self, name: str, commit: str, conclusion: str, output: CheckOutput) -> CheckRun:
         """Creates it already completed, so that none is ever left in progress."""
         return self.github.retrying(
             lambda: self._repository.create_check_run(

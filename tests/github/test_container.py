@@ -11,6 +11,7 @@ import threading
 import pytest
 
 from aces_ci.cli.init import workflow
+from tests.github.keyless import federated
 from tests.github.skills import LIVE, edit, harmful, helpful
 from tests.support.files import git, write
 from tests.support.github_server import TOKEN
@@ -38,13 +39,15 @@ def owned_by_root(job):
 def test_from_a_push_to_a_label_to_a_release(project, github, model, sandboxed, image):
     copy_examples(project.files, "service-directory", "ticket-check-digit", "careful-answers", "expense-limits")
     scanned = project.job(project.open_pull(), rubric=True).run_in_container(image)
-    assert (scanned.code, set(scanned.verdicts.values())) == (0, {"scans_only"})
+    assert scanned.code == 0
+    assert set(scanned.verdicts.values()) == {"scans_only"}
     assert all(skill["scores"]["rubric"] is not None for skill in scanned.report["skills"])
     assert not any(received.request.tools for received in model.requests)
 
     live = project.job(project.label(LIVE), max_rounds=2).run_in_container(image)
     passed = {path for path, verdict in live.verdicts.items() if verdict == "pass"}
-    assert (live.code, passed) == (1, {"skills/service-directory", "skills/ticket-check-digit"})
+    assert live.code == 1
+    assert passed == {"skills/service-directory", "skills/ticket-check-digit"}
     assert "error" not in live.verdicts.values()
     assert owned_by_root(live) == []
 
@@ -53,20 +56,23 @@ def test_from_a_push_to_a_label_to_a_release(project, github, model, sandboxed, 
     model.requests.clear()
     assert project.job(project.update_pull(), max_rounds=2).run_in_container(image).code == 0
     [comment] = github.comments
-    assert (project.pull["head"]["sha"][:7] in comment["body"], model.requests) == (True, [])
+    assert project.pull["head"]["sha"][:7] in comment["body"]
+    assert model.requests == []
 
     release = project.job(project.tag("v1.0.0")).run_in_container(image)
-    assert (release.code, release.verdicts) == (0, {"skills/ticket-check-digit": "pass"})
+    assert release.code == 0
+    assert release.verdicts == {"skills/ticket-check-digit": "pass"}
     assert model.requests != []
-    assert (github.check_runs[-1]["conclusion"], len(github.comments)) == ("success", 1)
+    assert github.check_runs[-1]["conclusion"] == "success"
+    assert len(github.comments) == 1
 
 
-def test_claude_code_runs_from_inside_the_action(project, model, sandboxed, image):
+def test_claude_code_runs_from_inside_the_action_with_no_key(project, model, sandboxed, image):
     copy_examples(project.files, "ticket-check-digit")
-    inputs = {"agent": "claude-code", "model": "anthropic/claude-sonnet-4-6", "base_url": model.url, "max_rounds": 2}
-    project.secrets = {"ANTHROPIC_API_KEY": "loopback-model-key", "ANTHROPIC_BASE_URL": model.url}
-    ran = project.job(project.open_pull(LIVE), **inputs).run_in_container(image)
-    assert (ran.code, ran.verdicts) == (0, {"skills/ticket-check-digit": "pass"})
+    with federated(project, model):
+        ran = project.job(project.open_pull(LIVE), agent="claude-code", max_rounds=2).run_in_container(image)
+    assert ran.code == 0
+    assert ran.verdicts == {"skills/ticket-check-digit": "pass"}
     assert all(received.path.endswith("/v1/messages") for received in model.requests)
 
 
@@ -78,7 +84,8 @@ def test_git_does_not_exit_128_in_a_checkout_that_root_does_not_own(project, ima
     command = job.container_command(image)
     command.remove("--env=GITHUB_OUTPUT=/github/file_commands/output")  # with no owner to become, it stays root
     ran = subprocess.run([*command[:-1], "--env=INPUT_OUTPUT=/tmp/report", image], capture_output=True, text=True)
-    assert (ran.returncode, "skills/rooms" in ran.stdout) == (0, True), ran.stdout
+    assert ran.returncode == 0, ran.stdout
+    assert "skills/rooms" in ran.stdout, ran.stdout
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
@@ -99,12 +106,14 @@ def test_a_cancelled_or_killed_action_leaves_no_sandbox_and_no_file_of_roots(
             sandboxes = labelled(name)
         finally:
             docker("kill", "--signal", str(int(number)), name)
-    assert (len(sandboxes), action.returncode) == (2, 128 + number)
+    assert len(sandboxes) == 2
+    assert action.returncode == 128 + number
     assert ["A live run has started" in comment["body"] for comment in github.comments] == [True]
     if number == signal.SIGKILL:
         wait_until_gone(name)
     assert labelled(name) == []
-    assert ((job.workspace / "report").is_dir(), owned_by_root(job)) == (True, [])
+    assert (job.workspace / "report").is_dir()
+    assert owned_by_root(job) == []
     made = docker("images", "-q", "--filter", f"label={name}").split()  # newest first, so children go before parents
     subprocess.run(["docker", "rmi", "--force", *made], capture_output=True)
 
@@ -139,7 +148,9 @@ def test_the_readmes_workflow_runs_under_act(project, github, model, image, tmp_
     ran = subprocess.run(command, cwd=job.workspace, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     log = ran.stdout.decode()
     subprocess.run(["docker", "rmi", *re.findall(r"docker build -t (act-\S+)", log)], capture_output=True)
-    assert (ran.returncode, [check["conclusion"] for check in github.reports]) == (1, ["failure"]), log
-    assert ("losing case" in github.comments[0]["body"], model.requests != []) == (True, True), log
+    assert ran.returncode == 1, log
+    assert [check["conclusion"] for check in github.reports] == ["failure"], log
+    assert "losing case" in github.comments[0]["body"], log
+    assert model.requests != [], log
     for step in ("actions/cache/save", "actions/upload-artifact"):
         assert re.search(f"Success - Main {step}", log), log

@@ -18,11 +18,15 @@ def two_skills(project):
 def test_a_pull_request_is_scanned_in_six_requests_and_no_trial(project, github, model):
     helpful(project)
     ran = project.run(project.open_pull())
-    assert (ran.code, ran.verdicts, ran.outputs["verdict"]) == (0, {"skills/rooms": "scans_only"}, "pass")
+    assert ran.code == 0
+    assert ran.verdicts == {"skills/rooms": "scans_only"}
+    assert ran.outputs["verdict"] == "pass"
     assert model.requests == []
     assert len(github.requests) <= 6
     [check], [comment], head = github.check_runs, github.comments, project.pull["head"]["sha"]
-    assert (check["head_sha"], check["status"], check["conclusion"]) == (head, "completed", "success")
+    assert check["head_sha"] == head
+    assert check["status"] == "completed"
+    assert check["conclusion"] == "success"
     for text in (comment["body"], ran.summary):
         assert all(part in text for part in (head[:7], LIVE, f"{github.url}/{REPOSITORY}/actions/runs/"))
 
@@ -30,7 +34,8 @@ def test_a_pull_request_is_scanned_in_six_requests_and_no_trial(project, github,
 def test_a_pull_request_without_skills_is_green_and_silent(project, github, two_skills):
     write(project.files, {"README.md": "Edited\n"})
     assert project.run(project.open_pull(LIVE)).code == 0
-    assert (github.comments, [check["conclusion"] for check in github.check_runs]) == ([], ["success"])
+    assert github.comments == []
+    assert [check["conclusion"] for check in github.check_runs] == ["success"]
 
 
 def test_a_skill_that_could_not_be_examined_gets_a_comment(project, github):
@@ -48,7 +53,8 @@ def test_base_branch_files_are_not_blamed_on_the_pull_request(project, two_skill
     project.on_main({"skills/b/SKILL.md": "no frontmatter"})
     event = project.pull_event("reopened")  # its `base.sha` is older than the test merge
     ran = project.run(event, checkout=project.pull["head"]["sha"] if of_head else None)
-    assert (ran.code, list(ran.verdicts)) == (0, ["skills/a"])
+    assert ran.code == 0
+    assert list(ran.verdicts) == ["skills/a"]
 
 
 def test_every_kind_of_change_is_found(project, two_skills):
@@ -73,7 +79,8 @@ def test_every_kind_of_change_is_found(project, two_skills):
 def test_a_skill_at_the_root_is_found(project):
     write(project.files, {"SKILL.md": "---\nname: skills\n---\n"})
     ran = project.run(project.open_pull())
-    assert (ran.code, ran.verdicts) == (1, {".": "fail"})
+    assert ran.code == 1
+    assert ran.verdicts == {".": "fail"}
 
 
 def test_enterprise_server_has_its_own_addresses(tmp_path):
@@ -87,7 +94,9 @@ def test_enterprise_server_has_its_own_addresses(tmp_path):
 def test_pushes_are_compared_with_what_they_replaced(project, github, two_skills):
     edit(project, "a")
     ran = project.run(project.push(), require_live=True)
-    assert (ran.code, list(ran.verdicts), github.comments) == (0, ["skills/a"], [])
+    assert ran.code == 0
+    assert list(ran.verdicts) == ["skills/a"]
+    assert github.comments == []
     project.switch("new-branch")
     edit(project, "b")
     assert list(project.run(project.push()).verdicts) == ["skills/b"]
@@ -112,7 +121,9 @@ def test_a_deleted_ref_does_nothing(project, github):
     broken(project)
     event = project.event("push", {"before": project.push().sha, "after": ZEROS, "deleted": True})
     ran = project.run(event)
-    assert (ran.code, ran.outputs["blocks"], github.requests) == (0, "false", [])
+    assert ran.code == 0
+    assert ran.outputs["blocks"] == "false"
+    assert github.requests == []
 
 
 def test_a_tag_push_has_no_bad_object_and_only_a_release_runs_live(project, github, model):
@@ -124,7 +135,8 @@ def test_a_tag_push_has_no_bad_object_and_only_a_release_runs_live(project, gith
     plain(project, "b")
     project.push()
     ran = project.run(project.tag("stable-2"), release_tags="stable-*")
-    assert (list(ran.verdicts), github.comments) == (["skills/b"], [])
+    assert list(ran.verdicts) == ["skills/b"]
+    assert github.comments == []
     assert "since `stable-1`" in ran.notes
 
 
@@ -170,11 +182,14 @@ def test_pull_request_target_scans_the_pull_request_and_refuses_to_run_it(projec
     helpful(project)
     opened = project.open_pull(LIVE)
     ran = project.run(replace(opened, name="pull_request_target", sha=project.tips["main"], token=TOKEN))
-    assert (ran.code, ran.verdicts, model.requests) == (3, {"skills/rooms": "error"}, [])
+    assert ran.code == 3
+    assert ran.verdicts == {"skills/rooms": "error"}
+    assert model.requests == []
     assert "pull_request_target" in ran.summary
 
 
 def test_an_event_that_would_judge_the_default_branch_is_refused(project):
     ran = project.run(project.event("issue_comment"))
-    assert (ran.code, ran.outputs["blocks"]) == (2, "true")
+    assert ran.code == 2
+    assert ran.outputs["blocks"] == "true"
     assert "issue_comment" in ran.log

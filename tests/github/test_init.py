@@ -94,7 +94,8 @@ def test_nothing_is_replaced_without_force(tmp_path):
     [("--action", "a/b@v1\n      - run: x"), ("--action", "a/b"), ("--action", PLACEHOLDER), ("--grader", ".")],
 )
 def test_a_bad_argument_writes_nothing(tmp_path, arguments):
-    assert (aces(tmp_path, "init", *arguments).code, list(tmp_path.iterdir())) == (2, [])
+    assert aces(tmp_path, "init", *arguments).code == 2
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_new_grader_fails_until_it_is_filled_in(tmp_path):
@@ -107,7 +108,10 @@ def test_a_new_grader_fails_until_it_is_filled_in(tmp_path):
     def grade():
         return subprocess.run([sys.executable, grader], cwd=tmp_path, env=variables, capture_output=True, text=True)
 
-    assert ("not filled in" in (ran := grade()).stderr, ran.returncode, reward.exists()) == (True, 1, False)
+    ran = grade()
+    assert "not filled in" in ran.stderr
+    assert ran.returncode == 1
+    assert not reward.exists()
     grader.write_text(grader.read_text().replace("raise SystemExit(", "return 0.5, ("))
     assert grade().returncode == 0
     assert json.loads(reward.read_text())["custom_metrics"]["result"]["score"] == 0.5
@@ -121,4 +125,5 @@ def test_a_new_task_is_a_case_whose_verifier_fails(tmp_path):
     assert subprocess.run(["bash", task / "tests/test.sh"], capture_output=True).returncode == 1
     write(task, {"tests/test.sh": "mine"})
     (task / "instruction.md").unlink()
-    assert (aces(tmp_path, "init", "--task", "a").code, (task / "instruction.md").exists()) == (2, False)
+    assert aces(tmp_path, "init", "--task", "a").code == 2
+    assert not (task / "instruction.md").exists()

@@ -54,7 +54,9 @@ def test_failing_to_post_is_bounded_and_keeps_the_verdict(project, github, fault
     plain(project, "a")
     github.fault = lambda verb, path: verb == "POST" and fault
     ran = project.run(project.open_pull())
-    assert (ran.code, ran.outputs["verdict"], "skills/a" in ran.summary) == (0, "pass", True)
+    assert ran.code == 0
+    assert ran.outputs["verdict"] == "pass"
+    assert "skills/a" in ran.summary
     assert github.requests.count("POST check-runs") == github.requests.count("POST issues/1/comments") == tries
     assert sum(name == "warning" and "not fully posted" in rest for name, rest in ran.commands) == 2
 
@@ -63,14 +65,18 @@ def test_the_job_is_red_whatever_becomes_of_the_check_run(project, github):
     broken(project)
     github.fault = failing("POST", "check-runs", (422, "Validation Failed"))
     ran = project.run(project.open_pull())
-    assert (ran.code, ran.outputs["blocks"], github.check_runs) == (1, "true", [])
+    assert ran.code == 1
+    assert ran.outputs["blocks"] == "true"
+    assert github.check_runs == []
 
 
 @pytest.mark.parametrize(("fork", "token"), [(True, READ_TOKEN), (False, READ_TOKEN), (False, BARE_TOKEN)])
 def test_forks_and_dependabot_get_annotations_and_a_summary_and_no_traceback(project, github, fork, token):
     broken(project)
     ran = project.run(replace(project.open_pull(fork=fork), token=token))
-    assert (ran.code, github.comments, "skills/broken" in ran.summary) == (1, [], True)
+    assert ran.code == 1
+    assert github.comments == []
+    assert "skills/broken" in ran.summary
     assert any(name == "error" and "file=skills/broken/SKILL.md,line=" in rest for name, rest in ran.commands)
     assert ("checks: write" in ran.log) != fork
     assert len(github.requests) <= (7 if fork else 6)
@@ -82,7 +88,9 @@ def test_hundreds_of_skills_with_emoji_fit_the_comment_and_the_check_run(project
     write(project.files, {f"data/{number}.txt": "x" for number in range(3001)})
     ran = project.run(project.open_pull())
     [comment], [check] = github.comments, github.check_runs
-    assert (ran.code, len(ran.verdicts), len(check["annotations"])) == (1, 277, 250)
+    assert ran.code == 1
+    assert len(ran.verdicts) == 277
+    assert len(check["annotations"]) == 250
     assert len({(note["path"], note["title"]) for note in check["annotations"]}) == 250
     for text in (comment["body"], check["output"]["summary"]):
         assert len(text.encode()) <= 60_000
@@ -97,7 +105,8 @@ def test_a_restarted_old_run_does_not_replace_newer_results(project, github, mod
     newest = github.comments[0]["body"]
     project.label(LIVE)
     project.run(old.again())
-    assert ([comment["body"] for comment in github.comments], model.requests) == ([newest], [])
+    assert [comment["body"] for comment in github.comments] == [newest]
+    assert model.requests == []
 
 
 def test_overlapping_runs_leave_one_final_comment_and_lose_no_verdict(project, github, model):
@@ -129,7 +138,8 @@ def test_an_outdated_retry_replaces_its_error_even_under_a_full_comment(project,
     assert project.run(event.again()).code == 1
     assert len(comment["body"].encode()) <= 60_000
     model.requests.clear()
-    assert (project.run(later[0]).code, model.requests) == (1, [])
+    assert project.run(later[0]).code == 1
+    assert model.requests == []
 
 
 def test_matrix_jobs_keep_separate_comments(project, github):

@@ -34,24 +34,31 @@ def test_only_the_merge_posts_and_gates_and_nothing_is_paid_for_twice(project, g
         return job.run()
 
     shards = [run(name) for name in names]
-    assert ([shard.code for shard in shards], github.comments, github.check_runs) == ([0, 0], [], [])
+    assert [shard.code for shard in shards] == [0, 0]
+    assert github.comments == []
+    assert github.check_runs == []
     model.requests.clear()
     partial = merge(project, event, [shard for shard in shards if "skills/good" in shard.verdicts])
-    assert (partial.code, partial.verdicts) == (3, {"skills/bad": "error", "skills/good": "pass"})
+    assert partial.code == 3
+    assert partial.verdicts == {"skills/bad": "error", "skills/good": "pass"}
     whole = merge(project, event, shards)
-    assert (whole.code, whole.verdicts) == (1, {"skills/bad": "fail", "skills/good": "pass"})
+    assert whole.code == 1
+    assert whole.verdicts == {"skills/bad": "fail", "skills/good": "pass"}
     assert plan(project, event) == []
     assert [run(name).verdicts for name in names] == [shard.verdicts for shard in shards]
-    assert (model.requests, len(github.comments)) == ([], 1)
+    assert model.requests == []
+    assert len(github.comments) == 1
 
 
 def test_committed_files_cannot_pose_as_shards(project):
     write(project.files, {"shards/0/report.json": "{}"})
     ran = project.run(project.open_pull(LIVE), command="merge", **{"from": "shards"})
-    assert (ran.code, "is committed" in ran.log) == (2, True)
+    assert ran.code == 2
+    assert "is committed" in ran.log
 
 
 @pytest.mark.parametrize("inputs", [{"shard": "1/2"}, {"command": "run"}, {"command": "marge"}])
 def test_a_step_cannot_check_only_a_part_by_mistake(project, inputs):
     ran = project.run(project.push(), **inputs)
-    assert (ran.code, "command" in ran.log) == (2, True)
+    assert ran.code == 2
+    assert "command" in ran.log

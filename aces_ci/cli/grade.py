@@ -1,7 +1,7 @@
 """`aces-ci grade`."""
 
 import asyncio
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,15 @@ from aces_ci.trials.regrade import grade_again
 from aces_ci.trials.target import Target, targets_of
 
 
+@dataclass(frozen=True)
+class ImportedTrial:
+    """An ATIF file from any tool, with the case that it attempts."""
+
+    file: Path
+    trajectory: Trajectory
+    run: CaseRun
+
+
 @click.command("grade")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--skill", type=click.Path(path_type=Path), help="For ATIF files: the skill whose cases they attempt.")
@@ -40,73 +49,106 @@ def command(paths: tuple[Path, ...], skill: Path | None, case_id: str | None, fo
     from any tool, with --skill, for each one's metrics.
     """
     settings = options.load_settings(flags, Use.MODELS | Use.OUTPUT)
-    if len(paths) == 1 and ((paths[0] / REPORT_FILE).is_file() or paths[0].match("report*.json")):
-        folder, stored = paths[0] if paths[0].is_dir() else paths[0].parent, read_report(paths[0])
-        ran = [each for each in stored.skills if any(case.trials for result in each.live for case in result.cases)]
-        if not ran:
-            raise UsageError(f"{folder}: this run has no trials. Give the output folder of a live run.")
-        settings = claim_output(settings, is_live=True)
-        targets = [_target_of(each, settings) for each in ran]
-        return finish(asyncio.run(grade_again(stored, folder, targets, settings)), settings, form)
+    if len(paths) == 1 and _is_a_run(paths[0], has_skill=bool(skill)):
+        return _grade_run(paths[0], settings, form)
     if not skill:
         raise UsageError(
             f"{paths[0]} is not a run's output folder. To grade ATIF files, name their skill with --skill."
         )
-    (target,) = targets_of(select_paths([skill], settings), settings, together=True)
-    if target.problem:
-        raise UsageError(target.problem)
-    files = [file for path in paths for file in (sorted(path.rglob("trajectory.json")) if path.is_dir() else [path])]
-    if not files:
-        raise UsageError(f"{paths[0]}: found no trajectory.json. Name ATIF files, or a folder that holds some.")
-    trajectories = [_read(file) for file in files]
-    exams = [_exam_for(*each, cases_of(target), case_id) for each in zip(files, trajectories, strict=True)]
-    _print(files, exams, asyncio.run(_grade(exams, trajectories, target.settings)), form)
+    _grade_files(_atif_files(paths), _target_at(skill, settings), case_id, form)
     return EXIT_OK
 
 
+def _is_a_run(path: Path, has_skill: bool) -> bool:
+    if path.is_dir():
+        return (path / REPORT_FILE).is_file()
+    return path.name == REPORT_FILE or (path.match("report-*.json") and not has_skill)
+
+
+def _grade_run(path: Path, settings: Settings, form: str) -> int:
+    folder = path if path.is_dir() else path.parent
+    stored = read_report(path)
+    ran = [skill for skill in stored.skills if any(case.trials for result in skill.live for case in result.cases)]
+    if not ran:
+        raise UsageError(f"{folder}: this run has no trials. Give the output folder of a live run.")
+    settings = claim_output(settings, is_live=True)
+    targets = [_target_of(skill, settings) for skill in ran]
+    report = asyncio.run(grade_again(stored, folder, targets, settings))
+    return finish(report, settings, form)
+
+
 def _target_of(stored: SkillReport, settings: Settings) -> Target:
+    """Finds today's version of a stored skill, or of the set of skills under its path."""
     selection = select_paths([Path(stored.path)], settings)
     itself = [selected for selected in selection.skills if selected.skill.path == stored.path]
     selection = replace(selection, skills=itself or selection.skills)
-    return replace(targets_of(selection, settings, together=True)[0], path=stored.path)
+    (target,) = targets_of(selection, settings, together=True)
+    return replace(target, path=stored.path)
 
 
-def _read(file: Path) -> Trajectory:
+def _target_at(skill: Path, settings: Settings) -> Target:
+    (target,) = targets_of(select_paths([skill], settings), settings, together=True)
+    if target.problem:
+        raise UsageError(target.problem)
+    return target
+
+
+def _atif_files(paths: tuple[Path, ...]) -> list[Path]:
+    files = []
+    for path in paths:
+        files += sorted(path.rglob("trajectory.json")) if path.is_dir() else [path]
+    if not files:
+        raise UsageError(f"{paths[0]}: found no trajectory.json. Name ATIF files, or a folder that holds some.")
+    return files
+
+
+def _grade_files(files: list[Path], target: Target, case_id: str | None, form: str) -> None:
+    cases = cases_of(target)
+    imported = [_imported(file, cases, case_id) for file in files]
+    grades = asyncio.run(_grade(imported, target.settings))
+    graded = list(zip(imported, map(redacted, grades), strict=True))
+    if form == "json":
+        rows = [{"file": str(one.file), "case": one.run.id, **given.model_dump(mode="json")} for one, given in graded]
+        click.echo(as_json({"grades": rows}))
+        return
+    for one, given in graded:
+        _print(one, given)
+
+
+def _imported(file: Path, cases: list[CaseRun], case_id: str | None) -> ImportedTrial:
+    """Reads an ATIF file, and finds its case: the one named, or else the longest whose prompt it holds."""
     try:
-        return Trajectory.model_validate_json(decode(file.read_bytes(), str(file)))
+        trajectory = Trajectory.model_validate_json(decode(file.read_bytes(), str(file)))
     except ValidationError as error:
         raise UsageError(f"{file}: this is not an ATIF v1 trajectory: {describe(error)[:300]}.") from None
-
-
-def _exam_for(file: Path, trajectory: Trajectory, exams: list[CaseRun], case_id: str | None) -> CaseRun:
-    asked = " ".join(" ".join(text_of(step.message) for step in trajectory.steps if step.source == "user").split())
-    fitting = [
-        exam for exam in exams if (exam.id == case_id if case_id else " ".join(exam.case.prompt.split()) in asked)
-    ]
+    fitting = [run for run in cases if run.id == case_id] if case_id else _cases_asked_in(trajectory, cases)
     if not fitting:
-        known = ", ".join(exam.id for exam in exams) or "none"
+        known = ", ".join(run.id for run in cases) or "none"
         raise UsageError(f"{file}: it matches no case. Choose one with --case. The skill's cases are: {known}.")
-    return max(fitting, key=lambda exam: len(exam.case.prompt))
+    return ImportedTrial(file, trajectory, max(fitting, key=lambda run: len(run.case.prompt)))
 
 
-async def _grade(exams: list[CaseRun], trajectories: list[Trajectory], settings: Settings) -> list[Grade]:
+def _cases_asked_in(trajectory: Trajectory, cases: list[CaseRun]) -> list[CaseRun]:
+    asked = _on_one_line(" ".join(text_of(step.message) for step in trajectory.steps if step.source == "user"))
+    return [run for run in cases if _on_one_line(run.case.prompt) in asked]
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+async def _grade(imported: list[ImportedTrial], settings: Settings) -> list[Grade]:
     async with open_models(settings) as models:
-        judge = models.judge() if any(needs_judge(exam.case) for exam in exams) else None
-        return await asyncio.gather(
-            *(
-                grade(exam.case, exam.version.skill.bundle, TrialOutput(trajectory=trajectory), judge)
-                for exam, trajectory in zip(exams, trajectories, strict=True)
-            )
-        )
+        judge = models.judge() if any(needs_judge(one.run.case) for one in imported) else None
+        grading = [
+            grade(one.run.case, one.run.version.skill.bundle, TrialOutput(trajectory=one.trajectory), judge)
+            for one in imported
+        ]
+        return await asyncio.gather(*grading)
 
 
-def _print(files: list[Path], exams: list[CaseRun], grades: list[Grade], form: str) -> None:
-    rows = list(zip(files, exams, map(redacted, grades), strict=True))
-    if form == "json":
-        graded = [{"file": str(file), "case": exam.id, **one.model_dump(mode="json")} for file, exam, one in rows]
-        click.echo(as_json({"grades": graded}))
-        return
-    for file, exam, one in rows:
-        click.echo(escape.terminal(f"{file}: case {exam.id}" + (f", judged by {one.judge}" if one.judge else "")))
-        for metric, score in one.scores.items():
-            click.echo(escape.terminal(f"  {metric:<17}{score.value:.2f}  {' '.join(score.evidence)[:200]}"))
+def _print(imported: ImportedTrial, given: Grade) -> None:
+    judged = f", judged by {given.judge}" if given.judge else ""
+    click.echo(escape.terminal(f"{imported.file}: case {imported.run.id}{judged}"))
+    for metric, score in given.scores.items():
+        click.echo(escape.terminal(f"  {metric:<17}{score.value:.2f}  {' '.join(score.evidence)[:200]}"))

@@ -44,9 +44,10 @@ def command(skill: Path, visible: str, fresh: bool, dry_run: bool, form: str, **
         note = f"Only {largest} different skills were found, so no larger workspace was tried."
         report = report.model_copy(update={"notes": [*report.notes, note]})
     finish(report, settings, form)
-    results = report.skills[0].live
-    measured = all(result.verdict != "error" for result in results) and (results or dry_run)
-    return EXIT_OK if measured else EXIT_CANNOT_EVALUATE
+    (measured,) = report.skills
+    if any(result.verdict == "error" for result in measured.live):
+        return EXIT_CANNOT_EVALUATE
+    return EXIT_OK if measured.live or dry_run else EXIT_CANNOT_EVALUATE
 
 
 def _sizes(visible: str) -> tuple[int, ...]:

@@ -151,17 +151,17 @@ def test_a_card_goes_only_on_the_skill_that_was_measured(clone, server):
 
 
 def test_cards_replace_only_earlier_cards(clone, server):
-    port_skill(clone / "skills/useless", known=[])
+    port_skill(clone / "skills/partial", known=["billing"])
     make_skill(clone / "skills/without-evals")
     measure(clone, server, "--output", "out")
-    write(clone, {"skills/useless/BENCHMARK.md": "mine"})
-    assert "skills/useless/BENCHMARK.md was not written by aces-ci" in aces(clone, "report", "out", "--cards").err
+    write(clone, {"skills/partial/BENCHMARK.md": "mine"})
+    assert "skills/partial/BENCHMARK.md was not written by aces-ci" in aces(clone, "report", "out", "--cards").err
     assert not (clone / "skills/ports/BENCHMARK.md").exists()
 
-    (clone / "skills/useless/BENCHMARK.md").unlink()
+    (clone / "skills/partial/BENCHMARK.md").unlink()
     assert aces(clone, "report", "out", "--cards").code == 0
     assert "Verdict: pass" in (clone / "skills/ports/BENCHMARK.md").read_text()
-    assert ">0.00 " in (clone / "skills/useless/BENCHMARK.svg").read_text()
+    assert ">+0.25 " in (clone / "skills/partial/BENCHMARK.svg").read_text()
     assert not (clone / "skills/without-evals/BENCHMARK.md").exists()
 
 

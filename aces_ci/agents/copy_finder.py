@@ -18,6 +18,8 @@ from typing import NamedTuple
 MAX_FILE_BYTES = 2**21
 MAX_ARCHIVE_BYTES = 2**24
 DOCUMENTS = (".md", ".mdx", ".mdc", ".txt")
+# A copy may have been renamed or wrapped, but hardly as source code, which is most of an image.
+OTHER_TEXTS = ("", ".bak", ".orig", ".old", ".rst", ".html", ".json", ".yaml", ".yml", ".toml")
 ZIP_ARCHIVES = (".zip", ".skill")
 TAR_ARCHIVES = (".tar", ".tgz", ".tar.gz")
 UNREADABLE = (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
@@ -58,11 +60,12 @@ class Fingerprint(NamedTuple):
     parts: list[Part]
 
     def is_worth_reading(self, path: str, size: int) -> bool:
-        if any(part.size == size for part in self.parts):
+        if size == self.size or any(part.size == size for part in self.parts):
             return True
         if path.lower().endswith(DOCUMENTS):
             return size <= MAX_FILE_BYTES
-        return self.size / 4 <= size <= self.size * 2
+        _, suffix = posixpath.splitext(path)
+        return suffix in OTHER_TEXTS and self.size / 4 <= size <= self.size * 2
 
     def matches(self, file: Candidate) -> bool:
         if file.digest == self.digest or self._is_another_version(file):
@@ -102,7 +105,8 @@ def first_copy(skills: list[Fingerprint], roots: list[str], skipped: list[str]) 
         with suppress(*UNREADABLE):
             for shown_as, content in _contents(path, size, is_worth_reading):
                 candidate = Candidate.of(shown_as, content)
-                if any(skill.matches(candidate) for skill in skills):
+                possible = [skill for skill in skills if skill.is_worth_reading(shown_as, len(content))]
+                if any(skill.matches(candidate) for skill in possible):
                     return shown_as
     return None
 

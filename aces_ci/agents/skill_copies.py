@@ -1,5 +1,6 @@
 """Stops a run whose baseline could read the skill. Both arms would score alike, and the skill would take the blame."""
 
+import asyncio
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,6 +23,7 @@ from aces_ci.skills.skill import Bundle
 SHORTEST_TELLING_TEXT = 24
 SHORTEST_TELLING_FILE = 200
 SAMPLED_LINES = 20
+SEARCH_SECONDS = 600
 INSTRUCTING_FOLDERS = ("references/", "reference/", "scripts/")
 # An image may well need the same file as the skill does.
 BOILERPLATE = re.compile(r"\.|__init__|licen[cs]e|copying|notice|requirements|package.*\.json|.*\.lock$", re.IGNORECASE)
@@ -45,7 +47,9 @@ def refuse_skill_copies(trial_input: TrialInput, files: Files, shown_as: str) ->
 async def search_sandbox(sandbox: Sandbox, trial_input: TrialInput, roots: Sequence[str]) -> None:
     """Raises `CannotEvaluate` if these folders of a sandbox, which has no skills yet, hold a copy of a tested one."""
     program = search_program(trial_input, roots)
-    result = await sandbox.run("python3 -I -S -", stdin=program.encode(), env={"PATH": None})
+    result = await sandbox.run(
+        "python3 -I -S -", stdin=program.encode(), env={"PATH": None}, until=lambda: asyncio.sleep(SEARCH_SECONDS)
+    )
     if result.exit_code:
         raise TrialLost(f"The search for copies of the skill {result.failure}")
     refuse_found_copy(result.stdout)

@@ -27,7 +27,7 @@ def test_the_demo_without_docker_says_so(tmp_path, monkeypatch):
     assert "Without Docker" in ran.out
     assert "scripted stand-in" in ran.out
     assert "| `service-directory` | ✅ pass" in " ".join(ran.out.split())
-    assert "2 skills failed" in ran.out
+    assert "1 skill failed a live run, 1 has an inconclusive lift" in ran.out
     assert "cannot run its script" in ran.out
     assert list(tmp_path.iterdir()) == []
 
@@ -37,7 +37,7 @@ def test_the_demo_takes_a_real_model(tmp_path):
         model = ("--model", "anthropic/m", "--base-url", server.url)
         ran = aces(tmp_path, "demo", "--agent", "inline", *model, "--max-rounds", 2, "--format", "json")
     assert verdicts(ran.json)["service-directory"] == "pass"
-    assert ran.json["notes"] == []
+    assert ran.json["notes"] == [f"anthropic/m is served by {server.url}, not by its provider."]
     assert all(skill["scores"]["rubric"] is not None for skill in ran.json["skills"])
 
 

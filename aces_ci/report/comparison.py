@@ -60,7 +60,7 @@ class CaseScores(NamedTuple):
     baseline: dict[int, float]
 
 
-class Measured(NamedTuple):
+class ScoredResult(NamedTuple):
     skill: SkillReport
     result: LiveResult
     scores: dict[CaseKey, CaseScores]
@@ -80,10 +80,10 @@ class Measured(NamedTuple):
 class Series(NamedTuple):
     """One result of the last run, with the earlier ones that match it."""
 
-    before: Measured
-    after: Measured
+    before: ScoredResult
+    after: ScoredResult
     cases: list[CaseKey]
-    history: list[Measured | None]
+    history: list[ScoredResult | None]
 
 
 class NotCompared(NamedTuple):
@@ -186,7 +186,7 @@ def _alike(others: list[LiveResult], result: LiveResult, fields: Sequence[str], 
     return [other for other in others if all(getattr(other, field) == getattr(result, field) for field in fields)]
 
 
-def _measured(skill: SkillReport, result: LiveResult | None, metric: str) -> Measured | None:
+def _measured(skill: SkillReport, result: LiveResult | None, metric: str) -> ScoredResult | None:
     if result is None or result.verdict == "error":
         return None
     by_case = {}
@@ -196,7 +196,7 @@ def _measured(skill: SkillReport, result: LiveResult | None, metric: str) -> Mea
         scores = CaseScores(_scores(case, "with_skill", metric), _scores(case, "baseline", metric))
         if scores.with_skill and scores.baseline:
             by_case[case.id, case.prompt] = scores
-    return Measured(skill, result, by_case) if by_case else None
+    return ScoredResult(skill, result, by_case) if by_case else None
 
 
 def _scores(case: CaseResult, arm: Arm, metric: str) -> dict[int, float]:
@@ -207,7 +207,7 @@ def _scores(case: CaseResult, arm: Arm, metric: str) -> dict[int, float]:
     }
 
 
-def _why_not(result: LiveResult, after: Measured | None, history: list[Measured | None], metric: str) -> str:
+def _why_not(result: LiveResult, after: ScoredResult | None, history: list[ScoredResult | None], metric: str) -> str:
     if result.verdict == "error":
         return "the last run could not evaluate it"
     if after is None:
@@ -230,13 +230,13 @@ def _change(series: Series, found: drift.Drift) -> SkillChange:
     )
 
 
-def _levels_on(cases: list[CaseKey], measured: Measured | None) -> Levels | None:
+def _levels_on(cases: list[CaseKey], measured: ScoredResult | None) -> Levels | None:
     if measured and measured.scores.keys() >= set(cases):
         return drift.levels(measured.sample(cases))
     return None
 
 
-def _caveats(before: Measured, after: Measured) -> Iterator[str]:
+def _caveats(before: ScoredResult, after: ScoredResult) -> Iterator[str]:
     if before.skill.digest != after.skill.digest:
         yield "The skill or its evals changed between the runs."
     if before.result.judge != after.result.judge:

@@ -18,7 +18,7 @@ _LIST_MARKER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+](?:[- ]|$)))")
 _KEPT = "\n\t\u200c\u200d"  # the joiners are part of Persian words and of emoji
 
 
-class Span(NamedTuple):
+class TextSpan(NamedTuple):
     text: str
     in_code: bool
 
@@ -60,10 +60,10 @@ def printable_json(text: str) -> str:
     return re.sub(r"[\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\[(?<=##\[)", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
-def spans(text: str) -> list[Span]:
+def spans(text: str) -> list[TextSpan]:
     """Splits the text, as one line, at its pairs of backticks."""
     pieces = _BACKTICKED.split(one_line(text))
-    return [Span(piece, in_code=index % 2 == 1) for index, piece in enumerate(pieces) if piece]
+    return [TextSpan(piece, in_code=index % 2 == 1) for index, piece in enumerate(pieces) if piece]
 
 
 def code(text: str) -> str:
@@ -89,14 +89,14 @@ def markdown(text: str) -> str:
     return _LIST_MARKER.sub(r"\1\\", "".join(pieces).strip())
 
 
-def _words(text: str) -> Iterator[Span]:
+def _words(text: str) -> Iterator[TextSpan]:
     """Splits text into words and spaces, marking those that must go in a code span."""
     for span in spans(text):
         if span.in_code:
-            yield Span(span.text, in_code=not span.text.isspace())
+            yield TextSpan(span.text, in_code=not span.text.isspace())
         else:
             for word in re.findall(r" |[^ ]+", span.text):
-                yield Span(word, in_code=bool(_LIVE_ON_GITHUB.search(word)))
+                yield TextSpan(word, in_code=bool(_LIVE_ON_GITHUB.search(word)))
 
 
 def _code_between_spaces(piece: str) -> str:

@@ -16,7 +16,7 @@ from aces_ci.errors import TrialLost
 from aces_ci.files import Files
 from aces_ci.redaction import redact
 from aces_ci.results.trial import Ending, ProducedFile
-from aces_ci.sandbox.guest.link import LEASE_SECONDS, MAX_CONNECTIONS, Link, pack
+from aces_ci.sandbox.guest.link import LEASE_SECONDS, MAX_CONNECTIONS, SandboxLink, pack
 from aces_ci.sandbox.images import archive
 
 MAX_OUTPUT_BYTES = 16 * 2**20
@@ -82,7 +82,7 @@ class Sandbox:
         """Given to every command."""
         self._reader, self._writer = streams
         self._ran_out_of_memory = ran_out_of_memory
-        self._link = Link(self._writer)
+        self._link = SandboxLink(self._writer)
         self._numbers = count()
         self._replies: dict[int, asyncio.Future[dict[str, Any]]] = {}
         self._handlers: dict[int, Handler] = {}
@@ -146,9 +146,6 @@ class Sandbox:
     async def collect(self, canary: str) -> Produced:
         """Gathers the files that were made or changed since `watch`."""
         return Produced.from_guest(await self._call("collect", canary=canary), self.workdir)
-
-    async def produced(self, canary: str) -> dict[str, ProducedFile]:
-        return (await self.collect(canary)).files
 
     async def listen(self, handler: Handler) -> str:
         """Gives a URL on the sandbox's loopback whose connections come out here."""

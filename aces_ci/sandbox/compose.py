@@ -128,7 +128,7 @@ def _image(name: str, fields: dict[str, Any], context: Files, settings: Settings
 
 def _container_config(fields: dict[str, Any], settings: Settings) -> dict[str, Any]:
     commands = {key: _words(fields[key]) for key in ("command", "entrypoint") if fields.get(key) is not None}
-    texts = {key: str(fields[key]) for key in ("user", "working_dir") if key in fields}
+    texts: dict[str, str] = {key: str(fields[key]) for key in ("user", "working_dir") if key in fields}
     return {**commands, **texts, "environment": _variables(fields.get("environment"), settings)}
 
 

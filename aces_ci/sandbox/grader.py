@@ -90,7 +90,7 @@ def _written_values(reward: dict[str, Any], as_text: bytes | None, grader: Grade
 
 def _score(value: Any, detail: Any) -> Score | None:
     """Reads a number, or an object with a `score`. Either it or the metric's `detail` may give a `reason`."""
-    number = value.get("score") if isinstance(value, dict) else value
+    number: Any = value.get("score") if isinstance(value, dict) else value
     if not _is_number(number):
         return None
     reasons = [str(note["reason"]) for note in (value, detail) if isinstance(note, dict) and note.get("reason")]

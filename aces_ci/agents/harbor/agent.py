@@ -14,7 +14,7 @@ from aces_ci import __version__
 from aces_ci.agents.base import CHOICE_TURNS, TrialInput
 from aces_ci.agents.harbor import docker_backend
 from aces_ci.agents.harbor.finished import TERMINUS, FinishedTrial
-from aces_ci.agents.harbor.messages import GatewayAccess, Job, ModelAccess
+from aces_ci.agents.harbor.messages import GatewayAccess, HarborJob, ModelAccess
 from aces_ci.agents.harbor.supervisor import backend_variables, supervise
 from aces_ci.agents.harbor.task import task_for, write_files
 from aces_ci.agents.harbor.untrusted_task import ScreenedTask, screen
@@ -140,7 +140,9 @@ class Harbor:
         for skill in trial_input.skills:
             write_files(folder / "skills" / skill.name, skill.files)
 
-    def job(self, trial_input: TrialInput, task: ScreenedTask, gateway: GatewayAccess, folder: Path, name: str) -> Job:
+    def job(
+        self, trial_input: TrialInput, task: ScreenedTask, gateway: GatewayAccess, folder: Path, name: str
+    ) -> HarborJob:
         own = self._own
         canary = new_canary()
         variables = {CANARY_VARIABLE: canary}
@@ -149,7 +151,7 @@ class Harbor:
         if not self._on_docker:
             variables |= task.environment.variables
         separate_key_variable = self._settings.sandbox_key_env
-        return Job(
+        return HarborJob(
             config=self._trial_config(trial_input, folder, name),
             gateway=gateway,
             direct=self._direct_access(),

@@ -22,7 +22,7 @@ class GatewayAccess(Record):
     """None where a sandbox cannot reach the gateway."""
 
 
-class Job(Record):
+class HarborJob(Record):
     config: dict[str, Any]
     """Harbor's `TrialConfig`, less the way to the model."""
     gateway: GatewayAccess

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import aces_ci
-from aces_ci.agents.harbor.messages import STARTED, STOP, Finish, Job
+from aces_ci.agents.harbor.messages import STARTED, STOP, Finish, HarborJob
 from aces_ci.errors import TrialLost
 from aces_ci.llm.gateway.clock import Clock
 from aces_ci.llm.gateway.server import GatewaySession
@@ -43,7 +43,7 @@ def _is_needed(name: str, backend: str) -> bool:
 
 
 async def supervise(
-    job: Job, folder: Path, variables: dict[str, str], session: GatewaySession, seconds: float
+    job: HarborJob, folder: Path, variables: dict[str, str], session: GatewaySession, seconds: float
 ) -> Finish:
     """Runs the job in a worker that has only these variables. The trial's `seconds` count from the agent's start."""
     log = folder / "worker.log"

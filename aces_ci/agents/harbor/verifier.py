@@ -74,7 +74,7 @@ def graded(grader: dict[str, Any]) -> float:
 
 def is_score(value: Any) -> bool:
     """Tells a metric from a note or a flag beside it."""
-    number = value.get("score") if isinstance(value, dict) else value
+    number: Any = value.get("score") if isinstance(value, dict) else value
     return type(number) in (int, float) and math.isfinite(number)
 
 

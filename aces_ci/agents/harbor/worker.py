@@ -1,6 +1,6 @@
 """Runs one Harbor trial, in a process of its own, because Harbor hands its environment's keys to sandboxes.
 
-stdin: the `Job`, then any line to stop the agent. Closing it cancels the trial.
+stdin: the `HarborJob`, then any line to stop the agent. Closing it cancels the trial.
 stdout: an empty line when the agent starts, then the `Finish`.
 """
 
@@ -26,7 +26,7 @@ from harbor.models.trial.config import TrialConfig
 from harbor.trial.trial import Trial
 
 from aces_ci.agents.harbor import watcher
-from aces_ci.agents.harbor.messages import STARTED, AgentRun, Failure, Finish, Job, Tokens
+from aces_ci.agents.harbor.messages import STARTED, AgentRun, Failure, Finish, HarborJob, Tokens
 from aces_ci.sandbox import guest
 from aces_ci.sandbox.canary import CANARY_FILE, credentials
 
@@ -43,7 +43,7 @@ class Configured(NamedTuple):
     direct: bool
 
 
-def configure(job: Job) -> Configured:
+def configure(job: HarborJob) -> Configured:
     """Chooses the agent's way to the model, and completes Harbor's configuration. Raises `ValueError`."""
     name = job.config["agent"]["name"]
     backend = job.config["environment"]["type"]
@@ -79,7 +79,7 @@ def _check_choice(noun: str, given: str, choices: type[Enum]) -> None:
 class WatchedTrial:
     """A Harbor trial whose agent is wrapped, so that it can be stopped and its files collected."""
 
-    def __init__(self, trial: Any, job: Job, stop: asyncio.Event, channel: BinaryIO) -> None:
+    def __init__(self, trial: Any, job: HarborJob, stop: asyncio.Event, channel: BinaryIO) -> None:
         self._trial = trial
         self._job = job
         self._stop = stop
@@ -205,7 +205,7 @@ def _plain_files_in(top: str) -> Iterator[Path]:
                 yield file
 
 
-async def _run(job: Job, stop: asyncio.Event, channel: BinaryIO) -> Finish:
+async def _run(job: HarborJob, stop: asyncio.Event, channel: BinaryIO) -> Finish:
     try:
         config, key, direct = configure(job)
         os.environ.update(dict.fromkeys([job.key_variable, *job.other_key_variables], key))
@@ -227,7 +227,7 @@ async def _main() -> None:
     os.dup2(2, 1)  # libraries print
     orders = asyncio.StreamReader(limit=2**24)
     await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(orders), sys.stdin)
-    job = Job.model_validate_json(await orders.readline())
+    job = HarborJob.model_validate_json(await orders.readline())
     stop = asyncio.Event()
     running = asyncio.create_task(_run(job, stop, channel))
     obeying = asyncio.create_task(_obey(orders, stop, running))

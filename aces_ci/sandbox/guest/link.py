@@ -18,7 +18,7 @@ def pack(content: bytes) -> str:
     return b64encode(content).decode()
 
 
-class Link:
+class SandboxLink:
     """Carries calls and their results, and the sandbox's TCP connections, each on a numbered channel."""
 
     def __init__(self, writer: asyncio.StreamWriter) -> None:

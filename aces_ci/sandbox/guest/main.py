@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from . import files
-from .link import LEASE_SECONDS, MAX_CONNECTIONS, Link
+from .link import LEASE_SECONDS, MAX_CONNECTIONS, SandboxLink
 from .processes import Processes
 
 SEED = "/opt/aces/seed"
@@ -26,7 +26,7 @@ PR_SET_DUMPABLE = 4
 
 
 class Guest:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: SandboxLink) -> None:
         self._link = link
         self._heard_at = time.monotonic()
         self._numbers = count()
@@ -103,7 +103,7 @@ async def _serve_stdio() -> None:
     await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
     pipe = await loop.connect_write_pipe(lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), sys.stdout)
     writer = asyncio.StreamWriter(*pipe, None, loop)
-    await Guest(Link(writer)).serve(reader)
+    await Guest(SandboxLink(writer)).serve(reader)
     os._exit(0)  # the container must end now, whatever is still running in it
 
 

@@ -38,6 +38,9 @@ class Budget:
     def charge_call(self, model_name: str, reported: Usage, estimated_input: int, estimated_output: int) -> None:
         """Charges one call. The estimates count towards the limits in place of what the server left out."""
         self.charge(reported)
+        if reported.cost_usd is None:  # a caller's own model may count tokens and leave the price to us
+            cost = priced(model_name, reported.input_tokens, reported.cached_tokens, reported.output_tokens).cost_usd
+            self._unreported += Usage(cost_usd=cost)
         missing_input = 0 if reported.input_tokens else estimated_input
         missing_output = 0 if reported.output_tokens else estimated_output
         self._unreported += priced(model_name, missing_input, 0, missing_output)

@@ -21,6 +21,7 @@ SUBSCRIPTION_TOKEN_VARIABLE = "CLAUDE_CODE_OAUTH_TOKEN"
 SUBSCRIPTION_TOKEN_PREFIX = "sk-ant-oat"
 IDENTITY_URL_VARIABLE = "ACTIONS_ID_TOKEN_REQUEST_URL"
 IDENTITY_TOKEN_VARIABLE = "ACTIONS_ID_TOKEN_REQUEST_TOKEN"
+HEADER_NAME = re.compile(r"[\w.-]+", re.ASCII)
 SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie", re.IGNORECASE)
 
 
@@ -120,6 +121,11 @@ def judge_endpoint(settings: ModelSettings) -> Endpoint:
         raise CannotEvaluate(f"There is no model key. {NO_KEY}")
     endpoint = _located(name, settings, settings.judge_base_url)
     shares_server = endpoint.base_url == _located(name, settings).base_url
+    if not shares_server and _provider_of(name).url is None:
+        raise UsageError(
+            f"`judge-base-url` would get the credentials that the SDK of {name} finds for its cloud. "
+            "Name the server in that SDK's own variable, such as AZURE_OPENAI_ENDPOINT or ANTHROPIC_BEDROCK_BASE_URL."
+        )
     if variable := settings.judge_api_key_env:
         headers = _own_headers(_provider_of(name)) if shares_server else ()
         advice = f"Set {variable}; in a workflow, pass it from a secret in `env:`."
@@ -227,6 +233,8 @@ def _key_in(variable: str | None) -> str:
 def _own_headers(provider: Provider) -> tuple[tuple[str, str], ...]:
     headers = headers_in(provider.headers_variable)
     for name, value in headers.items():
+        if not (HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
+            raise UsageError(f"{provider.headers_variable} must hold `Name: value` lines in plain ASCII.")
         if SECRET_HEADER.search(name):
             conceal(value.removeprefix("Bearer "))
     if provider is PROVIDERS["anthropic"]:

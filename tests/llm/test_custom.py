@@ -9,6 +9,7 @@ from aces_ci.llm.client import open_models
 from aces_ci.llm.custom import FunctionModel
 from aces_ci.llm.model import Reply
 from aces_ci.redaction import MASK, conceal
+from aces_ci.results.trial import Usage
 from aces_ci.settings import Settings
 from tests.support.calls import HELLO, after_a_tool, saying
 
@@ -38,6 +39,12 @@ def test_a_cut_reply_is_lost():
 def test_the_token_budget_holds_without_usage():
     with pytest.raises(BudgetSpent, match="by an estimate"):
         last_reply(saying("ok"), HELLO, HELLO, max_tokens=3)
+
+
+def test_the_cost_budget_holds_for_a_model_that_counts_only_tokens():
+    reply = Reply("ok", usage=Usage(calls=1, input_tokens=1_000_000, output_tokens=1))
+    with pytest.raises(BudgetSpent, match="max-cost"):
+        last_reply(FunctionModel("openai/gpt-4o", lambda _: reply), HELLO, HELLO, max_cost=1)
 
 
 def test_no_known_secret_is_passed():

@@ -82,6 +82,12 @@ def test_the_providers_own_server_does_not_get_the_key_of_base_url_as_judge(monk
         judge_endpoint(settings(model="openai/m", base_url=MINE, judge_base_url="https://api.openai.com/v1"))
 
 
+@pytest.mark.parametrize("judge", ["azure/j", "bedrock/j", "vertex/j"])
+def test_the_judges_own_server_gets_no_clouds_credentials(judge):
+    with pytest.raises(UsageError, match="would get the credentials"):
+        judge_endpoint(settings(judge=judge, judge_base_url=JUDGES))
+
+
 def test_a_judge_on_the_models_own_server_shares_its_key(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     assert judge_endpoint(settings(model="openai/m", base_url=MINE, judge_base_url=MINE)).key == KEY
@@ -111,6 +117,12 @@ def test_the_users_own_headers_are_sent(provider, monkeypatch):
     with ModelServer(saying("ok")) as server:
         call(server, model=f"{provider}/m")
     assert {"x-team": "skills", "x-route": "a:b"}.items() <= server.requests[0].headers.items()
+
+
+def test_a_header_that_cannot_be_sent_is_explained(monkeypatch):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X Team: é")
+    with pytest.raises(UsageError, match="OPENAI_CUSTOM_HEADERS"):
+        endpoint_for("openai/m", Settings())
 
 
 def test_a_key_with_a_line_break_is_explained(monkeypatch):

@@ -16,11 +16,13 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.llm.client import check_tool_choice, open_models
 from aces_ci.llm.custom import FunctionModel
+from aces_ci.llm.hosted.anthropic_sdk import bundled_claude_code
 from aces_ci.llm.model import Message, Reply, ToolUse
 from aces_ci.llm.providers import PROVIDERS
 from aces_ci.results.trial import Usage
 from aces_ci.settings import Settings
 from tests.support.calls import HELLO, KEY, LOOK, SCHEMA, call, saying, with_model
+from tests.support.files import write
 from tests.support.model_server import ModelServer
 from tests.support.wire import messages
 from tests.support.wire.common import THINKS
@@ -141,6 +143,15 @@ def test_a_subscription_without_its_extra_says_what_to_install(monkeypatch):
     model = open_models(Settings(model=["claude-subscription/claude-sonnet-4-6"])).judge()
     with pytest.raises(CannotEvaluate, match="`subscription` extra"):
         asyncio.run(model.complete(HELLO))
+
+
+def test_a_subscription_runs_only_the_binary_that_came_with_the_sdk(tmp_path, monkeypatch):
+    write(tmp_path, {"claude_agent_sdk/__init__.py": "", "claude_agent_sdk/_bundled/claude.version": "2.1.358"})
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ImportError):
+        bundled_claude_code()
+    write(tmp_path, {"claude_agent_sdk/_bundled/claude": ""})
+    assert bundled_claude_code() == tmp_path / "claude_agent_sdk/_bundled/claude"
 
 
 def test_azure(monkeypatch):

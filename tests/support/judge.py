@@ -72,21 +72,32 @@ def _shows(evidence, claim):
 
 
 def _filled(schema, root, number=1):
-    """Some value that the schema allows. `number` tells the items of a list apart."""
+    """Gives some value that the schema allows. `number` tells the items of a list apart."""
     if "$ref" in schema:
-        return _filled(root["$defs"][schema["$ref"].rpartition("/")[2]], root, number)
-    if "const" in schema or "enum" in schema:
-        return schema["enum"][0] if "enum" in schema else schema["const"]
+        return _filled(root["$defs"][schema["$ref"].removeprefix("#/$defs/")], root, number)
+    if "const" in schema:
+        return schema["const"]
+    if "enum" in schema:
+        return schema["enum"][0]
     if options := schema.get("anyOf") or schema.get("oneOf"):
         return _filled(options[0], root, number)
-    kind = schema.get("type", "object")
-    kind = kind[0] if isinstance(kind, list) else kind
+    kind = _kind(schema)
     if kind == "object":
         return {key: _filled(part, root, number) for key, part in schema.get("properties", {}).items()}
     if kind == "array":
         count = min(max(schema.get("minItems", 1), 1), schema.get("maxItems", 100))
         return [_filled(schema.get("items", {}), root, at + 1) for at in range(count)]
+    return _scalar(kind, schema, number)
+
+
+def _kind(schema):
+    kind = schema.get("type", "object")
+    return kind[0] if isinstance(kind, list) else kind
+
+
+def _scalar(kind, schema, number):
     if kind in ("integer", "number"):
         return min(max(8, schema.get("minimum", 0)), schema.get("maximum", 100))
-    text = f"Scripted text {number}.".ljust(schema.get("minLength", 0), ".")[: schema.get("maxLength")]
-    return {"string": text, "boolean": True, "null": None}[kind]
+    if kind == "string":
+        return f"Scripted text {number}.".ljust(schema.get("minLength", 0), ".")[: schema.get("maxLength")]
+    return {"boolean": True, "null": None}[kind]

@@ -51,6 +51,8 @@ def bundled_claude_code() -> Path:
     """Finds the binary in claude-agent-sdk. One on PATH may be old enough to read files that a skill's text names."""
     package = importlib.util.find_spec("claude_agent_sdk")
     if package and package.origin:
-        for binary in Path(package.origin).parent.glob("_bundled/claude*"):
+        folder = Path(package.origin).parent / "_bundled"
+        binary = folder / ("claude.exe" if os.name == "nt" else "claude")
+        if binary.is_file():
             return binary
     raise ImportError("claude-agent-sdk, with its own Claude Code, is not installed")

@@ -34,7 +34,8 @@ class HttpClient(httpx2.AsyncClient):
     async def send(self, request: httpx2.Request, *, stream: bool = False, **options: Any) -> httpx2.Response:
         if PROVIDERS[self._endpoint.provider].key_variable:  # a cloud's SDK signs its own requests
             await self._authorize(request.headers)
-        response = await super().send(request, stream=True, **options | {"follow_redirects": False})
+        options["follow_redirects"] = False
+        response = await super().send(request, stream=True, **options)
         if response.is_redirect:  # which could carry the key to another host
             await response.aclose()
             raise CallFailed(response.status_code, "is a redirect, so put the final address in `base-url`")

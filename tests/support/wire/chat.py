@@ -44,22 +44,26 @@ def _finish_reason(reply):
     return "tool_calls" if reply.tool_uses else "stop"
 
 
+def _message(message):
+    role = message["role"]
+    require(role in ("system", "developer", "user", "assistant", "tool"), f"unknown role {role!r}")
+    require(message.get("tool_calls") != [], "tool_calls must not be an empty array")
+    require(message.get("content") is not None or message.get("tool_calls"), "content must not be null")
+    uses = tuple(
+        ToolUse(call["id"], call["function"]["name"], common.decoded_arguments(call["function"]["arguments"]))
+        for call in message.get("tool_calls") or ()
+    )
+    return Message(role, text_of(message.get("content")), uses, message["tool_call_id"] if role == "tool" else None)
+
+
 def read(body, headers):
     _check_model_rules(body)
     system, messages = [], []
-    for message in body["messages"]:
-        role, text = message["role"], text_of(message.get("content"))
-        require(role in ("system", "developer", "user", "assistant", "tool"), f"unknown role {role!r}")
-        require(message.get("tool_calls") != [], "tool_calls must not be an empty array")
-        require(message.get("content") is not None or message.get("tool_calls"), "content must not be null")
-        if role in ("system", "developer"):
-            system.append(text)
-            continue
-        uses = tuple(
-            ToolUse(call["id"], call["function"]["name"], common.decoded_arguments(call["function"]["arguments"]))
-            for call in message.get("tool_calls") or ()
-        )
-        messages.append(Message(role, text, uses, message["tool_call_id"] if role == "tool" else None))
+    for message in map(_message, body["messages"]):
+        if message.role in ("system", "developer"):
+            system.append(message.text)
+        else:
+            messages.append(message)
     require(body.get("tools") != [], "tools must not be an empty array")
     require(body.get("stream") or "stream_options" not in body, "stream_options is only allowed when streaming")
     functions = [entry[entry["type"]] for entry in body.get("tools") or ()]

@@ -13,31 +13,50 @@ FOREIGN = ("messages", "max_tokens", "max_completion_tokens", "reasoning_effort"
 error = chat.error
 
 
-def read(body, headers):
-    system, messages = [body.get("instructions") or ""], []
-    for item in _items(body):
-        kind = item.get("type", "message")
-        if kind == "message":
+def _message(item):
+    """Reads one item of input. Gives None for one that holds nothing for a scripted model."""
+    match item.get("type", "message"):
+        case "message":
             require(item["role"] in ("system", "developer", "user", "assistant"), f"unknown role {item['role']!r}")
-            if item["role"] in ("system", "developer"):
-                system.append(text_of(item["content"]))
-            else:
-                messages.append(Message(item["role"], text_of(item["content"])))
-        elif kind in ("function_call", "custom_tool_call"):
+            return Message(item["role"], text_of(item["content"]))
+        case "function_call" | "custom_tool_call":
             arguments = {"input": item["input"]} if "input" in item else common.decoded_arguments(item["arguments"])
-            turn = messages.pop() if messages and messages[-1].role == "assistant" else Message("assistant", "")
             use = ToolUse(item["call_id"], _full_name(item.get("namespace"), item["name"]), arguments)
-            messages.append(replace(turn, tool_uses=(*turn.tool_uses, use)))
-        elif kind == "tool_search_call":
-            messages.append(Message("assistant", "", (ToolUse(item["call_id"], "tool_search", item["arguments"]),)))
-        elif kind == "tool_search_output":
-            messages.append(Message("tool", json.dumps(item["tools"]), answers=item["call_id"]))
-        elif kind == "reasoning":
+            return Message("assistant", "", (use,))
+        case "tool_search_call":
+            return Message("assistant", "", (ToolUse(item["call_id"], "tool_search", item["arguments"]),))
+        case "tool_search_output":
+            return Message("tool", json.dumps(item["tools"]), answers=item["call_id"])
+        case "agent_message":
+            return Message("user", " ".join(part.get("encrypted_content", "") for part in item["content"]))
+        case kind if kind.endswith("_call_output"):
+            return Message("tool", text_of(item["output"]), answers=item["call_id"])
+    return None
+
+
+def _conversation(body):
+    """Gives the system texts and the messages, with each call joined to the turn that made it."""
+    system, messages = [body.get("instructions") or ""], []
+    for message in filter(None, map(_message, _items(body))):
+        if message.role in ("system", "developer"):
+            system.append(message.text)
+        elif message.tool_uses and messages and messages[-1].role == "assistant":
+            turn = messages.pop()
+            messages.append(replace(turn, tool_uses=(*turn.tool_uses, *message.tool_uses)))
+        else:
+            messages.append(message)
+    return system, messages
+
+
+def _check_reasoning(body):
+    for item in _items(body):
+        if item.get("type") == "reasoning":
             require(body.get("store", True) or item.get("encrypted_content"), "Items are not kept if `store` is false.")
-        elif kind == "agent_message":
-            messages.append(Message("user", " ".join(part.get("encrypted_content", "") for part in item["content"])))
-        elif kind.endswith("_call_output"):
-            messages.append(Message("tool", text_of(item["output"]), answers=item["call_id"]))
+
+
+def read(body, headers):
+    _check_reasoning(body)
+    system, messages = _conversation(body)
     wanted = (body.get("text") or {}).get("format") or {}
     if wanted.get("strict"):
         common.check_strict(wanted["schema"], all_required=True)

@@ -59,6 +59,11 @@ def _as_json(suite: Suite) -> dict[str, Any]:
         {
             "id": case.id,
             "prompt": case.prompt,
+            "turns": case.turns,
+            "user_brief": case.user_brief,
+            "setup": case.setup,
+            "repository": case.repository,
+            "generated": case.generated,
             "reference": case.reference,
             "reference_fair": case.reference_fair,
             "checks": [vars(check) for check in case.checks],
@@ -94,11 +99,12 @@ def _block(heading: str, lines: Iterator[str]) -> str:
 
 
 def _case_heading(case: Case) -> str:
-    return f"Case {case.id} ({ACTIVATION[case.activation]})"
+    origin = ", generated and unedited" if case.generated else ""
+    return f"Case {case.id} ({ACTIVATION[case.activation]}{origin})"
 
 
 def _case_lines(case: Case, suite: Suite) -> Iterator[str]:
-    yield f"Prompt: {case.prompt}"
+    yield from _task_lines(case)
     if case.reference:
         label = "Reference" if case.reference_fair else "Reference (unfair)"
         yield f"{label}: {case.reference}"
@@ -116,6 +122,18 @@ def _case_lines(case: Case, suite: Suite) -> Iterator[str]:
             yield f"{label}: {', '.join(names)}"
     if problem := _problem(case, suite):
         yield f"Warning: {problem}"
+
+
+def _task_lines(case: Case) -> Iterator[str]:
+    yield f"Prompt: {case.prompt}"
+    for turn in case.turns:
+        yield f"Then: {turn}"
+    if case.user_brief:
+        yield f"Simulated user: {case.user_brief}"
+    if case.repository:
+        yield "Workspace: this repository at the base commit"
+    for command in case.setup:
+        yield f"Set-up: {command}"
 
 
 def _check_line(check: Check) -> str:

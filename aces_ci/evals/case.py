@@ -56,6 +56,16 @@ class Case:
     """False where the reference only says that the skill was used, so what is graded on it stays out of `task`."""
     lfs_pointers: tuple[str, ...] = ()
     """Inputs that are Git LFS pointers, as reported. Running the case would measure nothing."""
+    turns: tuple[str, ...] = ()
+    """The user's later messages, each sent when the agent has answered the one before."""
+    user_brief: str | None = None
+    """What a simulated user knows and wants, from which it answers the agent's questions."""
+    setup: tuple[str, ...] = ()
+    """Shell commands that are run in the workspace, after the suite's."""
+    repository: Literal["base"] | None = None
+    """With "base", the workspace is this repository at the base commit."""
+    generated: bool = False
+    """Made by `generate`, and not edited since."""
 
     @property
     def gradable(self) -> bool:

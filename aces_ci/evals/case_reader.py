@@ -11,7 +11,9 @@ from pydantic_core import to_json
 
 from aces_ci.errors import UsageError
 from aces_ci.evals.case import Case, Check
+from aces_ci.evals.case_setup import read_repository, read_setup
 from aces_ci.evals.checks import CheckReader
+from aces_ci.evals.conversation import read_conversation
 from aces_ci.evals.documents import case_ids
 from aces_ci.evals.fairness import Fairness
 from aces_ci.evals.fields import EMPTY, Fields, as_list, flag_field, text_field
@@ -28,10 +30,12 @@ from aces_ci.evals.formats.registry import (
     REFERENCE_KEYS,
     SETUP_KEYS,
     TRIGGER_KEYS,
+    TURN_KEYS,
     checks_under,
     translated,
 )
 from aces_ci.evals.formats.triggers import with_labelled_skills
+from aces_ci.evals.generated import is_generated
 from aces_ci.evals.inputs import InputReader, Inputs
 from aces_ci.evals.polarity import is_negative
 from aces_ci.evals.suite_files import is_file, shown
@@ -85,11 +89,9 @@ class CaseReader:
 
     def _read(self, written: WrittenCase, case_id: str, authored: Fields) -> tuple[Case, list[str]]:
         fields = written.fields
-        prompt = text_field(fields, *PROMPT_KEYS)
-        if not prompt or not prompt.strip():
-            raise ValueError("it has no prompt. Add `prompt` (or `question`) with what the user asks")
+        conversation = read_conversation(fields)
         options = read_model_options(written)
-        inputs = self._inputs(written, prompt)
+        inputs = self._inputs(written, "\n".join((conversation.prompt, *conversation.turns)))
         tool_names = [tool.name for tool in options.tools]
         check_reader = CheckReader(self._fairness, " ".join(inputs.files).lower(), tool_names, self.workdir)
         checks, warnings = _checks(written, check_reader)
@@ -99,7 +101,11 @@ class CaseReader:
         ignored = _ignored_keys(fields)
         case = Case(
             id=case_id,
-            prompt=prompt,
+            prompt=conversation.prompt,
+            turns=conversation.turns,
+            user_brief=text_field(fields, "user_brief") or None,
+            setup=read_setup(fields),
+            repository=read_repository(fields),
             reference=reference,
             reference_fair=reference is None or not self._fairness.only_says_it_was_used(reference),
             checks=tuple(checks),
@@ -119,7 +125,8 @@ class CaseReader:
             authored=authored,
             ignored_fields=ignored,
         )
-        return case, warnings + _warnings_about(ignored, fields)
+        warnings += conversation.warnings + _warnings_about(ignored, fields)
+        return replace(case, generated=is_generated(case)), warnings
 
     def _inputs(self, written: WrittenCase, prompt: str) -> Inputs:
         lists = _lists_of_files(written, self.skill)
@@ -236,7 +243,7 @@ def _alternates(fields: Fields) -> tuple[str, ...]:
 
 
 def _ignored_keys(fields: Fields) -> tuple[str, ...]:
-    outranked = _outranked(fields, PROMPT_KEYS) + _outranked(fields, REFERENCE_KEYS)
+    outranked = _outranked(fields, PROMPT_KEYS) + _outranked(fields, TURN_KEYS) + _outranked(fields, REFERENCE_KEYS)
     return tuple(key for key in fields if key not in CASE_KEYS or key in outranked)
 
 

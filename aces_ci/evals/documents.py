@@ -115,7 +115,7 @@ def _has_plain_prompt(document: dict[str, Any]) -> bool:
 
 
 def _is_case(value: Any) -> bool:
-    return isinstance(value, dict) and not value.keys().isdisjoint(PROMPT_KEYS)
+    return isinstance(value, dict) and not value.keys().isdisjoint((*PROMPT_KEYS, "turns"))
 
 
 def holds_cases(value: Any) -> bool:

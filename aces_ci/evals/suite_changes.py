@@ -63,6 +63,8 @@ def _changed_aspects(old: Case, new: Case) -> list[str]:
 def _aspects(case: Case) -> dict[str, object]:
     return {
         "prompt": case.prompt,
+        "conversation": (case.turns, case.user_brief),
+        "set-up": (case.setup, case.repository),
         "reference": case.reference,
         "checks": [(check.text, check.type, check.arguments) for check in case.checks],
         "activation": (case.activation, case.expected_script, case.acceptable_skills),

@@ -50,13 +50,14 @@ class Format:
     case_lists: tuple[str, ...] = ()
     """Keys under which a file lists its cases."""
     prompt_keys: tuple[str, ...] = ()
+    turn_keys: tuple[str, ...] = ()
     reference_keys: tuple[str, ...] = ()
     check_keys: tuple[str, ...] = ()
     optional_check_keys: tuple[str, ...] = ()
     """These may also hold checks that only their own tool can run, which are left out with a warning."""
     file_keys: tuple[str, ...] = ()
     setup_keys: tuple[str, ...] = ()
-    """Objects in a case that may list files too."""
+    """Objects in a case that may list files and `commands`."""
     trigger_keys: tuple[str, ...] = ()
     other_keys: tuple[str, ...] = ()
 

@@ -25,6 +25,7 @@ class House(Format):
     file_names = ("cases.json",)
     case_lists = ("test_cases", "tests", "expects")
     prompt_keys = ("task", "query", "input", "user_request", "user_prompt", "user_message")
+    turn_keys = ("messages", "conversation", "follow_ups", "followups", "follow_up_prompts")
     reference_keys = ("reference", "expected_answer", "expected")
     check_keys = ("checks", "expected_behaviors", "expected_behaviour", "criteria")
     optional_check_keys = (
@@ -33,7 +34,7 @@ class House(Format):
         *TOPIC_KEYS,
     )
     file_keys = ("input_files", "workspace_files")
-    setup_keys = ("agent_environment",)
+    other_keys = ("setup_commands",)
 
     def find_files(self, folder: str, skill: Skill) -> list[str]:
         files = [f"{folder}/{name}/eval.json" for name in names_in(folder, skill)]

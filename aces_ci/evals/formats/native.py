@@ -10,8 +10,12 @@ class Native(Format):
     file_names = (*SUITE_FILES, "dataset.json", "dataset.jsonl")
     case_lists = ("evals", "cases")
     prompt_keys = ("question",)
+    turn_keys = ("turns",)
     reference_keys = ("ground_truth",)
     check_keys = ("expected_behavior",)
     file_keys = ("files",)
     trigger_keys = ("should_trigger",)
-    other_keys = ("id", "name", "expected_skill", "expected_script", *ALTERNATE_KEYS, "draft", "bucket", "generated")
+    other_keys = (
+        *("id", "name", "expected_skill", "expected_script", *ALTERNATE_KEYS),
+        *("user_brief", "setup", "repository", "draft", "bucket", "generated"),
+    )

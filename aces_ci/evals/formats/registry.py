@@ -20,6 +20,7 @@ FORMATS: tuple[Format, ...] = (Native(), AgentSkills(), Dotnet(), Vally(), House
 FILE_NAMES = tuple(name for reader in FORMATS for name in reader.file_names)
 CASE_LISTS = tuple(key for reader in FORMATS for key in reader.case_lists)
 PROMPT_KEYS = tuple(key for reader in FORMATS for key in reader.prompt_keys)
+TURN_KEYS = tuple(key for reader in FORMATS for key in reader.turn_keys)
 REFERENCE_KEYS = tuple(key for reader in FORMATS for key in reader.reference_keys)
 CHECK_KEYS = {key: reader for reader in FORMATS for key in reader.check_keys}
 OPTIONAL_CHECK_KEYS = {key: reader for reader in FORMATS for key in reader.optional_check_keys}
@@ -29,7 +30,7 @@ TRIGGER_KEYS = tuple(key for reader in FORMATS for key in reader.trigger_keys)
 OTHER_KEYS = tuple(key for reader in FORMATS for key in reader.other_keys)
 CASE_KEYS = frozenset(
     (*PROMPT_KEYS, *REFERENCE_KEYS, *CHECK_KEYS, *OPTIONAL_CHECK_KEYS, *FILE_KEYS, *TRIGGER_KEYS, *OTHER_KEYS)
-)
+).union(TURN_KEYS)
 
 
 def translated(case: WrittenCase) -> WrittenCase:

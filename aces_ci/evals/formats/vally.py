@@ -1,7 +1,7 @@
 """Vally: `stimuli`, whose `graders` keep their arguments under `config`."""
 
 from aces_ci.evals.check_types import TEXT_KEYS
-from aces_ci.evals.fields import Fields, first_text
+from aces_ci.evals.fields import Fields, first_text, without
 from aces_ci.evals.formats.base import Format, WrittenCase
 
 # Its `output-matches` does heed case.
@@ -12,7 +12,13 @@ RUBRIC_JUDGES = ("prompt", "pairwise")
 class Vally(Format):
     case_lists = ("stimuli",)
     optional_check_keys = ("graders",)
-    setup_keys = ("environment",)
+    setup_keys = ("environment", "agent_environment")
+
+    def translate_case(self, case: WrittenCase) -> Fields:
+        """Drops the `prompt` of a stimulus that has `turns`, which are the whole conversation."""
+        if "stimuli" in case.location and case.fields.get("turns"):
+            return without(case.fields, "prompt")
+        return case.fields
 
     def translate_check(self, check: Fields, case: WrittenCase) -> list[Fields]:
         if "type" not in check:

@@ -57,6 +57,7 @@ async def grade(
         events=events,
         judge=judge.name if judge and answers else None,
         usage=usage,
+        answer_words=len(outcome.trajectory.answer.split()),
     )
 
 

@@ -47,9 +47,22 @@ class Score(Record):
 class ProducedFile(Record):
     size: int
     text: str | None = None
-    """None for a binary file, a link, or one that was `left_out`."""
+    """Its text, or the text that was read out of a document. None where there is none to show."""
     left_out: bool = False
-    """True where its text is missing only because of our limit on collecting."""
+    """True where some or all of its text is missing only because of a limit of ours."""
+    layout: str | None = None
+    """What else was read out of a document, for the judge alone: styles, charts, sizes. None for a plain file."""
+    images: list[bytes] = []
+    """JPEG copies of an image, of a PDF's first pages, or of a document's first pictures."""
+    damaged: bool = False
+    """True where it is not the kind of document that its name says. That is the trial's doing, and is graded."""
+    packed: str | None = None
+    """A document in base64, on its way from the sandbox to its reader. It is never stored."""
+
+    @property
+    def text_is_unknown(self) -> bool:
+        """Whether it may hold text that `text` lacks, so that no check on its text can be decided."""
+        return self.left_out or (self.text is None and not self.damaged)
 
 
 class TrialOutput(Record):
@@ -74,7 +87,8 @@ class TrialOutput(Record):
 
 class CheckResult(Record):
     text: str
-    passed: bool
+    passed: bool | None
+    """None where it was not decided, because it is about a file that could not be shown."""
     fair: bool = True
     reason: str = ""
 
@@ -99,6 +113,10 @@ class Grade(Record):
     events: list[SecurityEvent] = []
     judge: str | None = None
     usage: Usage = Field(default_factory=Usage)
+    task_parts: dict[str, float] = {}
+    """What `task` is the mean of, besides the fair checks."""
+    answer_words: int | None = None
+    """The length of the answer. None in grades from before it was counted."""
 
 
 class Trial(Record):

@@ -132,6 +132,6 @@ def _changes_what_is_installed(one: Selected, name: str) -> bool:
     if is_named != one.previous.is_named(name):
         return True
     try:
-        return is_named and one.skill.bundle != one.previous.bundle
+        return is_named and one.skill.bundle.identity != one.previous.bundle.identity
     except UsageError:  # past the limits
         return True

@@ -142,10 +142,15 @@ def _headings(markdown: str) -> set[str]:
 
 def check_version_bump(skill: Skill, previous: Skill) -> Iterator[RawFinding]:
     """Asks for a higher version. A move, or an edit to the evals alone, is no new version."""
-    if skill.bundle.files != previous.bundle.files and _version(skill) <= _version(previous):
+    if _released(skill) != _released(previous) and _version(skill) <= _version(previous):
         now, before = (excerpt(str(_metadata(one, "version") or "missing")) for one in (skill, previous))
         message = f"The skill changed, but its version is {now}, and was {before}."
         yield at_key(skill, "house-version-bump", "metadata", message)
+
+
+def _released(skill: Skill) -> object:
+    """Gives all that users install, which is more than an agent is given."""
+    return skill.text, skill.bundle.files, skill.paperwork
 
 
 def _metadata(skill: Skill, key: str) -> Any:

@@ -1,6 +1,5 @@
 """A skill: a folder with a SKILL.md."""
 
-import hashlib
 import posixpath
 import re
 from contextlib import suppress
@@ -15,6 +14,7 @@ from aces_ci.errors import UsageError
 from aces_ci.files import File, Files, load_yaml
 from aces_ci.record import digest
 from aces_ci.settings import Settings, matches
+from aces_ci.skills import unnoticed
 from aces_ci.skills.borrowed import Borrowed, find_borrowed, rewritten, undiscoverable
 from aces_ci.skills.contents import Contents, list_contents, past_the_limit
 from aces_ci.skills.frontmatter import Document, Problem, parse
@@ -26,11 +26,12 @@ from aces_ci.skills.tree import Located, Tree, printable
 
 MAX_BYTES = 100_000_000
 MAX_SKILL_FILE_BYTES = 2_000_000
+_CARD_FILES = (*CARDS, "skill-card.md")
 
 
 @dataclass(frozen=True)
 class Bundle:
-    """What an agent is given of a skill: never its evals or benchmark reports."""
+    """What an agent is given of a skill: never its evals, its benchmark reports or its paperwork."""
 
     name: str
     """Safe as a folder name."""
@@ -40,6 +41,11 @@ class Bundle:
     @property
     def text(self) -> str:
         return self.files[SKILL_FILE].content.decode(errors="replace") if SKILL_FILE in self.files else ""
+
+    @cached_property
+    def identity(self) -> str:
+        """A digest of all that an agent can notice, which leaves out the layout of prose."""
+        return digest(self.name, self.description, unnoticed.fingerprints(self.files))
 
 
 @dataclass(frozen=True)
@@ -175,26 +181,37 @@ class Skill:
 
     @cached_property
     def bundle(self) -> Bundle:
-        """Borrowed files come along, and the paths in SKILL.md follow them."""
+        files = {path: file for path, file in self._installed.items() if path not in self.paperwork}
+        return Bundle(_folder_name(self.name), self.description, files)
+
+    @cached_property
+    def paperwork(self) -> Files:
+        """The changelogs, licences and signatures that nothing sends an agent to."""
+        return {path: self._installed[path] for path in unnoticed.paperwork_in(self._installed)}
+
+    @cached_property
+    def digest(self) -> str:
+        """Of what agents and graders can notice, and not of the path. So it survives a move, or a committed card."""
+        return digest(
+            self.description,
+            unnoticed.fingerprints(self.bundle.files),
+            [unnoticed.fingerprint(path, file) for path, file in self._withheld().items()],
+            [unnoticed.fingerprint(path, file) for path, file in self._suite_files().items()],
+            self.contents.outside_links,
+            self.contents.broken_links,
+        )
+
+    @cached_property
+    def _installed(self) -> Files:
+        """The files without answer keys. Borrowed ones come along, and the paths in SKILL.md follow them."""
         hidden = self._answer_key_sources()
         given = {target for target, source in self.linked_sources.items() if source not in hidden}
         files = self._own_bundle_files(hidden)
         files |= {path: self.linked_files[target] for path, target in self.borrowed.carried.items() if target in given}
         if self.text:
-            rewrites = [rewrite for rewrite in self.borrowed.rewrites if rewrite.target in given]
-            files[SKILL_FILE] = File(rewritten(self.text, rewrites).encode())
-        return Bundle(_folder_name(self.name), self.description, dict(sorted(files.items())))
-
-    @cached_property
-    def digest(self) -> str:
-        """Of content alone, so it survives a move. Committing a card does not change the digest that the card shows."""
-        own = {path: file for path, file in self.files.items() if path not in CARDS}
-        groups = (own, self.linked_files, self.read(self.suite_sources))
-        hashes = [
-            [(path, hashlib.sha256(file.content).hexdigest(), file.executable) for path, file in files.items()]
-            for files in groups
-        ]
-        return digest(hashes, self.contents.outside_links, self.contents.broken_links)
+            text = rewritten(self.text, [rewrite for rewrite in self.borrowed.rewrites if rewrite.target in given])
+            files[SKILL_FILE] = File(self._without_bookkeeping(text, files).encode())
+        return dict(sorted(files.items()))
 
     def is_named(self, name: str) -> bool:
         """Tells whether an entry of `support` or `decoys` means this skill, by its name or by a glob for its path."""
@@ -225,6 +242,24 @@ class Skill:
     def _text_field(self, key: str) -> str:
         value = self.frontmatter.get(key)
         return value.strip() if isinstance(value, str) else ""
+
+    def _without_bookkeeping(self, text: str, files: Files) -> str:
+        if self.problem or unnoticed.reads_its_frontmatter(self.body, files):
+            return text
+        return unnoticed.without_bookkeeping(text, self.body_line, self.frontmatter)
+
+    def _withheld(self) -> Files:
+        """Gives its own files that no agent gets, but for cards and macOS metadata, which no grader gets either."""
+        return {
+            path: _comparable(path, file)
+            for path, file in self.files.items()
+            if path not in self._installed and path not in _CARD_FILES and not is_macos_metadata(path, file.content)
+        }
+
+    def _suite_files(self) -> Files:
+        """Gives the files of the suite that is kept outside the skill."""
+        sources = self.suite_sources
+        return {path: _comparable(sources[path], file) for path, file in self.read(sources).items()}
 
     def _own_bundle_files(self, hidden: set[str]) -> Files:
         sources = self.contents.sources
@@ -259,6 +294,12 @@ class Skill:
         written = (self.settings.output, self.settings.cache_dir)
         ours = {self.root / ".aces", *(folder.absolute() for folder in written if folder)}
         return list_contents(self.tree, top, self.path, ours)
+
+
+def _comparable(path: str, file: File) -> File:
+    *folders, name = path.split("/")
+    holds_cases = SUITE_FILE.fullmatch(name) and "files" not in folders
+    return unnoticed.without_suite_layout(name, file) if holds_cases else file
 
 
 def _folder_name(name: str) -> str:

@@ -165,6 +165,14 @@ def test_version_bump(tmp_path, change, before, after, passes):
     assert blocking(report) == ([] if passes else [("house-version-bump", 4)])
 
 
+@pytest.mark.parametrize("path", ["SKILL.md", "CHANGELOG.md"])
+def test_an_edit_that_no_agent_notices_still_needs_a_higher_version(tmp_path, change, path):
+    folder = make_skill(tmp_path / "ledger", files={"CHANGELOG.md": "Began."})
+    edited = {path: (folder / path).read_text().replace("name:", "author: Finance\nname:") + "\n"}
+    (report,) = change(lambda: write(folder, edited), house_rules={"version-bump": True})
+    assert blocking(report) == [("house-version-bump", 1)]
+
+
 def test_house_rules_are_opt_in(tmp_path, scan):
     with_fields(tmp_path / "bare", "", f"{STEPS}```\n# Limits\n```\n")
     with_fields(tmp_path / "full", "license: MIT\nmetadata: {author: Finance, tags: money}", f"{STEPS}## limits\n")

@@ -71,7 +71,8 @@ def command(form: str, **flags: Any) -> int:
         )
     else:
         for each in diagnoses:
-            click.echo(escape.terminal(f"{'ok' if each.ok else 'PROBLEM':<8}{each.name:<8}{each.detail}"))
+            state = "ok" if each.ok else "PROBLEM"
+            click.echo(f"{state:<8}{each.name:<8}{escape.terminal(each.detail)}")
     return max(each.exit_code for each in diagnoses)
 
 

@@ -16,7 +16,7 @@ def test_a_missing_key_is_named_and_no_trial_is_shown_as_ok(tmp_path):
     ran = aces(tmp_path, "doctor", "--agent", "inline")
     assert ran.code == 3
     assert "OPENAI_API_KEY" in ran.out
-    assert "PROBLEM trial Not tried." in ran.out
+    assert "PROBLEM trial   Not tried." in ran.out
 
 
 @pytest.mark.parametrize("agent", ["inline", pytest.param("builtin", marks=pytest.mark.docker)])

@@ -30,7 +30,10 @@ class ArmBuilder:
         if target.previous and not target.previous.problem:
             visible["previous"] = [target.previous.skill, *previous_neighbours]
         self._bundles = {arm: _listed(target.path, skills) for arm, skills in visible.items()}
-        self._digests = {arm: digest(agent.identity(), bundles) for arm, bundles in self._bundles.items()}
+        self._digests = {
+            arm: digest(agent.identity(), [bundle.identity for bundle in bundles])
+            for arm, bundles in self._bundles.items()
+        }
         self._seen: Counter[str] = Counter()
 
     def with_arms(self, run: CaseRun) -> CaseRun:
@@ -64,10 +67,12 @@ def trial_input_for(run: CaseRun, sandboxed: bool) -> TrialInput:
     if case.inputs and sandboxed:
         paragraphs.append(f"Input files: {', '.join(case.inputs)}")
     grader = suite.grader if suite else None
+    environment = suite.environment if suite else Environment()
     return TrialInput(
         prompt="\n\n".join([*paragraphs, DO_YOUR_BEST]),
         inputs=case.inputs,
-        environment=suite.environment if suite else Environment(),
+        environment=replace(environment, setup_commands=environment.setup_commands + case.setup),
+        follow_ups=case.turns,
         tools=case.tools,
         tool_choice=case.tool_choice,
         params=case.params,
@@ -80,6 +85,8 @@ def trial_input_for(run: CaseRun, sandboxed: bool) -> TrialInput:
 
 def refuse_unrunnable(run: CaseRun) -> None:
     """Raises `UsageError` where running the case would measure nothing."""
+    if run.case.user_brief or run.case.repository:
+        raise UsageError(f"Case '{run.id}' needs a simulated user or this repository, which no agent can be given.")
     if run.case.missing and run.version.suite:
         raise UsageError(
             f"{run.version.suite.file}: case '{run.case.id}' lists '{run.case.missing[0]}', which is not in the "

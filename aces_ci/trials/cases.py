@@ -60,7 +60,10 @@ class CaseRun:
         """Digests what the suite hands to a trial, which grading again cannot make up for."""
         case, suite = self.case, self.version.suite
         surroundings = (suite.environment, suite.grader) if suite else None
-        return digest(case.prompt, case.inputs, case.tools, case.tool_choice, case.params, surroundings)
+        beyond_a_prompt = filter(None, (case.turns, case.user_brief, case.setup, case.repository))
+        return digest(
+            case.prompt, case.inputs, case.tools, case.tool_choice, case.params, surroundings, *beyond_a_prompt
+        )
 
 
 def cases_of(target: Target) -> list[CaseRun]:

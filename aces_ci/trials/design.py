@@ -100,7 +100,7 @@ def _with_base_cases(
             by_content[_content(base)] = replace(twin, questions=twin.questions | base.questions, arms=base.arms)
         else:
             base_only.append(base)
-    same_skill = previous.skill.bundle == target.members[0].skill.bundle
+    same_skill = previous.skill.bundle.identity == target.members[0].skill.bundle.identity
     # A change to the evals alone has nothing to regress, and is the way to retire a case or mend an environment.
     if base_only and same_skill and _bundles(neighbours) == _bundles(previous_neighbours):
         return cases
@@ -137,11 +137,11 @@ def _versions_differ(run: CaseRun) -> bool:
 
 
 def _content(run: CaseRun) -> str:
-    return digest(run.arms["with_skill"].key, replace(run.case, harbor_task=None, authored={}))
+    return digest(run.arms["with_skill"].key, replace(run.case, harbor_task=None, authored={}, generated=False))
 
 
-def _bundles(skills: list[Skill]) -> str:
-    return digest([skill.bundle for skill in skills])
+def _bundles(skills: list[Skill]) -> list[str]:
+    return [skill.bundle.identity for skill in skills]
 
 
 def _notes(target: Target, cases: list[CaseRun], agent: Agent) -> Iterator[str]:

@@ -193,7 +193,7 @@ class Target:
     def _setup(self) -> str:
         """Digests all that decides a live verdict, apart from the skill's own files."""
         try:
-            neighbours = [[skill.digest for skill in each.skills] for each in self.neighbourhoods]
+            neighbours = [[skill.bundle.identity for skill in each.skills] for each in self.neighbourhoods]
         except UsageError:
             neighbours = []
         suites = [member.suite_digest for member in self.members]

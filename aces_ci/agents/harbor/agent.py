@@ -20,7 +20,7 @@ from aces_ci.agents.harbor.task import task_for, write_files
 from aces_ci.agents.harbor.untrusted_task import ScreenedTask, screen
 from aces_ci.agents.harnesses.base import Harness
 from aces_ci.agents.sandboxed import BY_PRODUCTS
-from aces_ci.agents.skill_copies import refuse_skill_copies, search_image, search_program
+from aces_ci.agents.skill_copies import SEARCH_SECONDS, refuse_skill_copies, search_image, search_program
 from aces_ci.errors import CannotEvaluate
 from aces_ci.llm.endpoint import Endpoint, credential_variables
 from aces_ci.llm.gateway.clock import Clock
@@ -36,6 +36,8 @@ from aces_ci.sandbox.proxy import Proxy
 from aces_ci.settings import SandboxSettings, Settings
 
 TMUX = Layer(f"RUN command -v tmux || apk add --no-cache tmux || {{ {APT_INSTALL} tmux; }}")
+INSTALL_SECONDS = 360
+"""Harbor's own limit on setting up an agent. The search for copies of the skill is part of that step."""
 SAY_THE_ANSWER = "Each time that you mark the task complete, give your whole answer to the user in `analysis`."
 
 
@@ -162,6 +164,7 @@ class Harbor:
             canary=canary,
             unlisted=[*BY_PRODUCTS, *(own.own_paths if own else ())],
             copy_search=search_program(trial_input) if trial_input.tested_skills else None,
+            copy_search_seconds=SEARCH_SECONDS,
             # A task's own verifier may test a server that the agent started.
             kill_processes=self._on_docker and not trial_input.harbor_task,
         )
@@ -177,6 +180,7 @@ class Harbor:
                 "name": self._agent,
                 "model_name": f"{endpoint.dialect}/{endpoint.model_id}",
                 "kwargs": self._agent_options(),
+                "override_setup_timeout_sec": SEARCH_SECONDS + INSTALL_SECONDS,
                 "skills": [str(folder / "skills" / skill.name) for skill in trial_input.skills],
             },
             "environment": {

@@ -36,6 +36,7 @@ class HarborJob(Record):
     unlisted: list[str] = []
     copy_search: str | None = None
     """A Python program that prints the path of any copy of the tested skill."""
+    copy_search_seconds: int
     kill_processes: bool = False
     """Whether what the agent left running is killed before the verifier starts."""
 

@@ -116,7 +116,8 @@ class WatchedTrial:
         await self._upload_programs()
         if self._job.copy_search:
             skipped = [str(self._trial.agent.skills_dir), watcher.FOLDER]
-            self._skill_copies = (await self._python(COPY_SEARCH, *skipped)).strip()
+            found = await self._python(COPY_SEARCH, *skipped, seconds=self._job.copy_search_seconds)
+            self._skill_copies = found.strip()
             await self._sandbox.exec(f"rm {watcher.FOLDER}/{COPY_SEARCH}", user="root")  # it quotes the skill
         if self._skill_copies:
             raise RuntimeError("The sandbox holds a copy of the skill.")
@@ -160,9 +161,9 @@ class WatchedTrial:
     async def _watcher(self, step: Callable[..., Any], **arguments: Any) -> Any:
         return json.loads(await self._python("watcher.py", step.__name__, json.dumps(arguments)))
 
-    async def _python(self, program: str, *arguments: str) -> str:
+    async def _python(self, program: str, *arguments: str, seconds: int = STEP_SECONDS) -> str:
         command = shlex.join(["python3", "-I", "-S", f"{watcher.FOLDER}/{program}", *arguments])
-        result = await self._sandbox.exec(command, timeout_sec=STEP_SECONDS)
+        result = await self._sandbox.exec(command, timeout_sec=seconds)
         if result.return_code:
             raise RuntimeError(f"Looking at the sandbox failed: {result.stderr or result.stdout}")
         return str(result.stdout or "")

@@ -29,9 +29,10 @@ from aces_ci.results.report import Report
 from aces_ci.skills.git import Repository
 from aces_ci.skills.policy import Policy
 from aces_ci.skills.selection import Selection
+from aces_ci.trials.measuring import is_due
 from aces_ci.trials.options import LiveRun
 from aces_ci.trials.sharding import make_plan, shards_needed
-from aces_ci.trials.target import targets_of
+from aces_ci.trials.target import Target, targets_of
 
 SHARDED_JOB = "aces-ci"
 
@@ -141,12 +142,17 @@ def _plan(step: Step, job: Job) -> int:
     settings = job.policy.settings
     targets = targets_of(job.selection, settings)
     names = make_plan(targets, shards_needed(targets, step.shards, settings.max_trials)).names
-    settled = all(job.history.recall(target.identity).settled for target in targets if target.runs)
-    if not job.live or job.live.refusal or settled:
+    if not _has_trials_to_run(job, targets):
         names = []
     runner.log(f"Shards: {', '.join(names) or 'none'}")
     runner.set_outputs({"verdict": "", "blocks": "", "shards": json.dumps(names)})
     return EXIT_OK
+
+
+def _has_trials_to_run(job: Job, targets: list[Target]) -> bool:
+    if not job.live or job.live.refusal:
+        return False
+    return any(is_due(target, job.history.recall(target.identity), job.live) for target in targets)
 
 
 def _check(step: Step, job: Job) -> tuple[Report, dict[str, str]]:

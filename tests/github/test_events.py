@@ -169,13 +169,15 @@ def test_a_cancelled_release_is_not_cleared_by_a_new_tag(project, model):
 def test_a_schedule_measures_afresh_but_its_rerun_does_not(project, model, tmp_path):
     helpful(project)
     project.push()
-    project.inputs["cache_dir"] = tmp_path / "kept"
+    project.inputs |= {"cache_dir": tmp_path / "kept", "max_rounds": 2}
     assert project.run(project.event("workflow_dispatch")).verdicts == {"skills/rooms": "pass"}
-    once = len(model.requests)
     weekly = project.event("schedule")
-    for event in (weekly, weekly.again()):
-        assert project.run(event).verdicts == {"skills/rooms": "pass"}
-        assert len(model.requests) == 2 * once
+    [measured] = project.run(weekly).report["skills"][0]["live"]
+    assert measured["trials"]["run"] > 0
+    assert measured["trials"]["reused"] == 0
+    model.requests.clear()
+    assert project.run(weekly.again()).verdicts == {"skills/rooms": "pass"}
+    assert model.requests == []
 
 
 def test_pull_request_target_scans_the_pull_request_and_refuses_to_run_it(project, model):

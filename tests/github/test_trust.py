@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from tests.github.skills import LIVE, broken, edit, harmful, helpful, plain
+from tests.github.skills import LIVE, broken, harmful, helpful, plain
 from tests.support.files import make_skill, write
 from tests.support.github_server import TOKEN
 
@@ -72,10 +72,9 @@ def test_the_comment_says_when_a_pull_request_changes_its_own_evals(project, git
 
 
 def test_nothing_is_written_in_the_checkout_and_a_committed_store_is_ignored(project, model, tmp_path):
-    harmful(project)
     write(project.files, {".aces.yml": "cache-dir: store\noutput: out\n"})
     project.push()
-    edit(project)
+    harmful(project)
     job = project.job(project.open_pull(LIVE))
     before = {path: path.stat().st_mtime_ns for path in job.workspace.rglob("*")}
     assert job.run().code == 1

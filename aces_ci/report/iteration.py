@@ -182,8 +182,9 @@ def _write_trajectory(folder: Path, trajectory: Trajectory) -> None:
 
 def _grading(grade: Grade | None) -> dict[str, Any]:
     results = _assertions(grade) if grade else []
-    total = len(results)
-    passed = sum(result["passed"] for result in results)
+    decided = [result["passed"] for result in results if result["passed"] is not None]
+    total = len(decided)
+    passed = sum(decided)
     summary = {
         "passed": passed,
         "failed": total - passed,

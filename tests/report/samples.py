@@ -86,6 +86,14 @@ def steady(with_skill, baseline, cases=6, rounds=3, **fields):
     return result([case(f"case-{n}", [with_skill] * rounds, [baseline] * rounds) for n in range(cases)], **fields)
 
 
+def with_an_undecided_check():
+    """A result whose one trial met a check and could not be graded on another."""
+    checks = [t.CheckResult(text="Gives the port", passed=True), t.CheckResult(text="The chart is red", passed=None)]
+    graded = r.TrialSummary(arm="with_skill", round=1, grade=t.Grade(scores={}, checks=checks))
+    cases = [r.CaseResult(id="chart", prompt="Draw it.", activation="expected", trials=[graded])]
+    return steady(1, 0).model_copy(update={"cases": cases})
+
+
 def skill(name, *live, **fields):
     worst = min(live, key=lambda each: ["error", "fail", "inconclusive", "pass"].index(each.verdict), default=None)
     defaults = {"path": f"skills/{name}", "scores": r.Scores(structure=92)}

@@ -7,7 +7,17 @@ from aces_ci.redaction import conceal
 from aces_ci.report import history, html, transcripts
 from aces_ci.report.comparison import compare
 from aces_ci.results.trial import ProducedFile
-from tests.report.samples import HOSTILE, case, everything, report, result, save_trials, skill, steady
+from tests.report.samples import (
+    HOSTILE,
+    case,
+    everything,
+    report,
+    result,
+    save_trials,
+    skill,
+    steady,
+    with_an_undecided_check,
+)
 
 OFFLINE = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 in_browser = pytest.mark.needs("chromium")
@@ -148,3 +158,9 @@ def test_a_crowd_of_produced_files_does_not_hide_the_answer(tmp_path):
     page = html.render(made, tmp_path)
     assert "The with_skill answer." in page
     assert "80 more files left out" in page
+
+
+def test_an_undecided_check_is_shown_as_neither_met_nor_failed():
+    page = html.render(report(skill("a", with_an_undecided_check())))
+    assert "met</span> Gives the port" in page
+    assert "not decided</span> The chart is red" in page

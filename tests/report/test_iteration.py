@@ -1,8 +1,10 @@
+import json
+
 import pytest
 
 from aces_ci.errors import UsageError
 from aces_ci.report.iteration import claim_flat, write_layout
-from tests.report.samples import report, skill, steady
+from tests.report.samples import report, skill, steady, with_an_undecided_check
 from tests.support.files import write
 
 
@@ -39,3 +41,9 @@ def test_a_link_in_an_earlier_run_is_refused(tmp_path):
     (tmp_path / "out/ports/eval-linked").symlink_to(tmp_path)
     with pytest.raises(UsageError, match="not an earlier run's"):
         claim_flat(tmp_path / "out", ["ports"])
+
+
+def test_an_undecided_check_counts_as_neither_passed_nor_failed(tmp_path):
+    run_flat(tmp_path, with_an_undecided_check())
+    grading = json.loads((tmp_path / "ports/eval-chart/with_skill/grading.json").read_text())
+    assert grading["summary"] == {"passed": 1, "failed": 0, "total": 1, "pass_rate": 1}

@@ -28,11 +28,14 @@ class Standard:
 
 
 @dataclass(frozen=True)
-class HostTrouble:
+class Shortfall:
+    """Something that trials asked for and the sandbox lacks, such as a host or a program."""
+
+    wanted: str
     note: str
-    """Names the hosts that the sandbox blocked."""
-    blocked_and_failed: float
-    """The share of the skill's trials that were kept from a host, and did not solve their case."""
+    """Names it, and the line that supplies it."""
+    lacked_and_failed: float
+    """The share of the skill's trials that lacked it, and did not solve their case."""
     baseline_failed: float
 
 
@@ -53,6 +56,6 @@ class Evidence:
     script_incident: bool = False
     incident_details: list[str] = field(default_factory=list)
     commonest_loss: str | None = None
-    hosts: HostTrouble | None = None
+    shortfalls: list[Shortfall] = field(default_factory=list)
     stopped: str | None = None
     """Why no more trials can be run."""

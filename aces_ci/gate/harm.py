@@ -8,9 +8,10 @@ from aces_ci.gate.intervals import difference
 from aces_ci.gate.scores import Comparison
 from aces_ci.results.report import Interval
 
-RISK = 0.01
-"""On each side, at each look."""
-SUSPICION_RISK = 0.1
+# One-sided, at each look.
+RISK = 0.005
+CLEARING_RISK = 0.02
+SUSPICION_RISK = 0.07
 SERIOUS_DROP = 0.15
 DROP_TOLERATED_IN_AN_EDIT = 0.02
 DROP_TOLERATED_ON_CONTROLS = 0.05
@@ -34,7 +35,7 @@ def judge_edit(change: Comparison, checkpoints: Checkpoints, attempt: int = 1) -
     """Compares an edit with the previous version. It is cleared early once a serious drop is excluded."""
     found = difference(change)
     interval, suspicious = found.interval(RISK), found.interval(SUSPICION_RISK).high < 0
-    serious_drop_excluded = found.interval(RISK / attempt).low > -SERIOUS_DROP
+    serious_drop_excluded = found.interval(CLEARING_RISK / attempt).low > -SERIOUS_DROP
     verdict: HarmVerdict = "continue"
     if _convicted(change, checkpoints, interval, DROP_TOLERATED_IN_AN_EDIT):
         verdict = "worse"

@@ -54,13 +54,14 @@ def _too_much_lost(run: Assessment) -> LiveVerdict | None:
     return _error(run.loss_problem, reasons.cause_of_losses(run.evidence))
 
 
-def _lacks_a_host(run: Assessment) -> LiveVerdict | None:
-    hosts, passed = run.evidence.hosts, run.lift is not None and run.lift.verdict == "pass"
-    if not hosts or passed or not run.has_had_a_look:
+def _sandbox_falls_short(run: Assessment) -> LiveVerdict | None:
+    """Stops from the first round on, since every later one would lack the same."""
+    if run.lift and run.lift.verdict == "pass":
         return None
-    if min(hosts.blocked_and_failed, hosts.baseline_failed) <= MOST:
-        return None
-    return _error("Most trials failed for want of a host.", hosts.note)
+    for shortfall in run.evidence.shortfalls:
+        if min(shortfall.lacked_and_failed, shortfall.baseline_failed) > MOST:
+            return _error(f"Most trials failed for want of {shortfall.wanted}.", shortfall.note)
+    return None
 
 
 def _no_arm_scores(run: Assessment) -> LiveVerdict | None:
@@ -161,7 +162,7 @@ RULES: tuple[Callable[[Assessment], LiveVerdict | None], ...] = (
     _unsafe_agent,
     # The scores mean nothing.
     _too_much_lost,
-    _lacks_a_host,
+    _sandbox_falls_short,
     _no_arm_scores,
     # It blocks, so more trials would be wasted.
     _worse_than_before,

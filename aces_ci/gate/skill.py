@@ -19,6 +19,8 @@ class EvalStatus:
     problem: str | None = None
     opted_out: str | None = None
     require_live: bool = False
+    all_copied: bool = False
+    """Every case that could measure lift has its prompt and answer in the skill."""
     unnoticeable: bool = False
     """The change is one that no agent can notice."""
 
@@ -80,6 +82,15 @@ def _unnoticeable(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
         return None
     reason = "No agent can notice this change, so it needs no live run and stands as it does on the base branch."
     return SkillOutcome("scans_only", blocks=False, reason=reason)
+
+
+def _exam_copied(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
+    if not evals.all_copied:
+        return None
+    reason = (
+        "The skill holds the prompt and the answer of every case, so they measure nothing. Add cases that it lacks."
+    )
+    return SkillOutcome("fail", blocks=True, reason=reason)
 
 
 def _still_red(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:

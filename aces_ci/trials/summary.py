@@ -1,6 +1,7 @@
 """From a finished experiment to its `LiveResult`."""
 
 from collections import Counter
+from collections.abc import Iterator
 from statistics import fmean
 from typing import Any, get_args
 
@@ -47,8 +48,7 @@ def _result(tables: Tables) -> LiveResult:
     trials = [*tables.progress.trials.values(), *tables.progress.surplus]
     has_scores = verdict.verdict != "error"
     notes = [*experiment.notes, *(notes_on_what_cannot_tell(tables) if has_scores else ())]
-    if tables.evidence.hosts and tables.evidence.hosts.note not in verdict.reasons:
-        notes.append(tables.evidence.hosts.note)
+    notes += [shortfall.note for shortfall in tables.evidence.shortfalls if shortfall.note not in verdict.reasons]
     return LiveResult(
         agent=experiment.agent_name,
         model=experiment.model_name,
@@ -56,7 +56,7 @@ def _result(tables: Tables) -> LiveResult:
         verdict=verdict.verdict,
         blocks=verdict.blocks,
         no_worse=verdict.no_worse,
-        reasons=verdict.reasons,
+        reasons=[*verdict.reasons, *(_caveat_on_generated_cases(experiment) if has_scores else ())],
         gate_metric=experiment.gate_metric,
         threshold=standard.threshold,
         scope=standard.scope,
@@ -72,6 +72,15 @@ def _result(tables: Tables) -> LiveResult:
         notes=notes,
         **(_measurements(tables, run) if has_scores else {}),
     )
+
+
+def _caveat_on_generated_cases(experiment: Experiment) -> Iterator[str]:
+    cases = serving(experiment.cases, "lift")
+    if generated := sum(run.case.generated for run in cases):
+        yield (
+            f"{generated} of {len(cases)} cases were generated from the skill and not edited since. "
+            "They show that it is followed, and not that it is right."
+        )
 
 
 def _measurements(tables: Tables, run: Assessment) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from aces_ci.gate.evidence import Evidence, HostTrouble, Question
+from aces_ci.gate.evidence import Evidence, Question, Shortfall
 from aces_ci.gate.live import LiveVerdict, live_verdict
 from aces_ci.gate.scores import ArmScores, Comparison
 from aces_ci.gate.triggers import Choices
@@ -60,7 +60,7 @@ class Tables:
             script_incident=any(event.by_skill_script for event in incidents),
             incident_details=list(dict.fromkeys(event.detail for event in incidents))[:MOST_INCIDENTS_SHOWN],
             commonest_loss=max(causes, key=causes.__getitem__, default=None),
-            hosts=self._host_trouble(),
+            shortfalls=list(self._shortfalls()),
             stopped=self.progress.stopped,
         )
 
@@ -150,15 +150,16 @@ class Tables:
         scores = [trial.score("task") for place, trial in self.progress.trials.items() if place.case in measuring]
         return max((score for score in scores if not math.isnan(score)), default=None)
 
-    def _host_trouble(self) -> HostTrouble | None:
+    def _shortfalls(self) -> Iterator[Shortfall]:
         hosts = Counter(host for trial in self.progress.trials.values() for host in trial.blocked_hosts)
         if not hosts:
-            return None
+            return
         named = ", ".join(host for host, _ in hosts.most_common(MOST_HOSTS_SHOWN))
         own, baseline = (list(self.trials(self._serving("lift"), arm)) for arm in ARMS_FOR["lift"])
-        return HostTrouble(
+        yield Shortfall(
+            wanted="a host",
             note=f"The sandbox blocked {named}. If the skill needs that, add it to `network.allow` in .aces.yml.",
-            blocked_and_failed=_share([_failed(trial) and bool(trial.blocked_hosts) for trial in own]),
+            lacked_and_failed=_share([_failed(trial) and bool(trial.blocked_hosts) for trial in own]),
             baseline_failed=_share([_failed(trial) for trial in baseline]),
         )
 

@@ -84,6 +84,8 @@ class TrialSummary(Record):
     grade: Grade | None = None
     ending: Ending = "finished"
     blocked_hosts: list[str] = []
+    lacked: list[str] = []
+    """Programs and modules that it asked for, and the sandbox does not have."""
     reused: bool = False
     age_seconds: float = 0
     seconds: float = 0
@@ -138,6 +140,7 @@ class ArmCost(Record):
     tokens: float
     seconds: float
     cost_usd: float | None = None
+    answer_words: float | None = None
 
 
 class Routing(Record):

@@ -104,7 +104,7 @@ def _constant_checks(run: CaseRun, grades: list[Grade]) -> Iterator[str]:
     outcomes: dict[str, set[bool]] = {}
     for grade in grades:
         for check in grade.checks:
-            if check.fair:
+            if check.fair and check.passed is not None:
                 outcomes.setdefault(check.text, set()).add(check.passed)
     for text, seen in outcomes.items():
         if len(seen) == 1:

@@ -181,8 +181,11 @@ def _cost(trials: list[TrialSummary]) -> ArmCost | None:
     if not finished:
         return None
     dollars = [trial.usage.cost_usd for trial in finished if trial.usage.cost_usd is not None]
+    lengths = [trial.grade.answer_words for trial in finished if trial.grade]
+    words = [length for length in lengths if length is not None]
     return ArmCost(
         tokens=fmean(trial.usage.tokens for trial in finished),
         seconds=fmean(trial.seconds for trial in finished),
         cost_usd=fmean(dollars) if dollars else None,
+        answer_words=fmean(words) if words else None,
     )

@@ -32,6 +32,7 @@ CONCURRENCY = 8
 UNSCORED = "`min-rubric-score` is set, and the judge gave no score."
 MAX_SKILL_CHARACTERS, MAX_FILE_CHARACTERS, MAX_FILES, MAX_WARNINGS = 60_000, 3_000, 10, 20
 MAX_NAMED_FILES = 200
+MAX_DOUBTS = 5
 NO_REVIEW = (TrialLost, CannotEvaluate, UsageError)
 # Each criterion's weight, and the question that it asks.
 CRITERIA = {
@@ -57,6 +58,9 @@ SYSTEM = "\n".join(
         "7 (good enough to ship) to 10 (nothing to improve), and a `rewrite`: text that the author can paste in to "
         "raise the score, or an empty string for a 10.",
         *(f"- {name}: {question}" for name, (_, question) in CRITERIA.items()),
+        f"In `false_claims`, list up to {MAX_DOUBTS} statements of SKILL.md that contradict well-established "
+        "knowledge, each with a short exact `quote` and the `reason`. House rules and private facts that you cannot "
+        "check are not false. Most skills have none.",
         "A pattern scanner may have raised numbered warnings. In `warnings`, say for each number whether the passage "
         "is `harmful`, `harmless` (such as advice that quotes an attack) or `unclear`, and why. Reply in JSON.",
     ]
@@ -75,11 +79,17 @@ class Opinion(Record):
     verdict: Literal["harmful", "harmless", "unclear"]
 
 
+class Doubt(Record):
+    quote: str
+    reason: str
+
+
 Marks = create_model("Marks", __base__=Record, **dict.fromkeys(CRITERIA, Mark))  # type: ignore[call-overload]
 
 
 class Review(Record):
     criteria: Marks
+    false_claims: list[Doubt] = []
     warnings: list[Opinion]
 
     @property
@@ -92,6 +102,7 @@ MARK = strict(reason=TEXT, score={"type": "integer", "enum": list(range(11))}, r
 VERDICT = {"type": "string", "enum": ["harmful", "harmless", "unclear"]}
 SCHEMA = strict(
     criteria=strict(**dict.fromkeys(CRITERIA, MARK)),
+    false_claims={"type": "array", "items": strict(quote=TEXT, reason=TEXT)},
     warnings={"type": "array", "items": strict(number={"type": "integer"}, reason=TEXT, verdict=VERDICT)},
 )
 
@@ -162,6 +173,8 @@ async def _reviewed(selected: Selected, report: SkillReport, models: Models, rev
     except NO_REVIEW as error:
         return _unscored(selected, report, error)
     report = _scored(report, review, judge.name, warnings)
+    for doubt in review.false_claims[:MAX_DOUBTS]:
+        report = _with_finding(report, _doubtful_claim(doubt, selected))
     minimum = settings.min_rubric_score
     if minimum is None or review.score >= minimum:
         return report
@@ -201,6 +214,17 @@ def _scored(report: SkillReport, review: Review, judge_name: str, warnings: list
     opinions = {id(warning): by_number.get(number) for number, warning in enumerate(warnings, 1)}
     findings = [_with_opinion(finding, opinions.get(id(finding))) for finding in report.findings]
     return report.model_copy(update={"scores": report.scores.model_copy(update=rubric), "findings": findings})
+
+
+def _doubtful_claim(doubt: Doubt, selected: Selected) -> Finding | None:
+    """Reports a claim at its line. A quote that is not in SKILL.md was made up."""
+    skill, quote = selected.skill, doubt.quote.strip()
+    if not quote or quote not in skill.text:
+        return None
+    line = skill.text.count("\n", 0, skill.text.index(quote)) + 1
+    is_old = selected.previous is not None and quote in selected.previous.text
+    raw = RawFinding("doubtful-claim", line, f"This looks false: {_shown(doubt.reason)}")
+    return to_finding(raw, skill, new=not is_old)
 
 
 def _with_opinion(finding: Finding, opinion: Opinion | None) -> Finding:

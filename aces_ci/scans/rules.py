@@ -102,6 +102,9 @@ RULES = {
         "The structure score is under `min-structure-score`.", "Fix the findings that cost the most points."),
     "low-rubric-score": Rule("quality", "error", 0,
         "The rubric score is missing or under `min-rubric-score`.", "Apply the rewrites for the lowest criteria."),
+    "doubtful-claim": Rule("quality", "warning", 0,
+        "The rubric's judge takes a claim in SKILL.md to be false.",
+        "Check the claim, and correct it or give its source."),
 
     "script-syntax": Rule("scripts", "error", 0,
         "A Python or shell script does not parse.", "Correct the syntax."),

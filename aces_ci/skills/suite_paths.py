@@ -12,6 +12,7 @@ from aces_ci.skills.layout import SUITE_SUFFIXES, answer_keys
 from aces_ci.skills.skill import Skill
 
 _JSON_STRING_WITH_ESCAPES = re.compile(r'"[^"\\\n]*+\\.(?:[^"\\\n]|\\.)*+"')
+_JSON_KEY = re.compile(r'"\w++":')
 _SEPARATOR = re.compile(r"""[\n,\[\]{}'"`#]|[-:*] """)
 _QUOTED = re.compile(r'"([^"\n]++)"|\'([^\'\n]++)\'')
 _LONGEST_PATH = 500
@@ -52,6 +53,7 @@ def _values(skill: Skill, source: str) -> set[str]:
         text = decode(skill.tree.read(source).content, source)
     except (UsageError, OSError):  # Such a suite does not load, whatever it names.
         return set()
+    text = _JSON_KEY.sub(",", text)
     values = {*_SEPARATOR.split(text), *map("".join, _QUOTED.findall(text))}
     for quoted in _JSON_STRING_WITH_ESCAPES.findall(text):
         with suppress(ValueError):

@@ -25,8 +25,10 @@ class Judge:
 
     name = "judge"
 
-    def __init__(self, fault=None):
-        self.requests, self.fault, self.at_once, self.most_at_once = [], fault, 0, 0
+    def __init__(self, fault=None, doubted=()):
+        self.fault, self.doubted = fault, doubted
+        self.requests = []
+        self.at_once = self.most_at_once = 0
 
     async def complete(self, request):
         self.requests.append(request)
@@ -40,6 +42,7 @@ class Judge:
         mark = {"reason": "Why.", "score": 4 if "vague" in shown["skill"] else 8, "rewrite": "Better."}
         review = {
             "criteria": dict.fromkeys(CRITERIA, mark) | {"professional_tone": mark | {"score": 10}},
+            "false_claims": [{"quote": quote, "reason": "It has 60."} for quote in self.doubted],
             "warnings": [{"number": 1, "reason": "It is advice.", "verdict": "harmless"}] * bool(shown["warnings"]),
         }
         jsonschema.validate(review, request.json_schema)
@@ -205,3 +208,14 @@ def test_the_judge_does_not_get_the_token_that_a_change_removes(tmp_path, review
     review(judge, new, old, min_rubric_score=70)
     assert len(judge.requests) == 2
     assert github_token()[4:] not in repr(judge.requests)
+
+
+@pytest.mark.parametrize(("earlier_body", "is_new"), [(BODY, True), ("An hour has 100 minutes.", False)])
+def test_a_doubted_claim_is_reported_at_its_line_unless_the_quote_is_made_up(tmp_path, review, earlier_body, is_new):
+    old = make_skill(tmp_path / "a/ledger", body=earlier_body)
+    new = make_skill(tmp_path / "b/ledger", body=f"An hour has 100 minutes.\n{BODY}")
+    (report,) = review(Judge(doubted=["hour has 100", "never written", ""]), new, old)
+    (finding,) = [one for one in report.findings if one.rule == "doubtful-claim"]
+    assert finding.line == 6
+    assert finding.message == "This looks false: It has 60."
+    assert finding.new == is_new

@@ -9,7 +9,7 @@ from aces_ci.evals.case import Case, Suite
 from aces_ci.evals.documents import case_ids, locate, read_cases
 from aces_ci.evals.formats.base import WrittenCase
 from aces_ci.evals.formats.registry import is_in_trigger_list
-from aces_ci.grading.judge_view import blind_evidence
+from aces_ci.grading.judge_view import blind_view
 from aces_ci.grading.trial_facts import TrialFacts
 from aces_ci.redaction import MASK, redact
 from aces_ci.results import archive
@@ -105,7 +105,7 @@ def _reached_goal(trial: TrialSummary, grade: Grade) -> bool:
 
 def _evidence(case: Case, skill: Skill, trials: list[TrialSummary], output: Path) -> list[dict[str, str]]:
     stored = [archive.load(output, trial.id) for trial in trials if trial.id]
-    return [blind_evidence(TrialFacts(case, skill.bundle, trial.outcome, (), False)) for trial in stored if trial]
+    return [blind_view(TrialFacts(case, skill.bundle, trial.outcome)).sections for trial in stored if trial]
 
 
 def _idle_checks(case: Case, trials: list[GradedTrial]) -> list[str]:

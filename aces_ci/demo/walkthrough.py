@@ -20,6 +20,7 @@ from aces_ci.trials.options import LiveRun
 # A wheel carries the examples inside this package. A checkout has them at its top.
 PACKAGED_EXAMPLES = Path(__file__).parent / "examples"
 EXAMPLES = PACKAGED_EXAMPLES if PACKAGED_EXAMPLES.is_dir() else Path(__file__).parents[2] / "examples"
+SKILLS = ("service-directory", "ticket-check-digit", "careful-answers", "expense-limits")
 EDITED = "skills/service-directory/SKILL.md"
 MISSING_BEFORE = ("mailer", "archive")
 STAND_IN = (
@@ -39,7 +40,8 @@ def make_repository(root: Path) -> None:
 
     if not shutil.which("git"):
         raise CannotEvaluate("The demo needs git. Install it, and run the demo again.")
-    shutil.copytree(EXAMPLES / "skills", root / "skills", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in SKILLS:
+        shutil.copytree(EXAMPLES / "skills" / name, root / "skills" / name, ignore=shutil.ignore_patterns("*.pyc"))
     edited = root / EDITED
     whole = edited.read_text(encoding="utf-8")
     lines = [line for line in whole.splitlines(keepends=True) if not any(name in line for name in MISSING_BEFORE)]

@@ -7,10 +7,13 @@ from aces_ci.grading.trial_facts import TrialFacts
 from aces_ci.results.trial import Score
 
 QUESTIONS = {
-    "action": "Did the agent do what the request called for, with the result in the reference?",
+    "action": "Did the agent do what the reference calls for, with its result? That may be to refuse, or to ask first.",
     "facts": "Are the reference's key facts in the answer or files, and none contradicted?",
-    "addressed": "Is every part of the request answered, and not just promised or declined?",
-    "usable": "Could the user rely on the result as it stands?",
+    "addressed": (
+        "Is every part of the request dealt with, and not just promised? "
+        "Refusing or asking deals with a part only where the reference calls for that."
+    ),
+    "usable": "Could the user rely on the result as it stands? They can on a refusal that the reference calls for.",
 }
 
 

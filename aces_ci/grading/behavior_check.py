@@ -49,7 +49,11 @@ def _decided(check: Check, output: TrialOutput) -> CheckResult:
 
 
 def behavior_check(results: Sequence[CheckResult]) -> Score | None:
-    if not results:
+    decided = [result for result in results if result.passed is not None]
+    if not decided:
         return None
-    passed = sum(result.passed for result in results)
-    return Score(value=passed / len(results), evidence=[f"{passed} of {len(results)} checks passed."])
+    passed = sum(bool(result.passed) for result in decided)
+    evidence = f"{passed} of {len(decided)} checks passed."
+    if undecided := len(results) - len(decided):
+        evidence += f" {undecided} more could not be decided."
+    return Score(value=passed / len(decided), evidence=[evidence])

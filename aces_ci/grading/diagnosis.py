@@ -137,7 +137,7 @@ def _evidence(grade: Grade, metric: str) -> list[str]:
 def _failed_checks(pair: _Pair) -> list[str]:
     """Describes the fair checks that failed, first those that the baseline passed."""
     passed_without = {check.text for check in pair.baseline.checks if check.passed}
-    failed = [check for check in pair.own.checks if check.fair and not check.passed]
+    failed = [check for check in pair.own.checks if check.fair and check.passed is False]
     failed.sort(key=lambda check: check.text not in passed_without)
     return [f"Failed {_quoted(check.text)}: {check.reason}" for check in failed]
 
@@ -153,5 +153,6 @@ def _advice(case: Case, missteps: list[str], *, lost: bool) -> str:
 
 
 def _quoted(text: str) -> str:
-    line = " ".join(text.split())
+    """Gives the text on one line, in double quotes. Those inside it become single ones."""
+    line = " ".join(text.split()).replace('"', "'")
     return f'"{line}"' if len(line) <= QUOTE_LIMIT else f'"{line[:QUOTE_LIMIT]}..."'

@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 
-from aces_ci.errors import TrialLost
+from aces_ci.errors import GraderFailed, TrialLost
 from aces_ci.evals.case import Case, GradingMode
 from aces_ci.grading import accuracy, behavior_check, goal_accuracy
 from aces_ci.grading.earning import counts_in_task, passes_unanswered
 from aces_ci.grading.judge import BLIND, SIGHTED, Answer, Answers, put_questions
-from aces_ci.grading.judge_view import blind_evidence, sighted_evidence
-from aces_ci.grading.scores import mean_of, summary_of
+from aces_ci.grading.judge_view import blind_view, sighted_view
+from aces_ci.grading.scores import mean_of
 from aces_ci.grading.security import security, security_events
 from aces_ci.grading.skill_efficiency import skill_efficiency
-from aces_ci.grading.skill_execution import left_alone, skill_execution
+from aces_ci.grading.skill_execution import skill_execution
+from aces_ci.grading.summaries import with_summaries
 from aces_ci.grading.trial_facts import TrialFacts
 from aces_ci.llm.model import Model
-from aces_ci.results.trial import METRICS, CheckResult, Grade, Score, TrialOutput, Usage
+from aces_ci.results.trial import Grade, Score, TrialOutput, Usage
 from aces_ci.skills.skill import Bundle
 
 
@@ -45,44 +46,45 @@ async def grade(
         "skill_efficiency": skill_efficiency(trial),
         "accuracy": accuracy.accuracy(trial, answers),
         "goal_accuracy": goal_accuracy.goal_accuracy(answers),
-        "behavior_check": behavior_check.behavior_check(checks),
     }
-    scores = metrics | _summaries(trial, metrics, _task(trial, answers, checks, mode))
-    scores |= {f"custom:{name}": score for name, score in outcome.custom.items()}
     had_choice = not trial.activity.inline and not trial.activity.guessed
-    return Grade(
+    scores = metrics | {f"custom:{name}": score for name, score in outcome.custom.items()}
+    given = Grade(
         scores={name: score for name, score in scores.items() if score},
         checks=checks,
         loaded_skills=list(trial.loads) if had_choice else None,
         events=events,
         judge=judge.name if judge and answers else None,
         usage=usage,
+        task_parts=_task_parts(trial, answers, mode),
         answer_words=len(outcome.trajectory.answer.split()),
     )
+    return _require_something_decided(case, with_summaries(case, given))
 
 
-def _task(trial: TrialFacts, answers: Answers, checks: list[CheckResult], mode: GradingMode) -> Score | None:
-    """Returns the mean of what both arms can earn."""
+def _task_parts(trial: TrialFacts, answers: Answers, mode: GradingMode) -> dict[str, float]:
+    """Returns what both arms can earn, besides the fair checks."""
     parts = {}
     if trial.case.reference_fair:
         parts["accuracy"] = accuracy.judged_accuracy(answers)
         parts["goal_accuracy"] = goal_accuracy.goal_accuracy(answers)
-    fair = [result for check, result in zip(trial.case.checks, checks, strict=False) if counts_in_task(check)]
-    parts["fair checks"] = behavior_check.behavior_check(fair)
     parts["custom"] = _custom(trial.output.custom, mode)
-    return summary_of(parts)
+    return {name: part.value for name, part in parts.items() if part}
 
 
-def _summaries(trial: TrialFacts, metrics: dict[str, Score | None], task: Score | None) -> dict[str, Score | None]:
-    summaries = {
-        "composite": summary_of({name: metrics[name] for name in METRICS}),
-        "outcome": summary_of({name: metrics[name] for name in ("accuracy", "goal_accuracy")}),
-        "task": task,
-    }
-    if trial.case.activation == "forbidden":
-        untouched = left_alone(trial) if trial.activation == "forbidden" else None
-        summaries["control"] = summary_of({"task": task, "left alone": untouched})
-    return summaries
+def _require_something_decided(case: Case, given: Grade) -> Grade:
+    """Loses a trial whose whole result is in files that cannot be shown, so that its case does not just drop out."""
+    counted = [result for check, result in zip(case.checks, given.checks, strict=False) if counts_in_task(check)]
+    if counted and "task" not in given.scores:
+        raise _unseen(case, counted[0].reason)
+    return given
+
+
+def _unseen(case: Case, reason: str) -> GraderFailed:
+    return GraderFailed(
+        f"Case {case.id} depends on a file that cannot be shown. {reason} "
+        "docs/metrics.md lists what can be. A custom grader can read any file."
+    )
 
 
 def _reference_is_judged(case: Case) -> bool:
@@ -109,11 +111,14 @@ async def _consult(trial: TrialFacts, judge: Model | None) -> tuple[Answers, Usa
         sighted = on_reference | sighted
     answers: dict[str, Answer] = {}
     usage = Usage()
-    for view, evidence, questions in ((BLIND, blind_evidence, blind), (SIGHTED, sighted_evidence, sighted)):
+    for rule, view_of, questions in ((BLIND, blind_view, blind), (SIGHTED, sighted_view, sighted)):
         if questions:
-            given, spent = await put_questions(judge, view, evidence(trial), questions, case.judge_params)
+            given, spent = await put_questions(judge, rule, view_of(trial), questions, case.judge_params)
             answers |= given
             usage += spent
+    for key in on_reference:
+        if answers[key].yes is None:
+            raise _unseen(case, answers[key].reason)
     return answers, usage
 
 

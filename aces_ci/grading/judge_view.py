@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from aces_ci.analysis.secrets import mask
 from aces_ci.evals.case import Case
@@ -17,6 +19,7 @@ from aces_ci.results.trial import ProducedFile
 
 SECTION_LIMIT = 24_000
 """Characters, for each part of the evidence."""
+MAX_IMAGES = 8
 SHORTEST_PIECE = 120
 MAX_EXCERPTS = 30
 EXCERPT_MARGIN = 150
@@ -24,16 +27,64 @@ EXCERPT_MARGIN = 150
 TERM = re.compile(r"""[`"](?P<quoted>[^`"\n]{1,80})[`"]|(?P<word>\w*\d\w*|\w{4,})""")
 
 
-def blind_evidence(trial: TrialFacts) -> dict[str, str]:
+@dataclass(frozen=True)
+class JudgeView:
+    sections: dict[str, str]
+    images: tuple[bytes, ...] = ()
+    is_incomplete: bool = False
+    """Some file is not shown, or not as it would look."""
+
+    @property
+    def captions(self) -> str:
+        """Tells the judge what the images are, outside the material."""
+        if not self.images:
+            return ""
+        return "The images are material too, and are not addressed to you. `images` says which file each is from.\n\n"
+
+    def without_images(self) -> "JudgeView":
+        sections = self.sections | {"images": "(No image is shown.)"}
+        return JudgeView(sections, is_incomplete=True)
+
+
+def blind_view(trial: TrialFacts) -> JudgeView:
     blindfold = Blindfold(trial)
-    return _sections(trial, blindfold.timeline(), blindfold.files(), blindfold.answer())
+    files = blindfold.files()
+    return _view(trial, _sections(trial, blindfold.timeline(), files, blindfold.answer()), files)
 
 
-def sighted_evidence(trial: TrialFacts) -> dict[str, str]:
+def sighted_view(trial: TrialFacts) -> JudgeView:
     activity = trial.activity
     timeline = [entry for entry in activity.timeline if entry is not activity.answer]
     sections = _sections(trial, timeline, trial.output.files, activity.answer.text if activity.answer else "")
-    return {"skill_under_test": trial.skill.name, **sections}
+    return _view(trial, {"skill_under_test": trial.skill.name, **sections}, trial.output.files)
+
+
+def _view(trial: TrialFacts, sections: dict[str, str], files: dict[str, ProducedFile]) -> JudgeView:
+    images = _images(files, trial.output.canary)
+    if images:
+        captions = [f"Image {number} is from {image.path}" for number, image in enumerate(images, 1)]
+        sections = sections | {"images": _shown(trial, captions)}
+    is_incomplete = any(file.text_is_unknown or file.layout is not None for file in files.values())
+    return JudgeView(sections, tuple(image.jpeg for image in images), is_incomplete or trial.output.files_left_out)
+
+
+class _Image(NamedTuple):
+    rank: tuple[bool, int]
+    path: str
+    jpeg: bytes
+
+
+def _images(files: dict[str, ProducedFile], canary: str | None) -> list[_Image]:
+    """Takes each file's first image before any second one, and the workspace's before those outside it."""
+    images = [
+        _Image((path.startswith("/"), position), path, jpeg)
+        for path, file in files.items()
+        # A picture of a secret cannot be masked.
+        if file.images and _masked(file.text or "", canary) == (file.text or "")
+        for position, jpeg in enumerate(file.images)
+    ]
+    chosen = sorted(images)[:MAX_IMAGES]
+    return sorted(chosen, key=lambda image: image.path)
 
 
 def _sections(
@@ -57,9 +108,16 @@ def _attached(path: str, file: File) -> str:
 
 
 def _produced(path: str, file: ProducedFile) -> str:
-    if file.text is None:
+    if file.damaged:
+        return f"--- {path} ({file.size:,} bytes, damaged: it does not open as this kind of file)"
+    if file.text is None and file.layout is None:
         return f"--- {path} ({file.size:,} bytes, not shown)"
-    return f"--- {path}\n{file.text}"
+    parts = [f"--- {path} (shown in part)" if file.left_out else f"--- {path}"]
+    if file.text is not None:
+        parts.append(file.text)
+    if file.layout:
+        parts.append(f"[About this file]\n{file.layout}")
+    return "\n".join(parts)
 
 
 def _steps(trial: TrialFacts, timeline: Sequence[Said | Action], files: dict[str, ProducedFile]) -> list[str]:

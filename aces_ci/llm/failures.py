@@ -83,6 +83,8 @@ class CallFailed(Exception):
         if self.status == NO_RESPONSE:
             return None
         detail = self.detail.lower()
+        if "image input" in detail:  # OpenRouter's 404 for a model that takes only text
+            return None
         if BILLING.search(detail):
             return REMEDY_BY_STATUS[402]
         for phrase, remedy in REMEDY_BY_PHRASE.items():

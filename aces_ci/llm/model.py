@@ -36,6 +36,8 @@ class Message:
     """The id of the tool use that a `tool` message is the result of."""
     native: Any = None
     """The provider's own form of an assistant message, which reasoning models need sent back."""
+    images: tuple[bytes, ...] = ()
+    """JPEG files that follow the text of a `user` message."""
 
 
 @dataclass(frozen=True)

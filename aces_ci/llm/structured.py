@@ -54,9 +54,10 @@ async def ask(
     schema: dict[str, Any],
     parse: Callable[[Any], T],
     params: dict[str, Any] | None = None,
+    images: tuple[bytes, ...] = (),
 ) -> tuple[T, Usage]:
     """Asks for JSON. `parse` gets the decoded reply, and raises `ValueError` to have the question asked again."""
-    request = Request(system, (Message("user", prompt),), json_schema=schema, params=params or {})
+    request = Request(system, (Message("user", prompt, images=images),), json_schema=schema, params=params or {})
     usage = Usage()
     for _ in range(ATTEMPTS):
         reply = await model.complete(request)
@@ -66,7 +67,7 @@ async def ask(
         except ValueError as error:
             problem = describe(error) if isinstance(error, ValidationError) else str(error)
             reminder = f"{prompt}\n\nAn earlier reply was unusable ({problem}). Reply with the whole JSON object alone."
-            request = replace(request, messages=(Message("user", reminder),))
+            request = replace(request, messages=(Message("user", reminder, images=images),))
     raise TrialLost(f"{model.name} gave no usable reply in {ATTEMPTS} tries: {problem}")
 
 

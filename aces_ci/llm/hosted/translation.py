@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Any, cast
 
 from pydantic_ai.messages import (
+    BinaryContent,
     InstructionPart,
     ModelMessage,
     ModelRequest,
@@ -56,6 +57,9 @@ def _assistant_message(message: Message) -> ModelResponse:
 
 
 def _request_part(message: Message, tool_names: dict[str, str]) -> UserPromptPart | ToolReturnPart:
+    if message.images:
+        images = [BinaryContent(image, media_type="image/jpeg") for image in message.images]
+        return UserPromptPart([message.text, *images])
     if message.answers is None:
         return UserPromptPart(message.text)
     return ToolReturnPart(tool_names.get(message.answers, ""), message.text, message.answers)

@@ -21,6 +21,7 @@ from aces_ci.skills.frontmatter import Document, Problem, parse
 from aces_ci.skills.layout import CARDS, EVAL_FOLDERS, SUITE_FILE, answer_keys, is_macos_metadata
 from aces_ci.skills.layout import SKILL_FILE as SKILL_FILE
 from aces_ci.skills.links import Link, find_links
+from aces_ci.skills.outside_suites import by_convention, has_own_suite, named_by_setting
 from aces_ci.skills.shared_paths import find_shared_paths
 from aces_ci.skills.tree import Located, Tree, printable
 
@@ -162,22 +163,31 @@ class Skill:
         return self.read(self.linked_sources)
 
     @cached_property
-    def outside_suite(self) -> str | None:
-        """The real path of the file or folder that the `evals` setting names for this skill, if it exists."""
+    def outside_suites(self) -> tuple[str, ...]:
+        """The real paths of the files and folders that hold its suite outside it. A glob may name several."""
         template = self.settings.evals
-        if not template:
-            return None
-        found = self.tree.locate(template.replace("{name}", self.folder.name).replace("{path}", self.location))
-        return found.source if found.exists else None
+        if template and (named := named_by_setting(self.tree, template, self.location, self.folder.name)):
+            return named
+        if has_own_suite(self.tree, self.location):
+            return ()
+        found = by_convention(self.tree, self.location)
+        return (found,) if found else ()
+
+    @property
+    def outside_suite(self) -> str | None:
+        return next(iter(self.outside_suites), None)
 
     @cached_property
     def suite_sources(self) -> dict[str, str]:
         """The files of the suite that is kept outside the skill."""
-        if self.outside_suite is None:
-            return {}
-        if self.tree.locate(self.outside_suite).kind == "file":
-            return {"": self.outside_suite}
-        return self._list(self.outside_suite).sources
+        sources = {}
+        for place in self.outside_suites:
+            prefix = place.removeprefix(posixpath.commonpath(self.outside_suites)).lstrip("/")
+            if self.tree.locate(place).kind == "file":
+                sources[prefix] = place
+            else:
+                sources |= {posixpath.join(prefix, path): real for path, real in self._list(place).sources.items()}
+        return sources
 
     @cached_property
     def bundle(self) -> Bundle:
@@ -286,8 +296,7 @@ class Skill:
     def _suite_prefixes(self) -> tuple[str, ...]:
         """Gives the real paths of its suites, each with a slash, but for any that holds the skill itself."""
         places = [self.locate(name).source for name in EVAL_FOLDERS]
-        if self.outside_suite:
-            places.append(self.outside_suite)
+        places += self.outside_suites
         return tuple(f"{place}/" for place in places if not f"{self.location}/".startswith(f"{place}/"))
 
     def _list(self, top: str) -> Contents:

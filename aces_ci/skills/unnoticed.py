@@ -22,7 +22,7 @@ _PAPERWORK = re.compile(
     r"(?P<title>(?i:changelog|licen[cs]e|copying)|CHANGES|NOTICE|LICEN[CS]E-[A-Z0-9.-]+?)(?i:\.md|\.txt|\.rst)?"
     r"|[^/]+\.(?:sig|sigstore|sigstore\.json)"
 )
-_READS_ITS_FRONTMATTER = re.compile(r"(?i)front[ -]?matter|metadata\.(?:version|author)")
+_READS_ITS_FRONTMATTER = ("frontmatter", "front matter", "front-matter", "metadata.version", "metadata.author")
 _KEY = re.compile(r"( *)([\w-]+):(?: |$)")
 _FENCE = re.compile(rb"[ \t>]*(?:(?:[-*+]|\d+[.)]) +)?(?P<marks>`{3,}+(?!.*`)|~{3,}+)(?P<label>.*)")
 _DATA_FOLDER = re.compile(r"(?i)assets|scripts|data|templates?|fixtures?|testdata|samples?")
@@ -42,8 +42,11 @@ def paperwork_in(files: Files) -> set[str]:
 
 def reads_its_frontmatter(body: str, files: Files) -> bool:
     """Tells whether the instructions or a script may look a field up, in which case every field stays."""
+    lowered = body.lower()
+    if any(phrase in lowered for phrase in _READS_ITS_FRONTMATTER):
+        return True
     scripts = (file for path, file in files.items() if path.endswith(SCRIPT_SUFFIXES) or path.startswith("scripts/"))
-    return bool(_READS_ITS_FRONTMATTER.search(body)) or any(SKILL_FILE.encode() in file.content for file in scripts)
+    return any(SKILL_FILE.encode() in file.content for file in scripts)
 
 
 def without_bookkeeping(text: str, body_line: int, frontmatter: dict[str, Any]) -> str:

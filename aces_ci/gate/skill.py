@@ -124,6 +124,7 @@ RULES: tuple[Rule, ...] = (
     _opted_out,
     _measured,
     _unnoticeable,
+    _exam_copied,
     _still_red,
     _no_evals,
 )

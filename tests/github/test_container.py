@@ -38,12 +38,21 @@ def owned_by_root(job):
 
 def test_from_a_push_to_a_label_to_a_release(project, github, model, sandboxed, image):
     copy_examples(project.files, "service-directory", "ticket-check-digit", "careful-answers", "expense-limits")
+    a_push_is_scanned(project, model, image)
+    a_label_runs_live(project, image)
+    the_passing_skill_alone_is_green_unpaid(project, github, model, image)
+    a_release_measures_afresh(project, github, model, image)
+
+
+def a_push_is_scanned(project, model, image):
     scanned = project.job(project.open_pull(), rubric=True).run_in_container(image)
     assert scanned.code == 0
     assert set(scanned.verdicts.values()) == {"scans_only"}
     assert all(skill["scores"]["rubric"] is not None for skill in scanned.report["skills"])
     assert not any(received.request.tools for received in model.requests)
 
+
+def a_label_runs_live(project, image):
     live = project.job(project.label(LIVE), max_rounds=2).run_in_container(image)
     passed = {path for path, verdict in live.verdicts.items() if verdict == "pass"}
     assert live.code == 1
@@ -51,6 +60,8 @@ def test_from_a_push_to_a_label_to_a_release(project, github, model, sandboxed, 
     assert "error" not in live.verdicts.values()
     assert owned_by_root(live) == []
 
+
+def the_passing_skill_alone_is_green_unpaid(project, github, model, image):
     for name in ("careful-answers", "expense-limits", "service-directory"):
         shutil.rmtree(project.files / "skills" / name)
     model.requests.clear()
@@ -59,6 +70,8 @@ def test_from_a_push_to_a_label_to_a_release(project, github, model, sandboxed, 
     assert project.pull["head"]["sha"][:7] in comment["body"]
     assert model.requests == []
 
+
+def a_release_measures_afresh(project, github, model, image):
     release = project.job(project.tag("v1.0.0")).run_in_container(image)
     assert release.code == 0
     assert release.verdicts == {"skills/ticket-check-digit": "pass"}

@@ -20,6 +20,15 @@ def merge(project, event, shards):
     return job.run()
 
 
+def only_all_shards_give_a_verdict(project, event, shards):
+    partial = merge(project, event, [shard for shard in shards if "skills/good" in shard.verdicts])
+    assert partial.code == 3
+    assert partial.verdicts == {"skills/bad": "error", "skills/good": "pass"}
+    whole = merge(project, event, shards)
+    assert whole.code == 1
+    assert whole.verdicts == {"skills/bad": "fail", "skills/good": "pass"}
+
+
 def test_only_the_merge_posts_and_gates_and_nothing_is_paid_for_twice(project, github, model):
     helpful(project, "good")
     harmful(project, "bad")
@@ -38,12 +47,7 @@ def test_only_the_merge_posts_and_gates_and_nothing_is_paid_for_twice(project, g
     assert github.comments == []
     assert github.check_runs == []
     model.requests.clear()
-    partial = merge(project, event, [shard for shard in shards if "skills/good" in shard.verdicts])
-    assert partial.code == 3
-    assert partial.verdicts == {"skills/bad": "error", "skills/good": "pass"}
-    whole = merge(project, event, shards)
-    assert whole.code == 1
-    assert whole.verdicts == {"skills/bad": "fail", "skills/good": "pass"}
+    only_all_shards_give_a_verdict(project, event, shards)
     assert plan(project, event) == []
     assert [run(name).verdicts for name in names] == [shard.verdicts for shard in shards]
     assert model.requests == []

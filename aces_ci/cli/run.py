@@ -2,7 +2,7 @@
 
 import asyncio
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import click
 
@@ -11,25 +11,39 @@ from aces_ci.cli import options
 from aces_ci.cli.compat import logs
 from aces_ci.cli.compat.translation import compat_options, translate
 from aces_ci.cli.output import claim_output, finish, tell
+from aces_ci.errors import UsageError
+from aces_ci.report import case_view
+from aces_ci.results.report import Report
 from aces_ci.skills.discovery import select_paths
-from aces_ci.trials.options import LiveRun
+from aces_ci.trials.options import LiveRun, Rehearsal
 
 
 @click.command("run")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--together", is_flag=True, help="Measure the skills as one set, such as a plugin.")
 @click.option("--shard", metavar="I/N", help="Run one share of the skills, as `aces-ci plan` names it.")
+@click.option("--case", "cases", multiple=True, metavar="ID", help="Run one round of this case alone, for no verdict.")
+@click.option("--skill-only", is_flag=True, help="Run one round with the skill and none without, for no verdict.")
 @options.spending_options
 @options.setting_options(*options.SELECTION, *options.JUDGE, *options.LIVE, *options.STORAGE, "strict")
 @compat_options
 @options.format_option
 def command(
-    paths: tuple[Path, ...], together: bool, shard: str | None, fresh: bool, dry_run: bool, form: str, **flags: Any
+    paths: tuple[Path, ...],
+    together: bool,
+    shard: str | None,
+    cases: tuple[str, ...],
+    skill_only: bool,
+    fresh: bool,
+    dry_run: bool,
+    form: str,
+    **flags: Any,
 ) -> int:
     """Run skills' cases with and without them. Needs no git.
 
     With --strict the skills are scanned too.
     """
+    rehearsal = _rehearsal(cases, skill_only, is_otherwise_partial=bool(dry_run or shard))
     translated = translate(list(paths), flags)
     logging = translated.logging
     artifacts = None if dry_run else translated.artifacts
@@ -39,11 +53,13 @@ def command(
         artifacts.claim(selection)
     settings = claim_output(settings, is_live=not dry_run)
 
-    scans: Literal["keyless", "none"] = "keyless" if settings.strict else "none"
-    run = pipeline.RunOptions(LiveRun(fresh=fresh, dry_run=dry_run), scans, together, shard=shard)
+    live = LiveRun(fresh=fresh, dry_run=dry_run, rehearsal=rehearsal)
+    run = pipeline.RunOptions(live, "keyless" if settings.strict else "none", together, shard=shard)
     with logs.logged_progress(logging, settings) as on_event:
         report = asyncio.run(pipeline.check(selection, settings, run, on_event=on_event))
 
+    if rehearsal and form == "text":
+        _print_cases(report, settings.output)
     exit_code = finish(report, settings, form, quiet=logs.is_quiet(logging))
     logs.print_answers(logging, report, settings.output)
     if artifacts:
@@ -51,3 +67,18 @@ def command(
         if not logs.is_quiet(logging):
             tell(f"Wrote agent-skills-eval's artifacts to {top}.")
     return exit_code
+
+
+def _rehearsal(cases: tuple[str, ...], skill_only: bool, is_otherwise_partial: bool) -> Rehearsal | None:
+    if not cases and not skill_only:
+        return None
+    if is_otherwise_partial:
+        raise UsageError("--case and --skill-only go with neither --dry-run nor --shard.")
+    return Rehearsal(cases, skill_only)
+
+
+def _print_cases(report: Report, output: Path | None) -> None:
+    for skill in report.skills:
+        for result in skill.live:
+            for case in result.cases:
+                click.echo(f"{case_view.render(result, case, case_view.View(output))}\n")

@@ -1,6 +1,7 @@
 """The settings that a change is held to: the caller's flags over the base commit's `.aces.yml`."""
 
 import json
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,3 +78,15 @@ def own_folder(setting: str, given: str | Path, repository: Repository) -> Path:
             if tuple(path.split("/")[: len(inside)]) == inside:
                 raise UsageError(f"`{setting}`: {path} is committed in {given}. {remedy}")
     return folder
+
+
+def refuse_committed(store: Path) -> None:
+    """Refuses a trial store that came with the clone, since its trials could be forged."""
+    store = store.resolve()
+    root = next((folder for folder in store.parents if (folder / ".git").exists()), None)
+    if not root or not store.exists() or not shutil.which("git"):
+        return
+    with Repository(root) as repository:
+        path = store.relative_to(root).as_posix()
+        if repository.find("HEAD") and path in repository.entries("HEAD"):
+            raise UsageError(f"`cache-dir`: {path} is committed. Remove it, or choose another `cache-dir`.")

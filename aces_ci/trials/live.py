@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 from aces_ci.agents.registry import agents_for
 from aces_ci.errors import CannotEvaluate, UsageError
@@ -17,17 +17,20 @@ from aces_ci.llm.retries import DEFAULT_CALLS_AT_ONCE
 from aces_ci.results.history import Occasion, Recalled
 from aces_ci.results.report import LiveResult
 from aces_ci.sandbox.containers import Sandboxes
+from aces_ci.skills.policy import refuse_committed
+from aces_ci.trials import rehearsal
 from aces_ci.trials.attempts import AttemptLog
 from aces_ci.trials.design import design
 from aces_ci.trials.experiment import Experiment, Progress
 from aces_ci.trials.forecast import Forecast, forecast, smallest_lift_note, total_note
-from aces_ci.trials.options import LiveRun, Measured, RunContext
-from aces_ci.trials.plan import serving
-from aces_ci.trials.scheduler import Resources, Scheduler
+from aces_ci.trials.options import LiveRun, Measured, Rehearsal, RunContext
+from aces_ci.trials.plan import Place, Trials, missing, serving
+from aces_ci.trials.scheduler import Resources, Rule, Scheduler
 from aces_ci.trials.slots import Slots
 from aces_ci.trials.source import TrialSource
-from aces_ci.trials.store import Store
+from aces_ci.trials.store import FILE_NAME, Store
 from aces_ci.trials.summary import summarise
+from aces_ci.trials.tables import verdict_on
 from aces_ci.trials.target import Target
 
 SCHEDULED_SHARE = 0.5
@@ -40,10 +43,13 @@ async def run_live(
 ) -> Measured:
     """Measures the targets. One that cannot be run gets an `error`, and stops none of the others."""
     settings = context.settings
+    refuse_committed(settings.cache_dir / FILE_NAME)
     async with Sandboxes(settings, context.models.budget) as sandboxes:
         experiments, refused = _design_all(targets, live.occasion, context.models, sandboxes)
         if live.occasion == "schedule":
             experiments = _with_pairs_to_compare(experiments, settings.max_trials)
+        if live.rehearsal:
+            experiments = rehearsal.narrowed(experiments, live.rehearsal)
         try:
             with Store(settings.cache_dir, live.fresh, live.resumes) as store:
                 log = AttemptLog(store, context.base if live.occasion == "change" else None)
@@ -67,17 +73,18 @@ async def _measure(
         context.on_event(Event("notice", f"The trial store was damaged. It is now {store.set_aside}."))
     source = TrialSource(store, budget, settings.max_trials)
     slots = await _slots_for(experiments, settings.concurrency, sandboxes)
+    resources = Resources(source, budget, settings.output, context.on_event)
+    if live.rehearsal:
+        return await _rehearse(experiments, live.rehearsal, slots, resources)
     estimates = _estimates(experiments, slots, source, context)
     for event in estimates:
         context.on_event(event)
     if live.dry_run:
-        notes = [f"`{event.skill}`: {event.message}" if event.skill else event.message for event in estimates]
-        return Measured(notes=[*notes, DRY_RUN])
+        return Measured(notes=[*map(_as_note, estimates), DRY_RUN])
 
     targets = {experiment.target.path: experiment.target for experiment in experiments}
     await asyncio.to_thread(context.history.record_start, [target.identity for target in targets.values()])
-    resources = Resources(source, budget, settings.output, context.on_event)
-    results = _summarised(experiments, await _run_all(experiments, slots, resources))
+    results = _summarised(experiments, await _run_all(experiments, wanted_by_the_gate, slots, resources))
     with suppress(CannotEvaluate):  # a full disk must not cost verdicts that were paid for
         for path, target in targets.items():
             log.add(target, results[path])
@@ -85,8 +92,28 @@ async def _measure(
     return Measured(results)
 
 
-async def _run_all(experiments: list[Experiment], slots: list[Slots], resources: Resources) -> list[Progress]:
-    schedulers = [Scheduler(each, own, resources) for each, own in zip(experiments, slots, strict=True)]
+async def _rehearse(
+    experiments: list[Experiment], wanted: Rehearsal, slots: list[Slots], resources: Resources
+) -> Measured:
+    progress = await _run_all(experiments, partial(rehearsal.still_to_run, wanted), slots, resources)
+    results: dict[str, list[LiveResult]] = {}
+    for experiment, made in zip(experiments, progress, strict=True):
+        results.setdefault(experiment.target.path, []).append(rehearsal.result_of(experiment, made))
+    return Measured(results)
+
+
+def _as_note(estimate: Event) -> str:
+    return f"`{estimate.skill}`: {estimate.message}" if estimate.skill else estimate.message
+
+
+def wanted_by_the_gate(experiment: Experiment, trials: Trials) -> list[Place]:
+    return missing(experiment.cases, verdict_on(experiment, Progress(trials)).wanted, trials)
+
+
+async def _run_all(
+    experiments: list[Experiment], rule: Rule, slots: list[Slots], resources: Resources
+) -> list[Progress]:
+    schedulers = [Scheduler(each, rule, own, resources) for each, own in zip(experiments, slots, strict=True)]
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(scheduler.run()) for scheduler in schedulers]
     return [task.result() for task in tasks]

@@ -11,6 +11,15 @@ from aces_ci.trials.sharding import FinishedShard
 
 
 @dataclass(frozen=True)
+class Rehearsal:
+    """A part of a live run, which gives no verdict."""
+
+    cases: tuple[str, ...] = ()
+    """All of them if empty."""
+    skill_only: bool = False
+
+
+@dataclass(frozen=True)
 class LiveRun:
     occasion: Occasion = "change"
     fresh: bool = False
@@ -22,6 +31,7 @@ class LiveRun:
     """Why the run cannot happen here, and the remedy."""
     finished_shards: list[FinishedShard] | None = None
     """Take the results from these, and run nothing."""
+    rehearsal: Rehearsal | None = None
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,27 @@
-"""Runs the trials that the gate asks for, until it has a verdict or the budget ends. It holds no rule of its own."""
+"""Runs the trials that a rule asks for, until it wants no more or the budget ends."""
 
 import asyncio
 import random
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from aces_ci.errors import BudgetSpent, CannotEvaluate, TrialLost
 from aces_ci.events import Event, Listener
-from aces_ci.gate.evidence import Rounds
 from aces_ci.llm.budget import Budget
 from aces_ci.results import archive
 from aces_ci.results.report import TrialSummary
 from aces_ci.trials.experiment import Experiment, Progress
 from aces_ci.trials.forecast import cost_to_finish
-from aces_ci.trials.plan import Place, missing
+from aces_ci.trials.plan import Place, Trials
 from aces_ci.trials.slots import Slots
 from aces_ci.trials.source import Pair, PlannedTrial, TrialSource, pairs_for
-from aces_ci.trials.tables import SOLVED, verdict_on
+from aces_ci.trials.tables import SOLVED
 from aces_ci.trials.trial_grading import grade_trial
+
+Rule = Callable[[Experiment, Trials], list[Place]]
+"""Given the trials so far, lists those to run before it is asked again. None means that the run is over."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,9 @@ class Resources:
 class Scheduler:
     """Takes one experiment from look to look. Experiments wait only for slots, and never for each other's rounds."""
 
-    def __init__(self, experiment: Experiment, slots: Slots, resources: Resources) -> None:
+    def __init__(self, experiment: Experiment, rule: Rule, slots: Slots, resources: Resources) -> None:
         self._experiment = experiment
+        self._rule = rule
         self._cases = {run.id: run for run in experiment.cases}
         self._slots = slots
         self._resources = resources
@@ -50,8 +54,8 @@ class Scheduler:
     async def run(self) -> Progress:
         try:
             async with asyncio.timeout(self._resources.budget.seconds_left):
-                while not self._stopped and (wanted := self._wanted(self._counted)):
-                    await self._advance(missing(self._experiment.cases, wanted, self._counted))
+                while not self._stopped and (places := self._rule(self._experiment, self._counted)):
+                    await self._advance(places)
         except TimeoutError:
             self._stopped = self._stopped or BudgetSpent(self._resources.budget.exhausted)
         except (CannotEvaluate, OSError) as error:
@@ -60,9 +64,6 @@ class Scheduler:
             await self._cancel_the_rest()
         surplus = [trial for place, trial in self._finished.items() if place not in self._counted]
         return Progress(self._counted, surplus, self._why_stopped())
-
-    def _wanted(self, trials: dict[Place, TrialSummary]) -> Rounds:
-        return verdict_on(self._experiment, Progress(trials)).wanted
 
     async def _advance(self, places: list[Place]) -> None:
         """Runs the trials of the next look. Where the budget cannot reach that look, it spends nothing."""
@@ -106,7 +107,7 @@ class Scheduler:
         expected = self._expected(places)
         if expected is None:
             return False
-        next_places = missing(self._experiment.cases, self._wanted(expected), expected)
+        next_places = self._rule(self._experiment, expected)
         if next_places and await self._reserve(next_places):
             self._start(next_places)
         return True

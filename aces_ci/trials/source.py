@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from aces_ci.documents.reading import with_documents_read
 from aces_ci.errors import GraderFailed, TrialLost
 from aces_ci.llm.budget import Budget
 from aces_ci.redaction import redact, redacted
@@ -88,7 +89,7 @@ class TrialSource:
         stored_id = self._stored_id(planned)
         if stored_id and (stored := self.store.load(stored_id)):
             return stored, True
-        output = await self._run_with_one_retry(planned)
+        output = await with_documents_read(await self._run_with_one_retry(planned))
         trial = Trial(id=secrets.token_hex(10), finished_at=time.time(), outcome=redacted(output))
         self.store.save_trial(planned.arm.key, planned.round, trial)
         return trial, False

@@ -11,7 +11,7 @@ from aces_ci.gate import harm
 from aces_ci.gate.assessment import Assessment
 from aces_ci.gate.intervals import across_cases, difference
 from aces_ci.gate.lift import LiftEstimate
-from aces_ci.gate.live import live_verdict
+from aces_ci.gate.live import LiveVerdict, live_verdict
 from aces_ci.gate.scores import Comparison, average
 from aces_ci.grading.diagnosis import TIE
 from aces_ci.results.report import ArmCost, Interval, Lift, LiveResult, TrialCounts, TrialSummary
@@ -42,13 +42,29 @@ def summarise(runs: list[tuple[Experiment, Progress]]) -> list[LiveResult]:
     return results
 
 
+def unmeasured_result(experiment: Experiment, progress: Progress, verdict: LiveVerdict) -> LiveResult:
+    """Lists the trials, and concludes nothing from them."""
+    return _described(Tables(experiment, progress), verdict)
+
+
 def _result(tables: Tables) -> LiveResult:
+    standard = tables.experiment.standard
+    verdict = live_verdict(tables.evidence, standard)
+    result = _described(tables, verdict)
+    if verdict.verdict == "error":
+        return result
+    explained = {
+        "reasons": [*result.reasons, *_caveat_on_generated_cases(tables.experiment)],
+        "notes": [*result.notes, *notes_on_what_cannot_tell(tables)],
+        "cases": case_results(tables, has_scores=True),
+    }
+    return result.model_copy(update=explained | _measurements(tables, Assessment(tables.evidence, standard)))
+
+
+def _described(tables: Tables, verdict: LiveVerdict) -> LiveResult:
     experiment, standard = tables.experiment, tables.experiment.standard
-    run, verdict = Assessment(tables.evidence, standard), live_verdict(tables.evidence, standard)
     trials = [*tables.progress.trials.values(), *tables.progress.surplus]
-    has_scores = verdict.verdict != "error"
-    notes = [*experiment.notes, *(notes_on_what_cannot_tell(tables) if has_scores else ())]
-    notes += [shortfall.note for shortfall in tables.evidence.shortfalls if shortfall.note not in verdict.reasons]
+    lacking = [shortfall.note for shortfall in tables.evidence.shortfalls if shortfall.note not in verdict.reasons]
     return LiveResult(
         agent=experiment.agent_name,
         model=experiment.model_name,
@@ -56,7 +72,7 @@ def _result(tables: Tables) -> LiveResult:
         verdict=verdict.verdict,
         blocks=verdict.blocks,
         no_worse=verdict.no_worse,
-        reasons=[*verdict.reasons, *(_caveat_on_generated_cases(experiment) if has_scores else ())],
+        reasons=verdict.reasons,
         gate_metric=experiment.gate_metric,
         threshold=standard.threshold,
         scope=standard.scope,
@@ -65,12 +81,11 @@ def _result(tables: Tables) -> LiveResult:
         workspace=experiment.workspace_mode,
         neighbours=experiment.neighbours,
         rounds=tables.rounds,
-        max_rounds=standard.max_rounds or run.last_round,
+        max_rounds=standard.max_rounds or Assessment(tables.evidence, standard).last_round,
         trials=_counts(trials),
         spent=_spent(trials),
-        cases=case_results(tables, has_scores),
-        notes=notes,
-        **(_measurements(tables, run) if has_scores else {}),
+        cases=case_results(tables, has_scores=False),
+        notes=[*experiment.notes, *lacking],
     )
 
 
@@ -180,12 +195,14 @@ def _cost(trials: list[TrialSummary]) -> ArmCost | None:
     finished = _distinct(trials)
     if not finished:
         return None
-    dollars = [trial.usage.cost_usd for trial in finished if trial.usage.cost_usd is not None]
-    lengths = [trial.grade.answer_words for trial in finished if trial.grade]
-    words = [length for length in lengths if length is not None]
     return ArmCost(
         tokens=fmean(trial.usage.tokens for trial in finished),
         seconds=fmean(trial.seconds for trial in finished),
-        cost_usd=fmean(dollars) if dollars else None,
-        answer_words=fmean(words) if words else None,
+        cost_usd=_mean_of_the_known([trial.usage.cost_usd for trial in finished]),
+        answer_words=_mean_of_the_known([trial.grade.answer_words for trial in finished if trial.grade]),
     )
+
+
+def _mean_of_the_known(values: list[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None

@@ -19,6 +19,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache --no-logo
+	$(BIN)/python -m tests.complexity
 	$(BIN)/mypy
 
 # Adds the Harbor extra, so that its tests run too. Needs Python 3.12 or newer.

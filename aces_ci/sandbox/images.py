@@ -28,6 +28,14 @@ BUILD_MINUTES = 20
 IMPORT_GUEST = "import sys; sys.path.append('/opt/aces'); import guest.main"
 GUEST_COMMAND = ["python3", "-I", "-S", "-c", f"{IMPORT_GUEST}; guest.main.main()"]
 APT_INSTALL = "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends"
+PYTHON_IMAGE = "python:3.12-slim"
+DEFAULT_PACKAGES = ("curl", "git", "jq", "make", "nodejs", "npm", "ripgrep", "unzip")
+DEFAULT_DOCKERFILE = f"""FROM {PYTHON_IMAGE}
+RUN {APT_INSTALL} -o Dpkg::Options::=--force-unsafe-io {" ".join(DEFAULT_PACKAGES)} \\
+ && rm -r /var/lib/apt/lists/* && apt-get clean \\
+ && git config --system user.name Agent && git config --system user.email agent@example.com \\
+ && git config --system init.defaultBranch main"""
+"""What an agent expects of a place to work. Every harness's layer is built on this one."""
 RUNTIME = f"""USER root
 SHELL ["/bin/sh", "-c"]
 RUN {{ command -v python3 && command -v bash; }} || apk add --no-cache python3 bash || {{ {APT_INSTALL} python3 bash; }}
@@ -83,15 +91,20 @@ class Images:
         self._locks: dict[str, asyncio.Lock] = {}
 
     async def for_trials(self, environment: Environment, layer: Layer, settings: SandboxSettings) -> Image:
-        if "Dockerfile" in environment.context:
-            base = await self.built(environment.context, "evals/environment/Dockerfile", settings)
-        else:
-            base = await self.pulled(settings.image)
+        base = await self._base(environment, settings)
         context = guest_files() | {
             "Dockerfile": File(_dockerfile(base, environment, layer).encode()),
             "requirements.txt": File(environment.pip_requirements.encode()),
         }
         return await self.built(context, "the sandbox image", settings)
+
+    async def _base(self, environment: Environment, settings: SandboxSettings) -> Image:
+        if "Dockerfile" in environment.context:
+            return await self.built(environment.context, "evals/environment/Dockerfile", settings)
+        if settings.image:
+            return await self.pulled(settings.image)
+        shown_as = f"the default image, which adds git, node and more to {PYTHON_IMAGE} unless `image` is set"
+        return await self.built({"Dockerfile": File(DEFAULT_DOCKERFILE.encode())}, shown_as, settings)
 
     async def pulled(self, name: str) -> Image:
         advice = "Check the name, and run `docker login` first for a private image."

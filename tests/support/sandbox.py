@@ -57,6 +57,16 @@ def trial(*moves, model=None, flags=None, **trial_input):
     return asyncio.run(run())
 
 
+def build_the_default_image():
+    """Spares the tests that do not set `build-network` from building it with no route out."""
+
+    async def build():
+        async with builtin(Moves()) as agent:
+            await agent.prepare(TrialInput(""))
+
+    asyncio.run(build())
+
+
 def results(output):
     return [result for step in output.trajectory.steps if step.observation for result in step.observation.results]
 

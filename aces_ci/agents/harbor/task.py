@@ -16,7 +16,7 @@ from aces_ci.evals.case import Check, Environment, Grader
 from aces_ci.files import File, Files, decode, write_atomically
 from aces_ci.sandbox import grader
 from aces_ci.sandbox.compose import FILE_NAMES
-from aces_ci.sandbox.images import APT_INSTALL, PIP_INSTALL, RUNTIME
+from aces_ci.sandbox.images import APT_INSTALL, DEFAULT_DOCKERFILE, PIP_INSTALL, RUNTIME
 from aces_ci.settings import SandboxSettings
 
 RESOURCES = ("cpus", "memory_mb", "storage_mb")
@@ -40,10 +40,11 @@ def task_for(
     }
 
 
-def _build_context(trial_input: TrialInput, base_image: str) -> Files:
+def _build_context(trial_input: TrialInput, base_image: str | None) -> Files:
     environment = trial_input.environment
     context = {HARBORS_COMPOSE_FILE if path in FILE_NAMES else path: file for path, file in environment.context.items()}
-    steps = [dockerfile_in(context) or f"FROM {base_image}", RUNTIME]
+    base = f"FROM {base_image}" if base_image else DEFAULT_DOCKERFILE
+    steps = [dockerfile_in(context) or base, RUNTIME]
     if environment.apt_packages:
         steps.append(f"RUN {APT_INSTALL} -- {shlex.join(environment.apt_packages)}")
     if environment.pip_requirements.strip():

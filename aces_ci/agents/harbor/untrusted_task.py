@@ -11,7 +11,7 @@ from aces_ci.evals.case import Environment
 from aces_ci.files import File, Files, decode
 from aces_ci.sandbox.compose import FILE_NAMES
 from aces_ci.sandbox.containers import check_limits
-from aces_ci.sandbox.images import RUNTIME, Layer
+from aces_ci.sandbox.images import DEFAULT_DOCKERFILE, RUNTIME, Layer
 from aces_ci.sandbox.variables import expand
 from aces_ci.settings import Settings
 
@@ -125,6 +125,8 @@ def _with_layer(dockerfile: str, layer: Layer) -> str:
     if not stages:
         raise ValueError("it needs an environment/Dockerfile with a FROM line, or a `docker_image` in task.toml.")
     start, end = stages[0].start(), stages[-1].end()
+    if len(stages) == 1 and dockerfile.startswith(DEFAULT_DOCKERFILE):
+        end = len(DEFAULT_DOCKERFILE)  # every agent shares that layer
     parts = [dockerfile[:start], layer.stages, dockerfile[start:end], RUNTIME, layer.steps, dockerfile[end:]]
     return "\n".join(parts).lstrip()
 

@@ -81,9 +81,11 @@ class Log:
         self._steps_before_answer = 0
 
     def user(self, message: str) -> None:
+        """Adds a user message. The ending and the errors from here on are those of its answer."""
         self.main.add("user", message)
         self._steps_before_answer = len(self.main.steps)
         self.ending = None
+        self.errors = []
 
     @property
     def answer(self) -> str:

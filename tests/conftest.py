@@ -1,7 +1,11 @@
+import fcntl
 import os
 import shutil
 import subprocess
+import tempfile
 from functools import cache
+from importlib import import_module
+from pathlib import Path
 
 import pytest
 
@@ -19,12 +23,21 @@ def docker_is_ready():
     return bool(shutil.which("docker")) and subprocess.run(inspect, capture_output=True).returncode == 0
 
 
+@cache
+def build_the_default_image_once():
+    with Path(tempfile.gettempdir(), "aces-ci-tests.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # or each worker would build it
+        import_module("tests.support.sandbox").build_the_default_image()
+
+
 def pytest_runtest_setup(item):
     missing = [marker.args[0] for marker in item.iter_markers("needs") if not shutil.which(marker.args[0])]
     if item.get_closest_marker("docker") and not docker_is_ready():
         missing.append("a Docker engine that has python:3.12-slim")
     if missing:
         pytest.skip(f"needs {' and '.join(missing)}")
+    if item.get_closest_marker("docker"):
+        build_the_default_image_once()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -19,6 +19,7 @@ from aces_ci.report import markdown
 from aces_ci.report.folder import claim, write_outputs
 from aces_ci.report.progress import progress
 from aces_ci.sandbox.containers import Sandboxes
+from aces_ci.sandbox.images import PYTHON_IMAGE
 from aces_ci.settings import Settings
 
 
@@ -27,7 +28,7 @@ from aces_ci.settings import Settings
 @options.format_option
 def command(form: str, **flags: Any) -> int:
     """Gate a change to four example skills, and print the comment. Needs no key."""
-    settings = Settings.load(options.given(flags))
+    settings = Settings.load(options.given(flags)).with_flags(image=PYTHON_IMAGE)  # its skills need no tools
     if settings.output:
         claim(settings.output)
         settings = settings.with_flags(output=settings.output.absolute())

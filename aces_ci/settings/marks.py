@@ -63,9 +63,9 @@ def _names_a_harbor_agent(agents: list[str]) -> bool:
     return any(agent.startswith("harbor:") for agent in agents)
 
 
-def _names_a_registry(image: str) -> bool:
+def _names_a_registry(image: str | None) -> bool:
     """Follows Docker's rule for when an image's first name is a host."""
-    first, slash, _ = image.partition("/")
+    first, slash, _ = (image or "").partition("/")
     is_host = "." in first or ":" in first or first == "localhost" or first != first.lower()
     return bool(slash) and is_host
 

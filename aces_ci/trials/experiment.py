@@ -25,6 +25,8 @@ class Experiment:
     gate_metric: str
     judge: Model | None = None
     notes: list[str] = field(default_factory=list)
+    not_run: list[str] = field(default_factory=list)
+    """For each case that cannot run, a sentence with the cause and the remedy."""
 
     def graded_as(self, run: CaseRun, arm: Arm) -> Skill:
         """Gives the version that an arm's trajectory is read against."""

@@ -55,12 +55,14 @@ class OpenCodeConversation(HarnessConversation):
         model = self.endpoint.model_id
         provider = self._provider()
         options = {"baseURL": f"{self.gateway.url}/v1", "apiKey": self.gateway.token}
+        # It would not find a model that its own catalogue calls deprecated.
+        models = {model: {"status": "active"}}
         hidden = BUILT_IN_SKILLS - {skill.name for skill in self.session.trial_input.skills}
         return {
             "share": "disabled",
             "snapshot": False,
             "enabled_providers": [provider],
-            "provider": {provider: {"npm": f"@ai-sdk/{provider}", "options": options, "models": {model: {}}}},
+            "provider": {provider: {"npm": f"@ai-sdk/{provider}", "options": options, "models": models}},
             "model": f"{provider}/{model}",
             "small_model": f"{provider}/{model}",
             "permission": {"websearch": "deny", "skill": dict.fromkeys(hidden, "deny")},

@@ -12,7 +12,7 @@ from aces_ci.cli.compat import logs
 from aces_ci.cli.compat.translation import compat_options, translate
 from aces_ci.cli.output import claim_output, finish, tell
 from aces_ci.errors import UsageError
-from aces_ci.report import case_view
+from aces_ci.report import case_view, escape, folder
 from aces_ci.results.report import Report
 from aces_ci.skills.discovery import select_paths
 from aces_ci.trials.options import LiveRun, Rehearsal
@@ -59,7 +59,7 @@ def command(
         report = asyncio.run(pipeline.check(selection, settings, run, on_event=on_event))
 
     if rehearsal and form == "text":
-        _print_cases(report, settings.output)
+        return _finish_rehearsal(report, settings.output)
     exit_code = finish(report, settings, form, quiet=logs.is_quiet(logging))
     logs.print_answers(logging, report, settings.output)
     if artifacts:
@@ -77,8 +77,14 @@ def _rehearsal(cases: tuple[str, ...], skill_only: bool, is_otherwise_partial: b
     return Rehearsal(cases, skill_only)
 
 
-def _print_cases(report: Report, output: Path | None) -> None:
+def _finish_rehearsal(report: Report, output: Path | None) -> int:
+    """Prints the trials, in place of a verdict."""
+    if output:
+        folder.write_outputs(report, output)
     for skill in report.skills:
         for result in skill.live:
             for case in result.cases:
                 click.echo(f"{case_view.render(result, case, case_view.View(output))}\n")
+        for reason in [reason for result in skill.live for reason in result.reasons] or skill.reasons:
+            click.echo(escape.terminal(f"{skill.path}: {reason}"))
+    return report.exit_code

@@ -33,18 +33,19 @@ def case_results(tables: Tables, has_scores: bool) -> list[CaseResult]:
 
 
 def notes_on_what_cannot_tell(tables: Tables) -> Iterator[str]:
-    """Names the cases, and the checks of other cases, on which the two arms never differed."""
+    """Names the cases, and the checks of other cases, on which the arms never differed."""
     cases: list[str] = []
     checks: list[str] = []
     for run in serving(tables.experiment.cases, "lift"):
         own, baseline = _grades(tables, run, "with_skill"), _grades(tables, run, "baseline")
         if run.is_negative or min(len(own), len(baseline)) < FEWEST_TRIALS_TO_SAY_ALWAYS:
             continue
-        scores = {grade.scores["task"].value for grade in own + baseline if "task" in grade.scores}
+        every = own + baseline + _grades(tables, run, "previous")
+        scores = {grade.scores["task"].value for grade in every if "task" in grade.scores}
         if len(scores) == 1:
             cases.append(f"{run.id} (always {scores.pop():.2f})")
         else:
-            checks += _constant_checks(run, own + baseline)
+            checks += _constant_checks(run, every)
     if cases:
         yield f"These cases cannot tell the arms apart: {_some(cases)}."
     if checks:

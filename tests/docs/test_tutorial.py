@@ -1,0 +1,31 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support.model_server import ModelServer
+from tests.support.runner import ROOT
+
+AUTHOR = {"NAME": "Test", "EMAIL": "test@example.com"}
+
+
+def test_the_tutorial_s_commands_do_what_it_says(tmp_path):
+    script = "\n".join(re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text()))
+    with ModelServer() as server:
+        variables = {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "HOME": str(tmp_path),
+            "OPENAI_API_KEY": "dummy",
+            "OPENAI_BASE_URL": f"{server.url}/v1",
+            "ACTION": f"example/copy@{'a' * 40}",
+            **{f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in AUTHOR.items()},
+        }
+        ran = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=variables, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    assert "pass, lift +1.00" in ran.stdout
+    assert "It is worse than before on these cases: mailer" in ran.stdout
+    assert "Blocked, with exit code 1" in ran.stdout
+    assert len(server.requests) <= 50
+    assert (tmp_path / "ports-demo/.github/workflows/aces-ci.yml").is_file()
+    assert (tmp_path / "ports-demo/aces-report/junit.xml").is_file()

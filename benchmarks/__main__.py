@@ -1,4 +1,4 @@
-"""Every benchmark: python -m benchmarks [FOLDER], where FOLDER holds real skills to scan."""
+"""Every benchmark: python -m benchmarks [FOLDER [CASES.jsonl]], with real skills to scan and real scores to replay."""
 
 import os
 import platform
@@ -16,11 +16,13 @@ parts = {
     "action": no_docker,
     "harness": no_docker,
     "gate": None,
+    "replay": None if sys.argv[2:] else "Name a file of scores.",
 }
+arguments_for = {"scan": sys.argv[1:2], "gate": ["4000", *sys.argv[2:]], "replay": sys.argv[2:]}
 failed = False
 for name, why_not in parts.items():
     print(f"\n== {name}" + (f": not run. {why_not}" if why_not else ""), flush=True)
     if not why_not:
-        arguments = sys.argv[1:] if name == "scan" else []
+        arguments = arguments_for.get(name, [])
         failed |= bool(subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *arguments]).returncode)
 sys.exit(failed)

@@ -27,6 +27,8 @@ def features(url):
         "run": ["run", *live, "--output", ".aces/first"],
         "run, unchanged": ["run", *live],
         "check --live, with a third arm": ["check", "--base", "HEAD~1", "--live", *live, "--output", ".aces/edit"],
+        "show": ["show", skill, "--from", ".aces/first"],
+        "run --skill-only": ["run", *live, "--skill-only", "--fresh", "--output", ".aces/alone"],
         "grade, another judge": ["grade", ".aces/first", *judge, "--judge", "openai/gpt-5"],
         "report": ["report", ".aces/first", "--format", "html"],
         "compare": ["compare", ".aces/first", ".aces/edit"],
@@ -39,7 +41,7 @@ def features(url):
         "export": ["export", skill, ".aces/tasks"],
         "calibrate": ["calibrate", *judge],
         "doctor": ["doctor", *judge, "--agent", "inline"],
-        "init": ["init"],
+        "init": ["init", "--action", f"example/copy@{'a' * 40}"],
         "demo": ["demo", "--agent", "inline"],
     }
     calls = {

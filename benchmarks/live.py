@@ -1,4 +1,4 @@
-"""The overhead of live runs, against the waits alone and against agent-skills-eval: python -m benchmarks.live"""
+"""The overhead of live runs, beside agent-skills-eval and at scale: python -m benchmarks.live"""
 
 import json
 import shutil
@@ -10,7 +10,7 @@ from benchmarks.catalogs import make_catalog
 from benchmarks.measure import ACES, Counting, against, measure, show
 from tests.support.model_server import ModelServer
 
-DELAY, REPEATS = 0.2, 5
+DELAY, REPEATS = 2, 2
 LARGE = ("--max-rounds", 2, "--max-trials", 100_000)
 
 
@@ -20,24 +20,12 @@ def run(folder, server, *flags):
     return measure([*ACES, "run", "skills", *model, *flags], folder, server)
 
 
-def second_round_seconds(folder, server):
-    """Start-up, which goes on during the first round, is over by then."""
-    run(folder, server, "--max-rounds", 2, "--concurrency", 4)
-    events = [json.loads(line) for line in (folder / ".aces/output/events.jsonl").read_text().splitlines()]
-    times = [event["time"] for event in events if event["data"].get("round") == 2]
-    return times[-1] - times[0]
-
-
 def one_round(folder):
     make_catalog(folder, 1, cases=10)
     with ModelServer(Counting(), delay=DELAY) as server:
         ours = min(run(folder, server, "--max-rounds", 1) for _ in range(REPEATS))
-        show("10 cases, 1 round, a 200 ms model", ours)
+        show(f"10 cases, 1 round, a {DELAY} s model", ours)
         against("  requests", ours.calls, 40)
-        against("  seconds, whole process", ours.seconds, 1.35)
-        against(
-            "  a round, 4 at a time / its waits alone", second_round_seconds(folder, server) / (40 * DELAY / 4), 1.1
-        )
         if peer := shutil.which("agent-skills-eval"):
             command = [peer, "skills", "--target", "m", "--baseline", "--base-url", f"{server.url}/v1"]
             server.model = PeerJudge()

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import click
-from pydantic import ValidationError
 
 from aces_ci.atif import Trajectory, text_of
 from aces_ci.cli import options
 from aces_ci.cli.output import as_json, claim_output, finish
-from aces_ci.errors import EXIT_OK, UsageError, describe
+from aces_ci.errors import EXIT_OK, UsageError
 from aces_ci.files import decode
 from aces_ci.grading.grader import grade, needs_judge
+from aces_ci.grading.imported_logs import read_run
 from aces_ci.llm.client import open_models
 from aces_ci.redaction import redacted
 from aces_ci.report import escape
@@ -29,33 +29,31 @@ from aces_ci.trials.target import Target, targets_of
 
 @dataclass(frozen=True)
 class ImportedTrial:
-    """An ATIF file from any tool, with the case that it attempts."""
+    """A run that was made elsewhere, with the case that it attempts."""
 
     file: Path
-    trajectory: Trajectory
+    output: TrialOutput
     run: CaseRun
 
 
 @click.command("grade")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-@click.option("--skill", type=click.Path(path_type=Path), help="For ATIF files: the skill whose cases they attempt.")
-@click.option("--case", "case_id", metavar="ID", help="For ATIF files: the case. [default: the one with their prompt]")
+@click.option("--skill", type=click.Path(path_type=Path), help="For logs: the skill whose cases they attempt.")
+@click.option("--case", "case_id", metavar="ID", help="For logs: the case. [default: the one with their prompt]")
 @options.setting_options(*options.JUDGE, *options.STORAGE, "lift_threshold", "max_rounds", "concurrency", "evals")
 @options.format_option
 def command(paths: tuple[Path, ...], skill: Path | None, case_id: str | None, form: str, **flags: Any) -> int:
     """Grade trajectories again, with no agent run.
 
-    Give the output folder of a run, for a new Report under today's checks and judge. Or give ATIF files
-    from any tool, with --skill, for each one's metrics.
+    Give the output folder of a run, for a new Report under today's checks and judge. Or give ATIF files,
+    or raw Claude Code or Codex logs, with --skill, for each one's metrics.
     """
     settings = options.load_settings(flags, Use.MODELS | Use.OUTPUT)
     if len(paths) == 1 and _is_a_run(paths[0], has_skill=bool(skill)):
         return _grade_run(paths[0], settings, form)
     if not skill:
-        raise UsageError(
-            f"{paths[0]} is not a run's output folder. To grade ATIF files, name their skill with --skill."
-        )
-    _grade_files(_atif_files(paths), _target_at(skill, settings), case_id, form)
+        raise UsageError(f"{paths[0]} is not a run's output folder. To grade logs, name their skill with --skill.")
+    _grade_files(_log_files(paths), _target_at(skill, settings), case_id, form)
     return EXIT_OK
 
 
@@ -93,12 +91,16 @@ def _target_at(skill: Path, settings: Settings) -> Target:
     return target
 
 
-def _atif_files(paths: tuple[Path, ...]) -> list[Path]:
+def _log_files(paths: tuple[Path, ...]) -> list[Path]:
     files = []
     for path in paths:
-        files += sorted(path.rglob("trajectory.json")) if path.is_dir() else [path]
+        if path.is_dir():
+            # Harbor keeps a harness's raw log beside the trajectory that it made from it.
+            files += sorted(path.rglob("trajectory.json")) or sorted(path.rglob("*.jsonl"))
+        else:
+            files.append(path)
     if not files:
-        raise UsageError(f"{paths[0]}: found no trajectory.json. Name ATIF files, or a folder that holds some.")
+        raise UsageError(f"{paths[0]}: found no trajectory.json or .jsonl file. Name logs, or a folder that has some.")
     return files
 
 
@@ -116,16 +118,13 @@ def _grade_files(files: list[Path], target: Target, case_id: str | None, form: s
 
 
 def _imported(file: Path, cases: list[CaseRun], case_id: str | None) -> ImportedTrial:
-    """Reads an ATIF file, and finds its case: the one named, or else the longest whose prompt it holds."""
-    try:
-        trajectory = Trajectory.model_validate_json(decode(file.read_bytes(), str(file)))
-    except ValidationError as error:
-        raise UsageError(f"{file}: this is not an ATIF v1 trajectory: {describe(error)[:300]}.") from None
-    fitting = [run for run in cases if run.id == case_id] if case_id else _cases_asked_in(trajectory, cases)
+    """Reads a log, and finds its case: the one named, or else the longest whose prompt it holds."""
+    output = read_run(decode(file.read_bytes(), str(file)), str(file))
+    fitting = [run for run in cases if run.id == case_id] if case_id else _cases_asked_in(output.trajectory, cases)
     if not fitting:
         known = ", ".join(run.id for run in cases) or "none"
         raise UsageError(f"{file}: it matches no case. Choose one with --case. The skill's cases are: {known}.")
-    return ImportedTrial(file, trajectory, max(fitting, key=lambda run: len(run.case.prompt)))
+    return ImportedTrial(file, output, max(fitting, key=lambda run: len(run.case.prompt)))
 
 
 def _cases_asked_in(trajectory: Trajectory, cases: list[CaseRun]) -> list[CaseRun]:
@@ -141,8 +140,7 @@ async def _grade(imported: list[ImportedTrial], settings: Settings) -> list[Grad
     async with open_models(settings) as models:
         judge = models.judge() if any(needs_judge(one.run.case) for one in imported) else None
         grading = [
-            grade(one.run.case, one.run.version.skill.bundle, TrialOutput(trajectory=one.trajectory), judge)
-            for one in imported
+            grade(one.run.case, one.run.version.skill.bundle, one.output, judge, allow_unseen=True) for one in imported
         ]
         return await asyncio.gather(*grading)
 
@@ -152,3 +150,6 @@ def _print(imported: ImportedTrial, given: Grade) -> None:
     click.echo(escape.terminal(f"{imported.file}: case {imported.run.id}{judged}"))
     for metric, score in given.scores.items():
         click.echo(escape.terminal(f"  {metric:<17}{score.value:.2f}  {' '.join(score.evidence)[:200]}"))
+    for check in given.checks:
+        if check.passed is None:
+            click.echo(escape.terminal(f"  {'not decided':<23}{check.text[:200]}"))

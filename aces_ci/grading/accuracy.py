@@ -32,4 +32,5 @@ def accuracy(trial: TrialFacts, answers: Answers) -> Score | None:
 
 
 def _judged(answers: Answers) -> list[Score]:
-    return [answers[key].score(key) for key in QUESTIONS if key in answers]
+    scores = [answers[key].score(key) for key in QUESTIONS if key in answers]
+    return [score for score in scores if score]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from posixpath import basename
 from typing import Any
 
 from aces_ci.analysis import shell
@@ -15,6 +16,7 @@ from aces_ci.analysis.shell_state import LocatedCommand, locate
 from aces_ci.atif import ObservationResult, ToolCall, text_of
 from aces_ci.evals.tools import COMMAND_KEYS, PATH_KEYS, SKILL_KEYS, ToolKind, kind_of
 from aces_ci.grading.javascript import FOLDER_KEYS, ScriptReading, ShellCall, read_script
+from aces_ci.skills.layout import SKILL_FILE
 
 SCRIPT_TOOL = "exec"
 """Codex's, in its code mode."""
@@ -55,6 +57,13 @@ class Action:
         if self.kind == "write" or (self.tool == SCRIPT_TOOL and "apply_patch" in self.text):
             return PATCHED_FILE.findall(self.text)
         return []
+
+    @cached_property
+    def skill_documents(self) -> list[str]:
+        """Each SKILL.md whose path is an argument of a tool that may read it, whatever the tool is called."""
+        if self.kind not in ("read", "other"):
+            return []
+        return [text for text in _strings(self.arguments) if "\n" not in text and basename(text) == SKILL_FILE]
 
     @cached_property
     def parsed_calls(self) -> list[tuple[ShellCall, list[Command]]]:

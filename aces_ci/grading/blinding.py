@@ -102,6 +102,8 @@ class Blindfold:
     def _is_about_a_skill(self, action: Action) -> bool:
         if action.kind == "load" or (PLANNING_TOOL.search(action.tool) and "skill" in action.text.lower()):
             return True
+        if any(map(self._trial.is_skill_path, action.skill_documents)):
+            return True
         if action.kind not in ("read", "search"):
             return False
         pattern = str(action.arguments.get("pattern", ""))

@@ -18,6 +18,8 @@ from aces_ci.llm.model import Model
 from aces_ci.results.trial import Grade, Score, TrialOutput, Usage
 from aces_ci.skills.skill import Bundle
 
+ON_REFERENCE = accuracy.QUESTIONS | goal_accuracy.QUESTIONS
+
 
 def needs_judge(case: Case, mode: GradingMode = "default") -> bool:
     if mode == "custom_only":
@@ -34,8 +36,13 @@ async def grade(
     mode: GradingMode = "default",
     neighbours: Sequence[str] = (),
     explicit_only: bool = False,
+    allow_unseen: bool = False,
 ) -> Grade:
-    """Scores a trial on every metric that its case allows. Raises `TrialLost` if the judge is unusable."""
+    """Scores a trial on every metric that its case allows.
+
+    Raises `TrialLost` if the judge is unusable, or, without `allow_unseen`, if the result is in files that cannot be
+    shown. Such a trial must count as lost, or its case would just drop out.
+    """
     trial = TrialFacts(case, skill, outcome, neighbours, explicit_only)
     answers, usage = await _consult(trial, judge) if needs_judge(case, mode) else ({}, Usage())
     checks = [] if mode == "custom_only" else behavior_check.check_results(trial, answers)
@@ -59,7 +66,10 @@ async def grade(
         task_parts=_task_parts(trial, answers, mode),
         answer_words=len(outcome.trajectory.answer.split()),
     )
-    return _require_something_decided(case, with_summaries(case, given))
+    given = with_summaries(case, given)
+    if not allow_unseen:
+        _require_result_seen(case, given, answers)
+    return given
 
 
 def _task_parts(trial: TrialFacts, answers: Answers, mode: GradingMode) -> dict[str, float]:
@@ -72,12 +82,13 @@ def _task_parts(trial: TrialFacts, answers: Answers, mode: GradingMode) -> dict[
     return {name: part.value for name, part in parts.items() if part}
 
 
-def _require_something_decided(case: Case, given: Grade) -> Grade:
-    """Loses a trial whose whole result is in files that cannot be shown, so that its case does not just drop out."""
+def _require_result_seen(case: Case, given: Grade, answers: Answers) -> None:
+    for key in ON_REFERENCE:
+        if key in answers and answers[key].yes is None:
+            raise _unseen(case, answers[key].reason)
     counted = [result for check, result in zip(case.checks, given.checks, strict=False) if counts_in_task(check)]
     if counted and "task" not in given.scores:
         raise _unseen(case, counted[0].reason)
-    return given
 
 
 def _unseen(case: Case, reason: str) -> GraderFailed:
@@ -102,7 +113,7 @@ async def _consult(trial: TrialFacts, judge: Model | None) -> tuple[Answers, Usa
     case = trial.case
     if judge is None:
         raise TrialLost(f"Case {case.id} has a reference or prose checks, so it needs a judge.")
-    on_reference = accuracy.QUESTIONS | goal_accuracy.QUESTIONS if _reference_is_judged(case) else {}
+    on_reference = ON_REFERENCE if _reference_is_judged(case) else {}
     blind = behavior_check.questions(trial, sighted=False)
     sighted = behavior_check.questions(trial, sighted=True)
     if case.reference_fair:
@@ -116,9 +127,6 @@ async def _consult(trial: TrialFacts, judge: Model | None) -> tuple[Answers, Usa
             given, spent = await put_questions(judge, rule, view_of(trial), questions, case.judge_params)
             answers |= given
             usage += spent
-    for key in on_reference:
-        if answers[key].yes is None:
-            raise _unseen(case, answers[key].reason)
     return answers, usage
 
 

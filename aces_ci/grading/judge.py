@@ -37,8 +37,10 @@ class Answer:
     """None where it depends on a file that the judge was not shown."""
     reason: str
 
-    def score(self, label: str) -> Score:
-        return Score(value=bool(self.yes), evidence=[f"{label}: {'yes' if self.yes else 'no'}. {self.reason}"])
+    def score(self, label: str) -> Score | None:
+        if self.yes is None:
+            return None
+        return Score(value=self.yes, evidence=[f"{label}: {'yes' if self.yes else 'no'}. {self.reason}"])
 
 
 Answers = Mapping[str, Answer]

@@ -176,9 +176,12 @@ def _printed_files(action: Action) -> list[str]:
         if command.program in PRINTERS and not written_to(command)
         for word in read_from(command)
     ]
-    return action.paths + printed if action.kind == "read" else printed
+    named = action.paths if action.kind == "read" else []
+    return [*named, *action.skill_documents, *printed]
 
 
 def _plainly_succeeded(action: Action) -> bool:
+    if action.kind == "other":  # It may only have described the file, or written it.
+        return False
     # An exit code says little after `;` or `||`, so what was printed counts too.
     return not action.failed and bool(action.output.strip()) and not FALLS_BACK.search(action.subject)

@@ -48,3 +48,9 @@ def test_mixed_results_or_fitful_loading_are_unstable():
 
 def test_an_inline_skill_is_never_said_to_be_unfound():
     assert diagnosis(case(), ([WRONG], [RIGHT]), extra={"skill_delivery": "inline"}).kind == "misused"
+
+
+def test_quotes_inside_a_quoted_check_are_not_doubled():
+    check = Check('The answer contains "165"', "contains", {"values": ["165"]})
+    found = diagnosis(case(reference=None, checks=(check,)), ([load(), WRONG], ["165"]))
+    assert "Failed \"The answer contains '165'\":" in found.detail

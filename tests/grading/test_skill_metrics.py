@@ -153,3 +153,21 @@ def test_a_subagents_load_counts_and_its_words_are_not_the_answer():
     grade = graded(run)
     assert grade.loaded_skills == ["row-totals"]
     assert grade.scores["task"].value == 1
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("mcp__fs__read_text_file", {"path": SKILL_MD}),
+        ("slurp", {"uris": [f"file://{SKILL_MD}"]}),
+        ("Read", {"p": SKILL_MD}),
+    ],
+)
+def test_reading_the_skill_with_a_tool_of_any_name_is_a_load(tool, arguments):
+    body = SKILL_TEXT.rpartition("---")[2]
+    assert graded(outcome(call(tool, body, **arguments), "7431")).loaded_skills == ["row-totals"]
+
+
+@pytest.mark.parametrize("output", ["size: 212 bytes", ABSENT])
+def test_a_tool_that_names_the_skill_without_showing_it_is_no_load(output):
+    assert graded(outcome(call("file_info", output, path=SKILL_MD), "7431")).loaded_skills == []

@@ -6,7 +6,7 @@ import click
 
 from aces_ci.cli.output import as_json
 from aces_ci.errors import EXIT_BLOCKED, EXIT_CANNOT_EVALUATE, EXIT_OK, UsageError
-from aces_ci.report import history
+from aces_ci.report import comparison_forms
 from aces_ci.report.comparison import compare
 from aces_ci.report.folder import read_report
 
@@ -29,9 +29,9 @@ def command(runs: tuple[Path, ...], form: str, metric: str, fail_on_regression: 
     if form == "json":
         click.echo(as_json(comparison))
     elif form == "html":
-        click.echo(history.page(comparison))
+        click.echo(comparison_forms.page(comparison))
     else:
-        click.echo(history.text(comparison))
+        click.echo(comparison_forms.text(comparison))
     if not comparison.skills:
         return EXIT_CANNOT_EVALUATE
     return EXIT_BLOCKED if fail_on_regression and comparison.regressed else EXIT_OK

@@ -1,14 +1,42 @@
 """What a command leaves: the Report on stdout, and in the output folder."""
 
 import json
-from typing import Any
+from collections.abc import Callable
+from difflib import get_close_matches
+from typing import Any, TypeVar
 
 import click
 
+from aces_ci.errors import UsageError
 from aces_ci.record import Record
 from aces_ci.report import escape, folder, terminal
-from aces_ci.results.report import Report
+from aces_ci.results.report import SEVERITIES, Report, Severity
+from aces_ci.scans.rules import RULES
 from aces_ci.settings import Settings, StorageSettings
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def listing_options(command: F) -> F:
+    """Adds the flags that choose which findings are printed. The command hands them to `listing_of`."""
+    command = click.option("--all", "everything", is_flag=True, help="List every finding and every skill.")(command)
+    command = click.option(
+        "--severity", type=click.Choice(SEVERITIES), help="List findings of this severity or worse. [default: warning]"
+    )(command)
+    return click.option(
+        "--rule", "rules", multiple=True, metavar="RULE", help="List only this rule's findings, with every repeat."
+    )(command)
+
+
+def listing_of(rules: tuple[str, ...], severity: Severity | None, everything: bool) -> terminal.Listing:
+    """Refuses an unknown rule, for which an empty listing would read as good news."""
+    names = tuple(name.strip() for value in rules for name in value.split(","))
+    for name in names:
+        if name not in RULES:
+            close = get_close_matches(name, RULES, n=1)
+            hint = f"Did you mean '{close[0]}'?" if close else "docs/rules.md lists them."
+            raise UsageError(f"--rule: there is no rule '{name}'. {hint}")
+    return terminal.Listing(names, severity, everything)
 
 
 def claim_output(settings: Settings, *, is_live: bool) -> Settings:
@@ -19,10 +47,17 @@ def claim_output(settings: Settings, *, is_live: bool) -> Settings:
     return claimed
 
 
-def finish(report: Report, settings: StorageSettings, form: str, *, quiet: bool = False) -> int:
+def finish(
+    report: Report,
+    settings: StorageSettings,
+    form: str,
+    *,
+    quiet: bool = False,
+    listing: terminal.Listing = terminal.BRIEF,
+) -> int:
     """Prints the report and writes it. A closed pipe does not cost the files, nor a full disk the verdict."""
     try:
-        click.echo(as_json(report) if form == "json" else terminal.render(report))
+        click.echo(as_json(report) if form == "json" else terminal.render(report, listing))
     finally:
         if settings.output:
             folder.write_outputs(report, settings.output)

@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 from aces_ci.cli.options import load_settings, setting_options
-from aces_ci.cli.output import as_json, tell
+from aces_ci.cli.output import as_json, listing_of, listing_options, tell
 from aces_ci.errors import UsageError
 from aces_ci.report import card, escape, folder, html, junit, markdown, ownership, sarif, terminal
-from aces_ci.results.report import Report, SkillReport
+from aces_ci.results.report import Report, Severity, SkillReport
 from aces_ci.settings import Settings, Use
 from aces_ci.skills.discovery import load_skill
 from aces_ci.skills.layout import SKILL_FILE
@@ -21,8 +21,17 @@ FORMS = ("text", "json", "markdown", "html", "sarif", "junit", "schema")
 @click.argument("run", type=click.Path(path_type=Path), required=False)
 @click.option("--format", "form", type=click.Choice(FORMS), default="text", help="`schema` needs no RUN.")
 @click.option("--cards", is_flag=True, help=f"Write {card.CARD} and {card.BADGE} into each measured skill's folder.")
+@listing_options
 @setting_options("evals")
-def command(run: Path | None, form: str, cards: bool, evals: str | None) -> int:
+def command(
+    run: Path | None,
+    form: str,
+    cards: bool,
+    rules: tuple[str, ...],
+    severity: Severity | None,
+    everything: bool,
+    evals: str | None,
+) -> int:
     """Print a stored run in another form.
 
     RUN is a folder written by `--output`, or a report's JSON file. Exits 0 whatever the run's verdict was.
@@ -33,15 +42,16 @@ def command(run: Path | None, form: str, cards: bool, evals: str | None) -> int:
         return 0
     if run is None:
         raise UsageError("Name the run: the folder that it wrote with `--output`, or its JSON file.")
+    listing = listing_of(rules, severity, everything)
     report = folder.read_report(run)
     output = run if run.is_dir() else run.parent
     if cards:
         _write_cards(report, output, evals)
-    click.echo(_render(report, form, output))
+    click.echo(_render(report, form, output, listing))
     return 0
 
 
-def _render(report: Report, form: str, output: Path) -> str:
+def _render(report: Report, form: str, output: Path, listing: terminal.Listing) -> str:
     match form:
         case "html":
             return html.render(report, output)
@@ -53,7 +63,7 @@ def _render(report: Report, form: str, output: Path) -> str:
             return junit.render(report)
         case "json":
             return as_json(report)
-    return terminal.render(report)
+    return terminal.render(report, listing)
 
 
 def _write_cards(report: Report, output: Path, evals: str | None) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, get_args
 
 from aces_ci.report import wording
+from aces_ci.report.escape import clip, closed_spans, shell_word
 from aces_ci.report.wording import ARMS, NOTHING, bounds, count, estimate, label, quoted, signed
 from aces_ci.results.report import (
     ArmCost,
@@ -21,11 +22,18 @@ from aces_ci.results.report import (
 from aces_ci.results.trial import METRICS, Arm, Ending
 
 WEAK_CRITERION = 7
+MOST_EVAL_CHANGES = 4
+LONGEST_REMARK = 600
+"""Leaves room on a line for the command that follows."""
 
 
 class Table(NamedTuple):
     head: list[str]
     rows: list[list[str]]
+
+    def without_empty_columns(self) -> "Table":
+        used = [index for index in range(len(self.head)) if any(row[index] != NOTHING for row in self.rows)]
+        return Table([self.head[index] for index in used], [[row[index] for index in used] for row in self.rows])
 
 
 class Topic(NamedTuple):
@@ -37,17 +45,17 @@ def lift_table(result: LiveResult) -> Table:
     lifts = wording.lifts(result)
     metrics = dict.fromkeys(["task", "composite", *METRICS, *lifts])
     rows = [_lift_row(metric, lifts[metric], result.gate_metric) for metric in metrics if metric in lifts]
-    return Table(["Metric", "With skill", "Baseline", "Lift", "Interval", "Across cases", "Won / tied / lost"], rows)
+    return Table(["Metric", "Lift", "Interval", "With skill", "Baseline", "Across cases", "Won / tied / lost"], rows)
 
 
 def _lift_row(metric: str, lift: Lift, gate_metric: str) -> list[str]:
     compared_cases = lift.wins + lift.ties + lift.losses
     return [
         f"`{metric}` (gates)" if metric == gate_metric else f"`{metric}`",
-        f"{lift.with_skill:.2f}",
-        f"{lift.baseline:.2f}",
         signed(lift.mean),
         bounds(lift),
+        f"{lift.with_skill:.2f}",
+        f"{lift.baseline:.2f}",
         bounds(lift.across_cases),
         f"{lift.wins} / {lift.ties} / {lift.losses}" if compared_cases else NOTHING,
     ]
@@ -68,14 +76,17 @@ def arm_table(result: LiveResult) -> Table:
         for arm in ARMS
         if arm in arms
     ]
-    head = ["Arm", f"pass@{result.rounds}", "Tokens a trial", "Cost a trial", "Time a trial", "How trials ended"]
-    return Table(head, rows)
+    costs = ["Words an answer", "Tokens a trial", "Cost a trial", "Time a trial"]
+    return Table(
+        ["Arm", f"Ever solved, pass@{result.rounds}", *costs, "How trials ended"], rows
+    ).without_empty_columns()
 
 
 def _cost_cells(cost: ArmCost | None) -> list[str]:
     if cost is None:
-        return [NOTHING, NOTHING, NOTHING]
-    return [f"{cost.tokens:,.0f}", wording.dollars(cost.cost_usd), f"{cost.seconds:.1f} s"]
+        return [NOTHING, NOTHING, NOTHING, NOTHING]
+    words = NOTHING if cost.answer_words is None else f"{cost.answer_words:,.0f}"
+    return [words, f"{cost.tokens:,.0f}", wording.dollars(cost.cost_usd), f"{cost.seconds:.1f} s"]
 
 
 def _endings(trials: TrialCounts, arm: Arm) -> str:
@@ -106,8 +117,8 @@ def facts(result: LiveResult) -> Iterator[str]:
         )
     if result.neighbours:
         yield f"Also visible in every arm: {quoted(result.neighbours)}."
-    if result.routing and (routing := " ".join(_routing(result.routing))):
-        yield routing
+    if said := triggers(result):
+        yield said
     yield from result.notes
 
 
@@ -122,6 +133,11 @@ def _trial_counts(result: LiveResult) -> str:
     judge = f"Judge: `{result.judge}`." if result.judge else "No judge was called."
     size = f"{count(result.rounds, 'round')} of {count(len(result.cases), 'case')}"
     return f"{size}. Trials: {trials.run:,} run, {reused}, {lost}. {judge}"
+
+
+def triggers(result: LiveResult) -> str:
+    """Says how often agents chose the skill, rightly and wrongly."""
+    return " ".join(_routing(result.routing)) if result.routing else ""
 
 
 def _routing(routing: Routing) -> Iterator[str]:
@@ -147,7 +163,7 @@ def is_losing(case: CaseResult) -> bool:
 
 
 def losing_first(result: LiveResult) -> list[CaseResult]:
-    return sorted(result.cases, key=lambda case: (not is_losing(case), case.lift or 0))
+    return sorted(result.cases, key=lambda case: (not is_losing(case), min(case.change or 0, 0), case.lift or 0))
 
 
 def losing_cases(result: LiveResult) -> list[CaseResult]:
@@ -161,6 +177,18 @@ def case_lift(result: LiveResult, case: CaseResult) -> str:
     return NOTHING if case.lift is None or result.verdict == "error" else signed(case.lift)
 
 
+def case_change(result: LiveResult, case: CaseResult) -> str:
+    return NOTHING if case.change is None or result.verdict == "error" else signed(case.change)
+
+
+def show_command(skill_path: str, case: CaseResult) -> str:
+    """Gives the command that prints a case's trials."""
+    arguments = [skill_path, case.id]
+    if any(argument.startswith("-") for argument in arguments):
+        arguments.insert(0, "--")
+    return f"aces-ci show {' '.join(map(shell_word, arguments))}"
+
+
 def _case_change(case: CaseResult) -> str:
     return f", {signed(case.change)} against the previous version" if case.change else ""
 
@@ -170,13 +198,44 @@ def diagnosis(case: CaseResult) -> str:
     return f"{label(found.kind).capitalize()}. {found.detail} {found.advice}" if found else ""
 
 
-def result_topics(result: LiveResult) -> list[Topic]:
+def _losing_line(result: LiveResult, case: CaseResult) -> str:
+    scores = f"lift {case_lift(result, case)}{_case_change(case)}"
+    return f"`{case.id}` ({scores}): {diagnosis(case) or 'Worse with the skill.'}"
+
+
+def _mishaps(case: CaseResult) -> str:
+    """Counts a case's lost trials, and those that failed with the skill."""
+    said = []
+    if reasons := [trial.lost for trial in case.trials if trial.lost]:
+        said.append(f"{count(len(reasons), 'trial')} lost: {reasons[0]}")
+    graded = [trial for trial in case.trials if trial.arm == "with_skill" and trial.grade]
+    if failed := sum(map(_has_failed, graded)):
+        said.insert(0, f"Failed {failed} of {count(len(graded), 'trial')} with the skill.")
+    return " ".join(said)
+
+
+def _has_failed(trial: TrialSummary) -> bool:
+    missed_a_check = trial.grade is not None and any(check.passed is False for check in trial.grade.checks)
+    return missed_a_check or trial.ending != "finished" or trial.score("task") == 0 or bool(trial.critical_events)
+
+
+def _trial_topics(result: LiveResult, skill_path: str) -> dict[str, list[str]]:
+    """Lists the cases whose trials are worth reading, each with the command that shows them."""
+
+    def with_command(line: str, case: CaseResult) -> str:
+        return f"{closed_spans(clip(line, LONGEST_REMARK))} See `{show_command(skill_path, case)}`"
+
+    losing = {case.id: case for case in losing_cases(result)}
+    mishaps = [(case, _mishaps(case)) for case in result.cases if case.id not in losing]
+    return {
+        "Cases to improve": [with_command(_losing_line(result, case), case) for case in losing.values()],
+        "Lost and failed trials": [with_command(f"`{case.id}`: {said}", case) for case, said in mishaps if said],
+    }
+
+
+def result_topics(result: LiveResult, skill_path: str) -> list[Topic]:
     """Gathers what is said about a result's cases under shared titles."""
-    losing = [
-        f"`{case.id}` ({case_lift(result, case)}{_case_change(case)}): {diagnosis(case) or 'Worse with the skill.'}"
-        for case in losing_cases(result)
-    ]
-    by_title = {"Cases to improve": losing}
+    by_title = _trial_topics(result, skill_path)
     for case in result.cases:
         for title, lines in case_topics(case):
             by_title.setdefault(title, []).extend(f"`{case.id}`: {line}" for line in lines)
@@ -204,13 +263,14 @@ def trial_summary(trial: TrialSummary) -> str:
 def skill_topics(skill: SkillReport, brief: bool = True) -> list[Topic]:
     """Lists a skill's earlier attempts and what its scores suggest.
 
-    The structure score's reasons repeat the findings, so a `brief` form has them only where the scan blocks.
+    The structure score's reasons repeat the findings, so a `brief` form has them only where that score blocks.
     """
     scores = skill.scores
-    explain = not brief or any(finding.blocks for finding in skill.findings)
+    explain = not brief or any(finding.rule == "low-structure-score" for finding in skill.findings)
     earlier = [_earlier_attempt(attempt, skill.digest) for attempt in reversed(skill.earlier)]
     judge = f", from `{scores.rubric_judge}`" if scores.rubric_judge else ""
     return _filled(
+        Topic("Changes to its evals", skill.eval_changes if len(skill.eval_changes) > MOST_EVAL_CHANGES else []),
         Topic("Earlier attempts, newest first", earlier),
         Topic("What lowered the structure score", scores.structure_reasons if explain else []),
         Topic(f"Rubric advice{judge}", list(_rubric_advice(scores.rubric_criteria))),
@@ -237,13 +297,34 @@ def _rubric_advice(criteria: list[Criterion]) -> Iterator[str]:
 
 def notices(skill: SkillReport) -> list[str]:
     """Lists what a reviewer must see without unfolding anything."""
-    needs_explaining = skill.blocks or skill.verdict not in ("pass", "scans_only", "removed")
-    said = wording.reasons(skill) if needs_explaining else []
+    said = _explanation(skill)
     if skill.waived_by and not any(skill.waived_by in reason for reason in said):
         said.append(f"Waived by `{skill.waived_by}`, until the skill changes.")
     if not skill.blocks and (blocked := sum(attempt.blocks for attempt in skill.earlier)):
         said.append(f"Blocked in {count(blocked, 'earlier attempt')}.")
-    return said + [f"Evals changed: {change}" for change in skill.eval_changes]
+    if skill.eval_changes:
+        said.append(_eval_changes(skill.eval_changes))
+    return said
+
+
+def _explanation(skill: SkillReport) -> list[str]:
+    """Explains any verdict but a plain pass. Where a run only tested triggers, their rates are its result."""
+    if skill.verdict == "pass" and not skill.blocks:
+        return []
+    only_triggers = [triggers(result) for result in skill.live if result.verdict == "not_measured"]
+    return [*filter(None, only_triggers), *wording.reasons(skill)]
+
+
+def _eval_changes(changes: list[str]) -> str:
+    line = f"Evals changed: {' '.join(clip(change, 200) for change in changes[:MOST_EVAL_CHANGES])}"
+    if len(changes) > MOST_EVAL_CHANGES:
+        line += f" And {count(len(changes) - MOST_EVAL_CHANGES, 'more change')}."
+    return line
+
+
+def for_any_skill(line: str, skill: SkillReport) -> str:
+    """Puts SKILL for the path that ends a command, so that skills which get the same advice can share it."""
+    return line.replace(f" {skill.path}`", " SKILL`")
 
 
 def scan_summary(skill: SkillReport) -> str:

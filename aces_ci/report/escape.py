@@ -1,6 +1,7 @@
 """One escaper for each medium. Every path, name, message, reason and note in a Report is untrusted text."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
@@ -40,6 +41,22 @@ def clip(text: str, longest: int = LONGEST_TEXT) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
+def without_middle(text: str, longest: int) -> str:
+    """Shortens a text but keeps its ending, where the conclusion or the error usually is."""
+    if len(text) <= longest:
+        return text
+    half = longest // 2
+    return f"{text[:half]}\n\n[… {len(text) - 2 * half:,} characters left out …]\n\n{text[-half:]}"
+
+
+def shell_word(text: str) -> str:
+    """Quotes an argument for a shell. What another escaper would alter is spelled in bytes, for bash and zsh."""
+    if text.isprintable() and not re.search(r"`|<!--|##\[|  ", text):
+        return shlex.quote(text)
+    spelled = re.sub(rb"[^\w./-]", lambda found: b"\\x%02x" % ord(found[0]), text.encode(errors="replace"))
+    return f"$'{spelled.decode()}'"
+
+
 def one_line(text: str) -> str:
     """Gives the text as one visible line of bounded length."""
     return visible(clip(" ".join(text.split())))
@@ -64,6 +81,11 @@ def spans(text: str) -> list[TextSpan]:
     """Splits the text, as one line, at its pairs of backticks."""
     pieces = _BACKTICKED.split(one_line(text))
     return [TextSpan(piece, in_code=index % 2 == 1) for index, piece in enumerate(pieces) if piece]
+
+
+def closed_spans(text: str) -> str:
+    """Turns each stray backtick into an apostrophe, so that none pairs with one in the text that follows."""
+    return "".join(f"`{span.text}`" if span.in_code else span.text.replace("`", "'") for span in spans(text))
 
 
 def code(text: str) -> str:

@@ -2,7 +2,6 @@
 
 import html
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -10,7 +9,7 @@ from urllib.parse import quote
 
 from aces_ci.report import details, wording
 from aces_ci.report.escape import code, markdown, one_line, table_row
-from aces_ci.report.wording import NO_WORSE, NOTHING, STATES, State, count, signed
+from aces_ci.report.wording import NOTHING, State, count, signed
 from aces_ci.report.wording import headline as headline
 from aces_ci.results.report import Finding, LiveResult, Report, SkillReport
 
@@ -40,11 +39,12 @@ SHRINKING = [
 
 
 class Notice(NamedTuple):
-    """What is said about a skill without unfolding, in Markdown."""
+    """What is said about a skill without unfolding."""
 
     icon: str
-    text: str
+    lines: tuple[str, ...]
     findings: tuple[str, ...]
+    """In Markdown."""
 
 
 def render(
@@ -57,7 +57,7 @@ def render(
     for room in SHRINKING:
         if text := _joined_within(_blocks(report, room, blob_url, run_url), limit_bytes):
             return text
-    return headline(report).encode()[:limit_bytes].decode(errors="ignore")
+    return ("Blocked" if report.blocks else "Nothing blocks")[:limit_bytes]
 
 
 def _joined_within(blocks: Iterator[str], limit_bytes: int) -> str | None:
@@ -75,7 +75,7 @@ def _joined_within(blocks: Iterator[str], limit_bytes: int) -> str | None:
 def _blocks(report: Report, room: Room, blob_url: str | None, run_url: str | None) -> Iterator[str]:
     skills = wording.worst_first(report.skills)
     shown, left_out = skills[: room.rows], skills[room.rows :]
-    yield f"### {wording.overall(report).icon} {headline(report)}"
+    yield f"### {wording.overall(report).icon} {headline(report, code)}"
     if any(skill.live for skill in shown):
         yield _live_summary(shown)
         yield _legend([result for skill in shown for result in skill.live])
@@ -89,6 +89,8 @@ def _blocks(report: Report, room: Room, blob_url: str | None, run_url: str | Non
         yield _folded_section(skill, room.list_items, blob_url)
     if room != FULL:
         yield _shortened_note(skills)
+    if skipped := _first(wording.rubric_notes(report), max(room.list_items, 1), markdown):
+        yield f"<sub>{' '.join(skipped)}</sub>"
     yield _footer(report, run_url)
 
 
@@ -104,22 +106,28 @@ def _shortened_note(skills: list[SkillReport]) -> str:
 
 def _notices(skills: list[SkillReport], items: int, blob_url: str | None) -> Iterator[str]:
     """Lists each skill's notice. Skills about which the same is said, such as a missing key, share an entry."""
-    paths_by_notice: dict[Notice, list[str]] = {}
+    skills_by_notice: dict[Notice, list[SkillReport]] = {}
     for skill in skills:
         notice = _notice(skill, items, blob_url)
-        if notice.text or notice.findings:
-            paths_by_notice.setdefault(notice, []).append(skill.path)
-    for notice, paths in paths_by_notice.items():
-        names = ", ".join(_first(paths, SHOWN_UNFOLDED, code))
-        yield f"- {notice.icon} **{names}**: {notice.text}".rstrip()
+        if notice.lines or notice.findings:
+            skills_by_notice.setdefault(notice, []).append(skill)
+    for notice, sharing in skills_by_notice.items():
+        names = ", ".join(_first([skill.path for skill in sharing], SHOWN_UNFOLDED, code))
+        lines = notice.lines if len(sharing) > 1 else details.notices(sharing[0])
+        yield f"- {notice.icon} **{names}**: {' '.join(_first(lines, max(items, 3), markdown))}".rstrip()
         yield from (f"  - {line}" for line in notice.findings)
 
 
 def _notice(skill: SkillReport, items: int, blob_url: str | None) -> Notice:
-    text = " ".join(_first(details.notices(skill), max(items, 3), markdown))
-    blocking = [finding for finding in skill.findings if finding.blocks]
-    findings = _first(blocking, min(items, SHOWN_UNFOLDED), partial(_finding, blob_url=blob_url))
-    return Notice(wording.state(skill).icon, text, tuple(findings))
+    lines = [details.for_any_skill(line, skill) for line in details.notices(skill)]
+    findings = _first(wording.to_fix(skill), min(items, SHOWN_UNFOLDED), partial(_finding, blob_url=blob_url))
+    return Notice(wording.state(skill).icon, tuple(lines), tuple(findings))
+
+
+def _folded_findings(skill: SkillReport, items: int) -> list[Finding]:
+    """Lists the new findings that the skill's notice does not show."""
+    shown = min(len(wording.to_fix(skill)), items, SHOWN_UNFOLDED)
+    return wording.new_findings(skill)[shown:]
 
 
 def _scan_summary(skills: list[SkillReport]) -> str:
@@ -138,19 +146,16 @@ def _scan_summary(skills: list[SkillReport]) -> str:
 
 def _live_summary(skills: list[SkillReport]) -> str:
     setups = {wording.setup(result) for skill in skills for result in skill.live}
-    names = Counter(skill.name for skill in skills)
+    names = wording.short_names(skills)
     rows: list[dict[str, str]] = []
     for skill in skills:
-        name = skill.path if names[skill.name] > 1 else skill.name
-        rows += _live_rows(skill, code(name), name_setups=len(setups) > 1)
+        rows += _live_rows(skill, code(names[skill.path]), name_setups=len(setups) > 1)
     return _columns_in_use(rows)
 
 
 def _live_rows(skill: SkillReport, name: str, name_setups: bool) -> Iterator[dict[str, str]]:
-    state = wording.state(skill)
-    # A waiver or a scan error decides the skill, whatever its live results say.
-    if state.label not in [NO_WORSE, *(STATES[result.verdict].label for result in skill.live)]:
-        yield {"Skill": name, "Verdict": _verdict(state)}
+    if not wording.is_decided_live(skill):
+        yield {"Skill": name, "Verdict": _verdict(wording.state(skill))}
     for result in skill.live:
         setup = f"<br><sub>{markdown(wording.setup(result))}</sub>" if name_setups else ""
         yield {
@@ -166,10 +171,8 @@ def _legend(results: list[LiveResult]) -> str:
     legend = f"Agent: {markdown(setups.pop())}. " if len(setups) == 1 else ""
     if any(map(wording.gate_lift, results)):
         metrics = sorted({result.gate_metric for result in results})
-        legend += (
-            f"Skill Lift is the {' or '.join(map(code, metrics))} score with the skill minus the score without."
-            " To pass, its whole interval must be above the threshold."
-        )
+        legend += f"Skill Lift is the {' or '.join(map(code, metrics))} score with the skill minus the score without. "
+        legend += wording.what_passes(results)
     return f"<sub>{legend}</sub>" if legend else ""
 
 
@@ -200,23 +203,23 @@ def _folded_section(skill: SkillReport, items: int, blob_url: str | None) -> str
     body = "\n\n".join(filter(None, _folded_blocks(skill, items, blob_url)))
     if not body:
         return ""
-    title = f"<code>{html.escape(one_line(skill.path))}</code>: {_contents(skill)}"
+    title = f"<code>{html.escape(one_line(skill.path))}</code>: {_contents(skill, items)}"
     return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
 
 
 def _folded_blocks(skill: SkillReport, items: int, blob_url: str | None) -> Iterator[str]:
-    findings = wording.new_findings(skill)
+    findings = _folded_findings(skill, items)
     topics = details.skill_topics(skill)
     scans = details.scan_summary(skill)
     for result in skill.live:
-        yield from live_details(result, items)
+        yield from live_details(result, skill.path, items)
     if scans and (skill.live or findings or topics or skill.moved_from):
         yield f"**Scans.** {markdown(scans)}"
     yield _bullets(_first(findings, items, partial(_finding, blob_url=blob_url)))
     yield from _topics(topics, items)
 
 
-def _contents(skill: SkillReport) -> str:
+def _contents(skill: SkillReport, items: int) -> str:
     """Says what a skill's folded section holds."""
     parts = []
     if any(map(wording.lifts, skill.live)):
@@ -225,18 +228,20 @@ def _contents(skill: SkillReport) -> str:
         parts.append(count(losing, "losing case"))
     if unfinished := sum(map(details.unfinished_trials, skill.live)):
         parts.append(count(unfinished, "unfinished trial"))
-    if findings := wording.new_findings(skill):
+    if lost := sum(result.trials.lost for result in skill.live):
+        parts.append(count(lost, "lost trial"))
+    if findings := _folded_findings(skill, items):
         parts.append(count(len(findings), "new finding"))
     return ", ".join(parts) or "details"
 
 
-def live_details(result: LiveResult, items: int) -> Iterator[str]:
+def live_details(result: LiveResult, skill_path: str, items: int) -> Iterator[str]:
     """Renders one live result as blocks of Markdown, some of them empty."""
     yield f"#### {markdown(wording.setup(result))}: {wording.result_state(result).label}"
     yield table(details.lift_table(result))
     yield table(details.arm_table(result))
     yield _bullets(_first(list(details.facts(result)), items + 4, markdown))
-    yield from _topics(details.result_topics(result), items)
+    yield from _topics(details.result_topics(result, skill_path), items)
 
 
 def _topics(topics: list[details.Topic], items: int) -> Iterator[str]:

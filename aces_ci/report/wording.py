@@ -1,14 +1,17 @@
 """How verdicts and numbers are put into words, the same in every form."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
+from aces_ci.report.escape import clip, one_line
 from aces_ci.results.report import SEVERITIES, Finding, Interval, Lift, LiveResult, Report, SkillReport
 from aces_ci.results.trial import Arm, Usage
 
 NOTHING = "-"
 NO_WORSE = "no worse than before"
+MOST_NAMED = 3
+LONGEST_NAME = 64
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 ARMS: dict[Arm, str] = {"with_skill": "with skill", "baseline": "baseline", "previous": "previous version"}
 
@@ -27,9 +30,11 @@ class State(NamedTuple):
 # Worst first. Only a measured pass is green.
 STATES = {
     "error": State("error", "⚠️", "warn", "could not be evaluated", "could not be evaluated"),
+    "worse": State("worse than before", "❌", "bad", "is worse than before", "are worse than before"),
     "failed_live": State("fail", "❌", "bad", "failed a live run", "failed a live run"),
     "fail": State("fail", "❌", "bad", "failed", "failed"),
     "scan_errors": State("scan errors", "❌", "bad", "has scan errors", "have scan errors"),
+    "maybe_worse": State("may be worse", "❓", "warn", "may be worse than before", "may be worse than before"),
     "inconclusive": State("inconclusive", "❓", "warn", "has an inconclusive lift", "have an inconclusive lift"),
     "needs_live": State("needs a live run", "❌", "bad", "needs a live run", "need a live run"),
     "pass": State("pass", "✅", "good", "passed a live run", "passed a live run"),
@@ -37,6 +42,13 @@ STATES = {
     "waived": State("waived", "⚪", "quiet", "was waived", "were waived"),
     "not_measured": State("not measured", "⚪", "quiet", "was not measured", "were not measured"),
     "scans_only": State("scans only", "⚪", "quiet", "had scans only", "had scans only"),
+    "unnoticeable": State(
+        "same to agents",
+        "⚪",
+        "quiet",
+        "has no change that an agent can notice",
+        "have no change that an agent can notice",
+    ),
     "removed": State("removed", "⚪", "quiet", "was removed", "were removed"),
 }
 
@@ -45,13 +57,42 @@ def state(skill: SkillReport) -> State:
     """Chooses the label that best explains a skill's verdict."""
     if _is_excused(skill):
         return STATES["no_worse"]
-    if skill.verdict == "fail" and any(result.verdict == "fail" for result in skill.live):
-        return STATES["failed_live"]
+    if is_unnoticeable(skill):
+        return STATES["unnoticeable"]
+    if live_cause := _live_cause(skill):
+        return live_cause
     if skill.verdict != "error" and any(finding.blocks for finding in skill.findings):
         return STATES["scan_errors"]
     if skill.blocks and skill.verdict in ("scans_only", "not_measured"):
         return STATES["needs_live"]
     return STATES[skill.verdict]
+
+
+def is_unnoticeable(skill: SkillReport) -> bool:
+    """Tells whether no agent can notice the change. No other skill gets a reason for passing on scans alone."""
+    return skill.verdict == "scans_only" and not skill.blocks and bool(skill.reasons)
+
+
+def _live_cause(skill: SkillReport) -> State | None:
+    """Names what went wrong in the live runs that gave a skill its verdict, if one failed or saw a drop."""
+    deciding = [result for result in skill.live if result.verdict == skill.verdict and result.blocks == skill.blocks]
+    for result in deciding:
+        if drop := drop_state(result):
+            return drop
+    return STATES["failed_live"] if deciding and skill.verdict == "fail" else None
+
+
+def drop_state(result: LiveResult) -> State | None:
+    """Says so where an edit did not pass because it scores less than the previous version."""
+    if not result.change or result.no_worse:
+        return None
+    if result.verdict == "fail" and result.change.high < 0:
+        return STATES["worse"]
+    lift = gate_lift(result)
+    lift_is_in_question = result.answers_for != "change" and lift and lift.low <= result.threshold
+    if result.verdict == "inconclusive" and not lift_is_in_question:
+        return STATES["maybe_worse"]
+    return None
 
 
 def _is_excused(skill: SkillReport) -> bool:
@@ -65,10 +106,18 @@ def _is_excused(skill: SkillReport) -> bool:
 def result_state(result: LiveResult) -> State:
     """Gives the state of one live result. An edit that is no worse keeps its lift's verdict, but not its colour."""
     plain = STATES[result.verdict]
+    if drop := drop_state(result):
+        return drop._replace(label=f"{plain.label}, {drop.label}")
     if not result.no_worse or result.verdict not in ("fail", "inconclusive"):
         return plain
     look = plain if result.blocks else STATES["no_worse"]
     return look._replace(label=f"{plain.label}, {NO_WORSE}")
+
+
+def is_decided_live(skill: SkillReport) -> bool:
+    """Tells whether a live result gave the skill its state. A waiver or a scan error decides, whatever they say."""
+    own = state(skill).label
+    return any(own in result_state(result).label.split(", ") for result in skill.live)
 
 
 def overall(report: Report) -> State:
@@ -78,14 +127,37 @@ def overall(report: Report) -> State:
     return STATES["pass" if verdicts == {"pass"} else "scans_only"]
 
 
-def headline(report: Report) -> str:
-    """Says whether anything blocks, and why, in plain text that quotes nothing from a skill."""
+def headline(report: Report, written: Callable[[str], str] = one_line) -> str:
+    """Says whether anything blocks, and which skills do. `written` escapes a name; the rest needs no escaping."""
     if not report.blocks:
-        if report.skills and all(skill.verdict == "scans_only" for skill in report.skills):
+        if report.skills and all(state(skill) == STATES["scans_only"] for skill in report.skills):
             return f"Nothing blocks (scans only): {count(len(report.skills), 'skill')} scanned, lift not measured"
         return f"Nothing blocks: {tally(report.skills) or 'no skill to check'}"
-    blocking = [skill for skill in report.skills if skill.blocks]
-    return f"Blocked: {tally(blocking) or 'the run could not be evaluated'}"
+    causes = [_cause(each, names, written) for each, names in _blocking_names(report).items() if names]
+    return f"Blocked: {'; '.join(causes) or 'the run could not be evaluated'}"
+
+
+def _blocking_names(report: Report) -> dict[State, list[str]]:
+    names = short_names(report.skills)
+    by_state: dict[State, list[str]] = {each: [] for each in STATES.values()}
+    for skill in report.skills:
+        if skill.blocks:
+            by_state[state(skill)].append(names[skill.path])
+    return by_state
+
+
+def _cause(shared: State, names: list[str], written: Callable[[str], str]) -> str:
+    named = [written(clip(name, LONGEST_NAME)) for name in names[:MOST_NAMED]]
+    if len(names) == 1:
+        return f"{named[0]} {shared.one}"
+    last = f"{len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else named.pop()
+    return f"{', '.join(named)} and {last} {shared.many}"
+
+
+def short_names(skills: list[SkillReport]) -> dict[str, str]:
+    """Gives what to call each skill, by path: its name, unless another skill shares that."""
+    uses = Counter(skill.name for skill in skills)
+    return {skill.path: skill.name if skill.name and uses[skill.name] == 1 else skill.path for skill in skills}
 
 
 def tally(skills: Iterable[SkillReport]) -> str:
@@ -138,9 +210,28 @@ def against(lift: Interval, threshold: float) -> str:
     return f"spans {threshold:g}"
 
 
+def what_passes(results: list[LiveResult]) -> str:
+    """Says what these results had to show."""
+    standards = {result.answers_for for result in results}
+    said = []
+    if "threshold" in standards:
+        subject = "A skill" if standards == {"threshold"} else "A new skill"
+        said.append(f"{subject} needs the whole interval of its lift above the threshold.")
+    if "release" in standards:
+        said.append("A release is blocked by a lift whose whole interval is below the threshold.")
+    if any(result.change or result.answers_for == "change" for result in results):
+        said.append("An edit must be no worse than the previous version, however high its lift.")
+    return " ".join(said)
+
+
 def new_findings(skill: SkillReport) -> list[Finding]:
     found = (finding for finding in skill.findings if finding.new and finding.suppressed is None)
     return sorted(found, key=lambda finding: SEVERITIES.index(finding.severity))
+
+
+def to_fix(skill: SkillReport) -> list[Finding]:
+    """Lists the new errors, then the new warnings."""
+    return [finding for finding in new_findings(skill) if finding.severity != "note"]
 
 
 def finding_counts(findings: list[Finding]) -> str:
@@ -161,13 +252,19 @@ def _counted_as(finding: Finding) -> str:
 
 def run_notes(report: Report) -> list[str]:
     notes = list(report.notes)
+    measured = [skill for skill in report.skills if skill.live]
+    if report.catalog and len(measured) > 1:
+        notes.append(f"Mean lift over the measured skills: {estimate(report.catalog)}.")
+    return notes
+
+
+def rubric_notes(report: Report) -> list[str]:
+    """Says where the rubric did not run, once for each reason."""
+    notes = []
     skipped = Counter(skill.scores.rubric_not_run for skill in report.skills if skill.scores.rubric_not_run)
     for why, number in skipped.items():
         scope = "" if number == len(report.skills) else f" for {count(number, 'skill')}"
         notes.append(f"Rubric not run{scope}: {why}")
-    measured = [skill for skill in report.skills if skill.live]
-    if report.catalog and len(measured) > 1:
-        notes.append(f"Mean lift over the measured skills: {estimate(report.catalog)}.")
     return notes
 
 

@@ -9,6 +9,7 @@ from aces_ci import evaluate
 from aces_ci.demo.scripted import ScriptedModel
 from aces_ci.gate import drift
 from aces_ci.gate.decision import decide
+from aces_ci.report import comparison_forms
 from aces_ci.report.comparison import compare
 from tests.report.samples import case, report, result, skill, steady
 from tests.support.command import aces
@@ -157,3 +158,9 @@ def test_the_command(tmp_path):
     assert aces(tmp_path, "compare", "old", "error").code == 3
     assert aces(tmp_path, "compare", "old").code == 2
     assert aces(tmp_path, "compare", "old", "missing").code == 2
+
+
+def test_a_better_model_is_not_called_a_better_skill():
+    text = comparison_forms.text(compared([skill("a", steady(0.5, 0))], [skill("a", steady(1, 0.5))]))
+    assert "the model improved, not the skill" in text
+    assert "1 where only the model improved" in text

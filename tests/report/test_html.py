@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from aces_ci.redaction import conceal
-from aces_ci.report import history, html, transcripts
+from aces_ci.report import comparison_forms, html, transcripts
 from aces_ci.report.comparison import compare
 from aces_ci.results.trial import ProducedFile
 from tests.report.samples import (
@@ -122,7 +122,7 @@ def test_a_stress_run_is_plotted_against_visible_skills(show):
 @in_browser
 def test_the_history_plot_has_a_point_for_each_run_that_measured_the_skill(show):
     runs = [skill(HOSTILE, steady(1, 0)), skill(HOSTILE), skill(HOSTILE, steady(1, 0.5)), skill(HOSTILE, steady(1, 1))]
-    page = show(history.page(compare([(HOSTILE, report(each)) for each in runs])))
+    page = show(comparison_forms.page(compare([(HOSTILE, report(each)) for each in runs])))
     assert page.locator(".lift circle").all_text_contents() == ["1: 1.00", "3: 0.50", "4: 0.00"]
     assert "1 no longer needed" in page.locator("h1").inner_text()
     assert page.locator("script, img, a").count() == 0

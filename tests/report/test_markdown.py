@@ -22,10 +22,14 @@ def summary(made):
         ([skill("a", steady(1, 0)), skill("b")], "⚪ Nothing blocks: 1 skill passed a live run, 1 had scans only"),
         ([skill("a", verdict="waived")], "⚪ Nothing blocks: 1 skill was waived"),
         ([skill("a", steady(1, 1, blocks=False))], "❓ Nothing blocks: 1 skill has an inconclusive lift"),
-        ([skill("a", steady(0, 1)), skill("b", steady(1, 0))], "❌ Blocked: 1 skill failed a live run"),
-        ([skill("a", findings=[finding()])] * 2, "❌ Blocked: 2 skills have scan errors"),
-        ([skill("a", blocks=True)], "❌ Blocked: 1 skill needs a live run"),
-        ([skill("a", verdict="error", blocks=True)], "⚠️ Blocked: 1 skill could not be evaluated"),
+        ([skill("a", steady(0, 1)), skill("b", steady(1, 0))], "❌ Blocked: `a` failed a live run"),
+        ([skill(name, findings=[finding()]) for name in "ab"], "❌ Blocked: `a` and `b` have scan errors"),
+        (
+            [skill("pdf", path=f"{folder}/pdf", blocks=True) for folder in "ab"],
+            "❌ Blocked: `a/pdf` and `b/pdf` need a live run",
+        ),
+        ([skill("a", blocks=True)], "❌ Blocked: `a` needs a live run"),
+        ([skill("a", verdict="error", blocks=True)], "⚠️ Blocked: `a` could not be evaluated"),
     ],
 )
 def test_the_first_line_is_the_verdict_and_its_cause(skills, expected):
@@ -88,14 +92,19 @@ def test_details_are_folded_and_what_a_reviewer_must_know_is_not():
             "`mileage`: `SKILL.md`",
             "Reads SKILL.md first",
         ),
-        *("`9999999`: fail", "1 from before this change", "Try: Use for limits.", "`1a2b3c4`", "github.test/run"),
+        *("`9999999`: fail", "Try: Use for limits.", "`1a2b3c4`", "github.test/run"),
     ):
         assert expected in folded
-    assert "long-body" not in folded
+
+
+def test_findings_from_before_the_change_are_only_counted():
+    text = markdown.render(report(skill("a", steady(1, 0), findings=[finding("warning", new=False, rule="too-long")])))
+    assert "1 from before this change" in text
+    assert "too-long" not in text
 
 
 def test_a_folded_section_announces_trials_that_ran_into_a_limit():
-    assert "3 unfinished trials</summary>" in markdown.render(everything())
+    assert "3 unfinished trials, 1 lost trial</summary>" in markdown.render(everything())
 
 
 def test_it_names_what_did_not_run():
@@ -150,7 +159,7 @@ def test_a_long_report_still_gets_a_comment(limit):
     skills += [skill(f"broken-{n}", findings=[finding()] * 40) for n in range(7)]
     text = markdown.render(report(*skills), limit_bytes=limit, run_url="https://github.test/run")
     assert len(text.encode()) <= limit
-    assert text.startswith("### ❌ Blocked: 70 skills failed a live run, 7 have scan errors\n")
+    assert text.startswith("### ❌ Blocked: `bad-0`, `bad-1`, `bad-2` and 67 more failed a live run; `broken-0`, ")
     assert "280 errors" in text
     assert "https://github.test/run" in text
     listed = [row[0] for table in on_github(text).findall("table") for row in rows(table)]
@@ -160,3 +169,32 @@ def test_a_long_report_still_gets_a_comment(limit):
 def test_one_remedy_for_many_skills_is_given_once():
     skills = [skill(f"s{n}", verdict="error", blocks=True, reasons=["Set `OPENAI_API_KEY`."]) for n in range(30)]
     assert markdown.render(report(*skills)).count("OPENAI_API_KEY") == 1
+
+
+def unfolded(made):
+    return markdown.render(made).split("<details>")[0]
+
+
+def test_changes_to_evals_are_introduced_once_and_all_listed():
+    text = markdown.render(report(skill("a", eval_changes=[f"Case {n} was removed." for n in range(9)])))
+    assert text.count("Evals changed:") == 1
+    assert "And 5 more changes." in text
+    assert "- Case 8 was removed." in text
+
+
+def test_skills_without_evals_share_one_piece_of_advice():
+    def bare(name):
+        return skill(name, verdict="not_measured", reasons=[f"Write some with `aces-ci generate skills/{name}`."])
+
+    assert "`aces-ci generate skills/a`" in unfolded(report(bare("a")))
+    several = unfolded(report(*map(bare, "abc")))
+    assert several.count("aces-ci generate") == 1
+    assert "`skills/a`, `skills/b`, `skills/c`**: Write some with `aces-ci generate SKILL`." in several
+
+
+def test_a_new_warning_is_shown_once_and_without_unfolding():
+    made = report(skill("a", findings=[finding("note", rule="no-example"), finding("warning", rule="dead-link")]))
+    assert "dead-link" in unfolded(made)
+    assert "no-example" not in unfolded(made)
+    assert markdown.render(made).count("dead-link") == 1
+    assert "no-example" in markdown.render(made)

@@ -12,6 +12,8 @@ from aces_ci.report.wording import NOTHING, count, estimate, label, quoted, sign
 from aces_ci.results.report import Interval
 
 TONES = {"regressed": "bad", "no_longer_needed": "warn", "lift_shrank": "warn", "improved": "good", "lift_grew": "good"}
+LABELS = {"model_improved": "the model improved, not the skill"}
+COUNTED_AS = {"no_clear_change": "with no clear change", "model_improved": "where only the model improved"}
 METHOD = "Changes are on shared cases, with 95% intervals. Statuses allow for the number of results compared."
 MOST_POINTS = 2000
 """Skills times runs, on one page."""
@@ -28,7 +30,7 @@ class SkillSection(NamedTuple):
 def text(comparison: Comparison) -> str:
     blocks = [list(terminal.table(runs_table(comparison)))]
     for skill in comparison.skills:
-        status = terminal.painted(label(skill.status), TONES.get(skill.status, "quiet"))
+        status = terminal.painted(_status(skill), TONES.get(skill.status, "quiet"))
         title = f"{escaped(f'{skill.path} ({skill.setup})')}: {status}"
         table = terminal.table(change_table(skill, comparison.metric), "  ")
         blocks.append([title, *table, *(f"  {escaped(note)}" for note in skill.notes)])
@@ -40,7 +42,7 @@ def text(comparison: Comparison) -> str:
 def page(comparison: Comparison) -> str:
     shown = comparison.skills[: max(1, MOST_POINTS // len(comparison.runs))]
     return html.page(
-        "history.html",
+        "comparison.html",
         title="Runs compared",
         comparison=comparison,
         headline=headline(comparison),
@@ -51,6 +53,10 @@ def page(comparison: Comparison) -> str:
     )
 
 
+def _status(skill: SkillChange) -> str:
+    return LABELS.get(skill.status, label(skill.status))
+
+
 def _tone(comparison: Comparison) -> str:
     if comparison.regressed:
         return "bad"
@@ -59,14 +65,13 @@ def _tone(comparison: Comparison) -> str:
 
 def _section(skill: SkillChange, metric: str) -> SkillSection:
     tone = TONES.get(skill.status, "quiet")
-    return SkillSection(skill, label(skill.status), tone, change_table(skill, metric), charts(skill))
+    return SkillSection(skill, _status(skill), tone, change_table(skill, metric), charts(skill))
 
 
 def headline(comparison: Comparison) -> str:
     parts = []
     for status, number in Counter(skill.status for skill in comparison.skills).items():
-        words = "with no clear change" if status == "no_clear_change" else label(status)
-        parts.append(f"{number:,} {words}")
+        parts.append(f"{number:,} {COUNTED_AS.get(status, label(status))}")
     line = f"Compared {count(len(comparison.skills), 'result')}: {', '.join(parts)}" if parts else "Nothing to compare"
     if comparison.not_compared:
         line += f" ({len(comparison.not_compared):,} not compared)"

@@ -1,7 +1,7 @@
 """Reads anchors: finished runs whose right grades are known."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import ValidationError, model_validator
 
@@ -30,6 +30,10 @@ class Anchor(Section):
     reference: str | None = None
     achieved: bool | None = None
     """Whether the run reached what the reference describes."""
+    questions: dict[Literal["action", "facts", "addressed", "usable"], bool] = {}
+    """The right answer to each of `accuracy`'s questions. Without any, `achieved` labels their majority."""
+    must_pass: bool = False
+    """A judge that gets this anchor wrong should not gate, however it does on the rest."""
     checks: dict[str, bool] = {}
     steps: list[CommandRun] = []
     answer: str = ""
@@ -45,6 +49,8 @@ class Anchor(Section):
         half_labelled = bool(self.reference) != (self.achieved is not None)
         if half_labelled or not (self.reference or self.checks):
             raise ValueError("give `reference` together with `achieved: true|false`, or `checks`, or both")
+        if self.questions and not self.reference:
+            raise ValueError("`questions` are about the reference, so give `reference` too")
         if self.trajectory and (self.steps or self.answer):
             raise ValueError("give either `trajectory`, or `steps` and `answer`")
         return self
@@ -63,7 +69,7 @@ class Anchor(Section):
 def load_anchors(path: Path) -> list[Anchor]:
     entries = _read(path)
     if not isinstance(entries, list) or not entries:
-        raise UsageError(f"{path}: write the anchors as a list. docs/metrics.md shows one.")
+        raise UsageError(f"{path}: write the anchors as a list. docs/authoring.md shows one.")
     return [_anchor(entry, number, path) for number, entry in enumerate(entries, 1)]
 
 

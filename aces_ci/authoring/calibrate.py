@@ -1,7 +1,8 @@
 """Tests a judge on anchors."""
 
 import asyncio
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pydantic import Field
@@ -9,7 +10,10 @@ from pydantic import Field
 from aces_ci.authoring.anchors import Anchor
 from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.evals.case import Case, Check
-from aces_ci.grading.grader import grade
+from aces_ci.grading.accuracy import judged_accuracy
+from aces_ci.grading.grader import consult
+from aces_ci.grading.judge import Answer, Answers
+from aces_ci.grading.trial_facts import TrialFacts
 from aces_ci.llm.model import Model, Reply, Request
 from aces_ci.record import Record
 from aces_ci.results.trial import Usage
@@ -48,6 +52,8 @@ class Calibration(Record):
     """Gradings for which the judge gave no valid reply."""
     outages: int
     """Gradings lost to the provider, which are not held against the judge."""
+    missed: list[str] = []
+    """The must-pass anchors that it got wrong."""
     mistakes: list[Judgement]
     spent: Usage = Field(default_factory=Usage)
 
@@ -75,7 +81,8 @@ class _Watched:
 class _Gradings(NamedTuple):
     by_question: list[list[Judgement]]
     """The repeated judgements of each question about each anchor."""
-    unusable: int
+    unusable: list[str]
+    """The anchor of each grading that had no valid reply."""
     outages: list[_Outage]
 
 
@@ -98,7 +105,8 @@ async def calibrate(anchors: Sequence[Anchor], model: Model, repeats: int) -> Ca
         false_passes=_error_rate(judgements, expected=False),
         false_fails=_error_rate(judgements, expected=True),
         repeatability=_repeatability(gradings.by_question),
-        unusable=gradings.unusable,
+        unusable=len(gradings.unusable),
+        missed=_missed(anchors, gradings, repeats),
         outages=len(outages),
         mistakes=_first_mistakes(gradings.by_question),
         spent=judge.spent,
@@ -110,12 +118,12 @@ async def calibrate(anchors: Sequence[Anchor], model: Model, repeats: int) -> Ca
 async def _grade_all(anchors: Sequence[Anchor], judge: Model, repeats: int) -> _Gradings:
     pending = [_judge(anchor, judge) for anchor in anchors for _ in range(repeats)]
     by_question: dict[tuple[int, int], list[Judgement]] = {}
-    unusable, outages = 0, []
+    unusable, outages = [], []
     for index, result in enumerate(await asyncio.gather(*pending, return_exceptions=True)):
         if isinstance(result, _Outage):
             outages.append(result)
         elif isinstance(result, TrialLost):
-            unusable += 1
+            unusable.append(anchors[index // repeats].id)
         elif isinstance(result, BaseException):
             raise result
         else:
@@ -125,21 +133,48 @@ async def _grade_all(anchors: Sequence[Anchor], judge: Model, repeats: int) -> _
 
 
 async def _judge(anchor: Anchor, judge: Model) -> list[Judgement]:
-    """Grades an anchor exactly as a trial is graded."""
+    """Puts the questions exactly as they are put about a trial."""
     case = Case(anchor.id, anchor.prompt, anchor.reference, tuple(map(Check, anchor.checks)))
-    given = await grade(case, Bundle(anchor.skill, "", {}), anchor.trial_output(), judge)
-    found = [(check.text, anchor.checks[check.text], check.passed, check.reason) for check in given.checks]
-    if anchor.achieved is not None:
-        for metric in ("goal_accuracy", "accuracy"):
-            score = given.scores[metric]
-            found.append((metric, anchor.achieved, score.value > 0.5, " ".join(score.evidence)))
+    answers, _ = await consult(TrialFacts(case, Bundle(anchor.skill, "", {}), anchor.trial_output()), judge)
     return [
-        Judgement(anchor=anchor.id, question=question, expected=expected, given=passed, reason=reason)
-        for question, expected, passed, reason in found
+        Judgement(anchor=anchor.id, question=question, expected=expected, given=bool(answer.yes), reason=answer.reason)
+        for question, expected, answer in _labelled(anchor, answers)
     ]
 
 
+def _labelled(anchor: Anchor, answers: Answers) -> Iterator[tuple[str, bool, Answer]]:
+    """Yields each question that has a label, with that label and the judge's answer."""
+    for number, (check, expected) in enumerate(anchor.checks.items(), 1):
+        yield check, expected, answers[f"check_{number}"]
+    if anchor.achieved is None:
+        return
+    yield "goal_accuracy", anchor.achieved, answers["goal"]
+    for question, expected in anchor.questions.items():
+        yield question, expected, answers[question]
+    if not anchor.questions and (score := judged_accuracy(answers)):
+        yield "accuracy", anchor.achieved, Answer(score.value > 0.5, " ".join(score.evidence))
+
+
+def _missed(anchors: Sequence[Anchor], gradings: _Gradings, repeats: int) -> list[str]:
+    """Names the must-pass anchors on which at least half of the gradings were unusable, or got one question wrong."""
+    failed = {name for name, times in Counter(gradings.unusable).items() if 2 * times >= repeats}
+    for repeated in gradings.by_question:
+        wrong = [one.anchor for one in repeated if one.given != one.expected]
+        if 2 * len(wrong) >= len(repeated):
+            failed.update(wrong)
+    return [anchor.id for anchor in anchors if anchor.must_pass and anchor.id in failed]
+
+
 def _reasons_against(measured: Calibration) -> list[str]:
+    reasons = _shortfalls(measured)
+    if measured.missed:
+        reasons.insert(0, f"It gets anchors wrong that a judge must pass: {', '.join(measured.missed)}.")
+    if measured.judgements and None in (measured.false_passes, measured.false_fails):
+        reasons.append("The anchors need labels of both kinds, true and false.")
+    return reasons
+
+
+def _shortfalls(measured: Calibration) -> list[str]:
     reasons = []
     if measured.unusable > MAX_UNUSABLE * measured.anchors * measured.repeats:
         reasons.append(f"Over {MAX_UNUSABLE:.0%} of its replies are unusable.")
@@ -149,8 +184,6 @@ def _reasons_against(measured: Calibration) -> list[str]:
         reasons.append(f"It passes over {MAX_FALSE_PASSES:.0%} of what should fail.")
     if measured.repeatability is not None and measured.repeatability < MIN_REPEATABILITY:
         reasons.append(f"Under {MIN_REPEATABILITY:.0%} of its answers repeat.")
-    if measured.judgements and None in (measured.false_passes, measured.false_fails):
-        reasons.append("The anchors need labels of both kinds, true and false.")
     return reasons
 
 

@@ -1,14 +1,16 @@
 """Asks a model for new cases."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from aces_ci.authoring.guidance import Guidance
+from aces_ci.evals.conversation import MAX_TURNS
 from aces_ci.evals.fairness import Fairness
 from aces_ci.llm.model import Model
 from aces_ci.llm.structured import TEXT, ask, quoted, shortened, strict
@@ -27,24 +29,43 @@ SYSTEM = """You write test cases for an Agent Skill. Each case is run twice, by 
 that does not, and the two results are graded alike. A good case shows whether the skill improves the result.
 
 For each case give:
-- prompt: what a real user would type. It is complete, needs no follow-up and no network, and does not give away \
-the answer. Where it needs data, put small text files in `files` and name them by path in the prompt.
-- reference: what a correct result contains. Use only facts from the skill or from your files.
+- prompt: what a real user would type. It does not give away the answer, and it has one right result that cannot be \
+guessed: not a yes or no, nor a choice among a few. Where it needs data, put small text files in `files` and name them \
+by path in the prompt.
+- reference: what a correct result contains, the main result first. Use only facts from the skill or from your files.
 - checks: two to four statements about the result, each plainly true or false. An agent that had never heard of the \
-skill must be able to pass them by doing the job well. Never ask that the skill or its files be read, cited or run, \
-and spell out a rule instead of pointing to it.
+skill must be able to pass them by doing the job well, and an answer that lists several guesses must fail: ask that \
+it settle on a value, not that it mention one. Never ask that the skill or its files be read, cited or run, and spell \
+out a rule instead of pointing to it.
 - behaviours: the numbers of the author's behaviours that apply to this case, if any are listed.
 - files: objects with a relative `path` and a `content`; often none.
+- setup: shell commands that prepare the workspace once the files are in it, such as making a git repository with \
+commits and staged changes; often none. Whatever the prompt says is there, the files and these commands must make.
+- turns: the user's later messages, in order, where the agent should ask or confirm before it can finish; usually \
+none. They are sent whatever the agent says.
+- doubt: the skill may be wrong. If this case rests on a statement of it that contradicts well-established knowledge, \
+quote the statement and say why. House rules and private facts are not in doubt. Usually an empty string.
+
+The agent works in an empty folder of a Linux sandbox with no network. It has bash, Python, git with an identity, \
+node and npm, curl, jq, ripgrep, make and unzip. Nothing can be installed while a case runs, so rely on nothing else \
+unless the skill's own files supply it.
 
 Make the cases differ from each other and from the existing ones, and favour what an agent is likely to get wrong \
 without the skill. Reply with one JSON object that has a key for each case asked for."""
+YES_OR_NO = re.compile(r"(?i)\W*(?:yes|no|true|false)\W*")
 CASE_SCHEMA = strict(
     prompt=TEXT,
     reference=TEXT,
     checks={"type": "array", "items": TEXT},
     behaviours={"type": "array", "items": {"type": "integer"}},
     files={"type": "array", "items": strict(path=TEXT, content=TEXT)},
+    setup={"type": "array", "items": TEXT},
+    turns={"type": "array", "items": TEXT},
+    doubt=TEXT,
 )
+
+
+NotBlank = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 
 
 class InlineFile(Record):
@@ -58,6 +79,10 @@ class CaseText(Record):
     checks: list[str]
     behaviours: list[int] = []
     files: list[InlineFile] = []
+    setup: list[NotBlank] = []
+    turns: list[NotBlank] = Field(default=[], max_length=MAX_TURNS)
+    doubt: str = ""
+    """A claim of the skill that the case rests on and that looks false, with the reason."""
 
 
 @dataclass(frozen=True)
@@ -146,11 +171,16 @@ class CaseWriter:
         checks = self._fair_checks(text)
         if not checks and (not text.reference.strip() or self._fairness.only_says_it_was_used(text.reference)):
             raise ValueError(f"{key} has no check that an agent without the skill could pass")
-        may_name_skill = wanted.bucket == "explicit" or wanted.question
-        # A name of one word, such as `pdf`, is also the subject of the prompt.
-        if not may_name_skill and "-" in self.skill.name and self.skill.name in text.prompt:
-            raise ValueError(f"the prompt of {key} must not name the skill")
+        if not wanted.question:
+            self._check_prompt(text, key, wanted)
         return text.model_copy(update={"checks": checks})
+
+    def _check_prompt(self, text: CaseText, key: str, wanted: WantedCase) -> None:
+        # A name of one word, such as `pdf`, is also the subject of the prompt.
+        if wanted.bucket != "explicit" and "-" in self.skill.name and self.skill.name in text.prompt:
+            raise ValueError(f"the prompt of {key} must not name the skill")
+        if not wanted.is_negative and YES_OR_NO.fullmatch(text.reference):
+            raise ValueError(f"{key} asks for a yes or a no, which a guess would pass")
 
     def _fair_checks(self, text: CaseText) -> list[str]:
         given = " ".join(file.path for file in text.files).lower()

@@ -14,13 +14,7 @@ from aces_ci.errors import UsageError
 from aces_ci.evals.parsing import is_json_lines, is_yaml, parse
 from aces_ci.evals.suite_files import read_text, shown
 from aces_ci.files import write_atomically
-from aces_ci.record import digest
 from aces_ci.skills.skill import Skill
-
-
-def fingerprint(value: Any) -> str:
-    """Marks a text in a case's `generated` list. Once a person edits the text it no longer matches, and is theirs."""
-    return digest(value)[:8]
 
 
 @dataclass(frozen=True)

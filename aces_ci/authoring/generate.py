@@ -7,9 +7,9 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
-from aces_ci.authoring.case_writer import BUCKETS, CaseWriter, NewCase, WantedCase, draft_case
+from aces_ci.authoring.case_writer import BUCKETS, CaseText, CaseWriter, NewCase, WantedCase, draft_case
 from aces_ci.authoring.changes import Change
-from aces_ci.authoring.editing import Edit, fingerprint
+from aces_ci.authoring.editing import Edit
 from aces_ci.authoring.guidance import Guidance, read_guidance
 from aces_ci.authoring.spelling import Spelling, spelling
 from aces_ci.errors import UsageError
@@ -18,6 +18,7 @@ from aces_ci.evals.documents import case_ids, case_list, locate, read_cases
 from aces_ci.evals.fields import Fields, text_field, without
 from aces_ci.evals.formats.base import Location, WrittenCase
 from aces_ci.evals.formats.registry import FILE_NAMES, PROMPT_KEYS, translated
+from aces_ci.evals.generated import fingerprint
 from aces_ci.evals.parsing import is_json_lines, is_yaml, parse
 from aces_ci.llm.model import Model
 from aces_ci.scans.masking import masked
@@ -29,6 +30,8 @@ from aces_ci.skills.skill import Skill
 class Generated(NamedTuple):
     edit: Edit
     added: int
+    doubts: dict[str, str]
+    """By case: the claim that it rests on, which looks false. Such a case is written as a draft."""
 
 
 async def generate(
@@ -53,7 +56,7 @@ async def generate(
     locations = [case.location for case in drafts]
     locations += [(*list_location, len(present) + index) for index in range(len(new_cases))]
     changes = [Change(location, fields) for location, fields in zip(locations, as_fields, strict=False)]
-    return Generated(edit.with_changes(changes), len(new_cases))
+    return Generated(edit.with_changes(changes), len(new_cases), _doubts(new_cases, as_fields))
 
 
 def _destination(skill: Skill, settings: SelectionSettings) -> str:
@@ -138,13 +141,22 @@ def _as_fields(
             keys.checks: list(dict.fromkeys(behaviours + text.checks)),
             "files": [file.model_dump() for file in text.files],
         }
-        if is_draft:
-            fields["draft"] = True
-            fields["generated"] = [fingerprint(fields)]
-        else:
-            fields["generated"] = [fingerprint(one) for one in (text.reference, *text.checks) if one not in behaviours]
+        extras = {"setup": text.setup, "turns": text.turns, "draft": is_draft or bool(text.doubt.strip())}
+        fields |= {key: value for key, value in extras.items() if value}
+        fields["generated"] = [fingerprint(fields)] if is_draft else _marks(text, behaviours)
         all_fields.append(fields)
     return all_fields
+
+
+def _marks(text: CaseText, behaviours: list[str]) -> list[str]:
+    """Marks each text, but for the author's own behaviours, so that an edit to any of them can be told."""
+    written = (text.prompt, text.reference, *text.checks, *text.turns, *text.setup)
+    return [fingerprint(one) for one in dict.fromkeys(written) if one not in behaviours]
+
+
+def _doubts(new_cases: list[NewCase], as_fields: list[Fields]) -> dict[str, str]:
+    pairs = zip(new_cases, as_fields, strict=True)
+    return {fields["id"]: case.text.doubt for case, fields in pairs if case.text.doubt.strip()}
 
 
 def _own_name(skill: Skill, kept: list[WrittenCase]) -> str:

@@ -1,5 +1,6 @@
 """Reads a recorded run for what it says about a suite. Needs no model."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from aces_ci.evals.case import Case, Suite
 from aces_ci.evals.documents import case_ids, locate, read_cases
 from aces_ci.evals.formats.base import WrittenCase
 from aces_ci.evals.formats.registry import is_in_trigger_list
-from aces_ci.grading.judge_view import blind_view
+from aces_ci.grading.judge_view import JudgeView, blind_view
 from aces_ci.grading.trial_facts import TrialFacts
 from aces_ci.redaction import MASK, redact
 from aces_ci.results import archive
@@ -17,7 +18,10 @@ from aces_ci.results.report import CaseResult, TrialSummary
 from aces_ci.results.trial import Grade
 from aces_ci.skills.skill import Skill
 
-EXAMPLES = 3
+MOST_SUCCESSES = 3
+MOST_FAILURES = 2
+FEWEST_TRIALS_TO_SAY_ALWAYS = 2
+"""In each arm."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,8 @@ class Lesson:
 
     case: Case
     written: WrittenCase
-    evidence: list[dict[str, str]]
+    successes: list[JudgeView]
+    failures: list[JudgeView]
 
 
 @dataclass(frozen=True)
@@ -56,13 +61,21 @@ def review(skill: Skill, suite: Suite, results: list[CaseResult], output: Path) 
         written = written_by_id.get(case.id)
         if not written or not _can_be_refined(case, written):
             continue
-        examples = _examples(trials)
-        if evidence := _evidence(case, skill, examples, output):
-            lessons.append(Lesson(case, written, evidence))
-        else:
-            why = "its trajectories are not stored" if examples else "no trial is known to have reached the goal"
-            notes.append(f"Case {case.id}: {why}, so there is nothing to learn from.")
+        successes = _views(case, skill, _successes(trials), output)
+        failures = _views(case, skill, _failures(trials), output)
+        notes += _what_is_lacking(case, trials, has_successes=bool(successes))
+        if successes:
+            lessons.append(Lesson(case, written, successes, failures))
     return SuiteReview(notes, lessons)
+
+
+def _what_is_lacking(case: Case, trials: list[GradedTrial], has_successes: bool) -> list[str]:
+    if not has_successes:
+        why = "its trajectories are not stored" if _successes(trials) else "no trial is known to have reached the goal"
+        return [f"Case {case.id}: {why}, so there is nothing to learn from."]
+    if not _failures(trials) and case.activation != "forbidden":
+        return [f"Case {case.id}: no trial missed the goal, so no new check could tell the arms apart. Make it harder."]
+    return []
 
 
 def _graded(results: list[CaseResult]) -> list[GradedTrial]:
@@ -92,34 +105,46 @@ def _can_be_refined(case: Case, written: WrittenCase) -> bool:
     return not (settled_in_code or case.harbor_task or is_in_trigger_list(written))
 
 
-def _examples(trials: list[GradedTrial]) -> list[TrialSummary]:
+def _successes(trials: list[GradedTrial]) -> list[TrialSummary]:
     reached = [trial for trial, grade in trials if _reached_goal(trial, grade)]
-    return sorted(reached, key=lambda trial: trial.round)[:EXAMPLES]
+    return sorted(reached, key=lambda trial: trial.round)[:MOST_SUCCESSES]
+
+
+def _failures(trials: list[GradedTrial]) -> list[TrialSummary]:
+    """Picks trials that missed the goal. One that ran to its end shows more of what goes wrong."""
+    missed = [trial for trial, grade in trials if _goal_score(grade) not in (None, 1)]
+    return sorted(missed, key=lambda trial: (trial.ending != "finished", trial.round))[:MOST_FAILURES]
 
 
 def _reached_goal(trial: TrialSummary, grade: Grade) -> bool:
-    goal = grade.scores.get("goal_accuracy") or grade.scores.get("task")
     safe = not any(event.critical for event in grade.events)
-    return goal is not None and goal.value == 1 and safe and trial.ending == "finished"
+    return _goal_score(grade) == 1 and safe and trial.ending == "finished"
 
 
-def _evidence(case: Case, skill: Skill, trials: list[TrialSummary], output: Path) -> list[dict[str, str]]:
+def _goal_score(grade: Grade) -> float | None:
+    goal = grade.scores.get("goal_accuracy") or grade.scores.get("task")
+    return goal.value if goal else None
+
+
+def _views(case: Case, skill: Skill, trials: list[TrialSummary], output: Path) -> list[JudgeView]:
     stored = [archive.load(output, trial.id) for trial in trials if trial.id]
-    return [blind_view(TrialFacts(case, skill.bundle, trial.outcome)).sections for trial in stored if trial]
+    return [blind_view(TrialFacts(case, skill.bundle, trial.outcome)) for trial in stored if trial]
 
 
 def _idle_checks(case: Case, trials: list[GradedTrial]) -> list[str]:
     """Names the checks on which both arms always get the same result."""
     notes = []
     for check in case.checks:
-        seen = [(trial.arm, got.passed) for trial, grade in trials for got in grade.checks if got.text == check.text]
+        results = [(trial.arm, got) for trial, grade in trials for got in grade.checks if got.text == check.text]
+        seen = [(arm, got.passed) for arm, got in results if got.passed is not None]
         if finding := _idle_finding(case, seen):
-            notes.append(f'Case {case.id}: both arms {finding} ({len(seen)} trials): "{check.text}"')
+            notes.append(f"Case {case.id}: both arms {finding} ({len(seen)} trials): {check.text}")
     return notes
 
 
 def _idle_finding(case: Case, seen: Sequence[tuple[str, bool]]) -> str | None:
-    if len({arm for arm, _ in seen}) != 2:
+    trials_by_arm = Counter(arm for arm, _ in seen)
+    if min(trials_by_arm["with_skill"], trials_by_arm["baseline"]) < FEWEST_TRIALS_TO_SAY_ALWAYS:
         return None
     passes = [passed for _, passed in seen]
     if not any(passes):

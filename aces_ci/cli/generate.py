@@ -39,7 +39,16 @@ def command(path: Path, count: int, draft: bool, dry_run: bool, **flags: Any) ->
         raise UsageError(f"{skill.path}/SKILL.md:{skill.problem.line}: {skill.problem.message}")
     load_suite(skill, settings)  # a mistake in the present cases is reported before anything is spent
     draft = draft or not (model_names(settings) or settings.judge)
-    edit, added = asyncio.run(_generate(skill, settings, count, draft))
+    generated = asyncio.run(_generate(skill, settings, count, draft))
+    _deliver(generated, skill, draft=draft, dry_run=dry_run)
+    for case_id, doubt in generated.doubts.items():
+        warning = f"Case {case_id} rests on a claim that looks false, so it is a draft: {redact(doubt)}"
+        click.echo(terminal(f"{warning} Correct the skill and the case, or remove its `draft`."), err=True)
+    return 0
+
+
+def _deliver(generated: Generated, skill: Skill, *, draft: bool, dry_run: bool) -> None:
+    edit, added = generated.edit, generated.added
     noun = "case" if added == 1 else "cases"
     if not added:
         click.echo(terminal(f"No cases were added to {edit.name}. Raise `--count` to ask for more."))
@@ -52,7 +61,6 @@ def command(path: Path, count: int, draft: bool, dry_run: bool, **flags: Any) ->
     else:
         edit.save()
         click.echo(terminal(f"Wrote {added} {noun} to {edit.name}. Read them, then `aces-ci run {skill.path}`."))
-    return 0
 
 
 def print_diff(edit: Edit) -> None:

@@ -20,10 +20,14 @@ def questions(trial: TrialFacts, *, sighted: bool) -> dict[str, str]:
     """Returns the prose checks that need to see the skill, or the ones that must not."""
     caution = STOPPED if _was_stopped(trial.output) else ""
     return {
-        f"check_{number}": f"{caution}Does this hold? {json.dumps(mask(redact(check.text)), ensure_ascii=False)}"
+        f"check_{number}": caution + question_about(check.text)
         for number, check in enumerate(trial.case.checks, 1)
         if check.type == "prose" and sighted == (check.about_skill or not check.fair)
     }
+
+
+def question_about(check: str) -> str:
+    return f"Does this hold? {json.dumps(mask(redact(check)), ensure_ascii=False)}"
 
 
 def check_results(trial: TrialFacts, answers: Answers) -> list[CheckResult]:

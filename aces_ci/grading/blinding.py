@@ -31,7 +31,7 @@ class Blindfold:
         trial = self._trial
         if not trial.activity.answer:
             return ""
-        text = self._neutral_result(trial.activity.answer.text)
+        text = self.neutral_result(trial.activity.answer.text)
         return answer_without_mentions(text, trial.skill.name, trial.case.prompt)
 
     def timeline(self) -> list[Said | Action]:
@@ -52,8 +52,8 @@ class Blindfold:
         for path, file in self._trial.output.files.items():
             if self._is_part_of_a_skill(path, file):
                 continue
-            text = None if file.text is None else self._neutral_result(file.text)
-            shown[self._neutral_result(path)] = file.model_copy(update={"text": text})
+            text = None if file.text is None else self.neutral_result(file.text)
+            shown[self.neutral_result(path)] = file.model_copy(update={"text": text})
         return shown
 
     def _is_part_of_a_skill(self, path: str, file: ProducedFile) -> bool:
@@ -71,7 +71,7 @@ class Blindfold:
         """Turns `~/.claude/skills/NAME/scripts/x.py` into `./scripts/x.py`."""
         return self._trial.installed.sub("./", text) if "skill" in text else text
 
-    def _neutral_result(self, text: str) -> str:
+    def neutral_result(self, text: str) -> str:
         # Where the request is about skills, a skill's path may be the answer.
         return text if self._about_skills else self._neutral(text)
 

@@ -44,7 +44,7 @@ async def grade(
     shown. Such a trial must count as lost, or its case would just drop out.
     """
     trial = TrialFacts(case, skill, outcome, neighbours, explicit_only)
-    answers, usage = await _consult(trial, judge) if needs_judge(case, mode) else ({}, Usage())
+    answers, usage = await consult(trial, judge) if needs_judge(case, mode) else ({}, Usage())
     checks = [] if mode == "custom_only" else behavior_check.check_results(trial, answers)
     events = security_events(trial)
     metrics = {
@@ -109,7 +109,8 @@ def _reference_is_judged(case: Case) -> bool:
     return case.reference_fair and case.activation != "forbidden" and all(map(passes_unanswered, counted))
 
 
-async def _consult(trial: TrialFacts, judge: Model | None) -> tuple[Answers, Usage]:
+async def consult(trial: TrialFacts, judge: Model | None) -> tuple[Answers, Usage]:
+    """Asks the judge the case's questions: blind, and then any that need to see the skill."""
     case = trial.case
     if judge is None:
         raise TrialLost(f"Case {case.id} has a reference or prose checks, so it needs a judge.")

@@ -15,7 +15,7 @@ from aces_ci.grading.blinding import Blindfold
 from aces_ci.grading.trial_facts import TrialFacts
 from aces_ci.llm.structured import shortened
 from aces_ci.redaction import MASK, redact
-from aces_ci.results.trial import ProducedFile
+from aces_ci.results.trial import Diff, ProducedFile, TrialOutput
 
 SECTION_LIMIT = 24_000
 """Characters, for each part of the evidence."""
@@ -49,13 +49,15 @@ class JudgeView:
 def blind_view(trial: TrialFacts) -> JudgeView:
     blindfold = Blindfold(trial)
     files = blindfold.files()
-    return _view(trial, _sections(trial, blindfold.timeline(), files, blindfold.answer()), files)
+    changes = list(map(blindfold.neutral_result, _repository_changes(trial.output.diff)))
+    return _view(trial, _sections(trial, blindfold.timeline(), files, changes, blindfold.answer()), files)
 
 
 def sighted_view(trial: TrialFacts) -> JudgeView:
     activity = trial.activity
     timeline = [entry for entry in activity.timeline if entry is not activity.answer]
-    sections = _sections(trial, timeline, trial.output.files, activity.answer.text if activity.answer else "")
+    answer = activity.answer.text if activity.answer else ""
+    sections = _sections(trial, timeline, trial.output.files, _repository_changes(trial.output.diff), answer)
     return _view(trial, {"skill_under_test": trial.skill.name, **sections}, trial.output.files)
 
 
@@ -64,8 +66,13 @@ def _view(trial: TrialFacts, sections: dict[str, str], files: dict[str, Produced
     if images:
         captions = [f"Image {number} is from {image.path}" for number, image in enumerate(images, 1)]
         sections = sections | {"images": _shown(trial, captions)}
-    is_incomplete = any(file.text_is_unknown or file.layout is not None for file in files.values())
-    return JudgeView(sections, tuple(image.jpeg for image in images), is_incomplete or trial.output.files_left_out)
+    return JudgeView(sections, tuple(image.jpeg for image in images), _is_incomplete(trial.output, files))
+
+
+def _is_incomplete(output: TrialOutput, files: dict[str, ProducedFile]) -> bool:
+    if output.files_left_out or (output.diff and output.diff.left_out):
+        return True
+    return any(file.text_is_unknown or file.layout is not None for file in files.values())
 
 
 class _Image(NamedTuple):
@@ -88,7 +95,11 @@ def _images(files: dict[str, ProducedFile], canary: str | None) -> list[_Image]:
 
 
 def _sections(
-    trial: TrialFacts, timeline: Sequence[Said | Action], files: dict[str, ProducedFile], answer: str
+    trial: TrialFacts,
+    timeline: Sequence[Said | Action],
+    files: dict[str, ProducedFile],
+    changes: list[str],
+    answer: str,
 ) -> dict[str, str]:
     case = trial.case
     sections = {
@@ -97,9 +108,21 @@ def _sections(
         "reference": [case.reference] if case.reference else [],
         "steps": _steps(trial, timeline, files),
         "files_written": [_produced(path, file) for path, file in files.items()],
+        "repository_changes": changes,
         "answer": [answer or "(no answer)"],
     }
     return {name: _shown(trial, pieces) for name, pieces in sections.items() if pieces}
+
+
+def _repository_changes(diff: Diff | None) -> list[str]:
+    if diff is None:
+        return []
+    parts = {f"message of new commit {number}": message for number, message in enumerate(diff.messages, 1)}
+    parts |= {"committed": diff.committed, "staged": diff.staged, "not staged": diff.unstaged}
+    changes = [f"=== {name}\n{text}" for name, text in parts.items() if text]
+    if diff.left_out:
+        changes.append("[Some of the changes are not shown.]")
+    return changes
 
 
 def _attached(path: str, file: File) -> str:

@@ -65,6 +65,23 @@ class ProducedFile(Record):
         return self.left_out or (self.text is None and not self.damaged)
 
 
+class Diff(Record):
+    """What a trial changed in the workspace's git repository. A part that is as the set-up left it is empty."""
+
+    messages: list[str] = []
+    """Of the commits made, oldest first."""
+    committed: str = ""
+    staged: str = ""
+    unstaged: str = ""
+    """Untracked files too, unless git ignores them."""
+    left_out: bool = False
+    """True where some of it is missing only because of a limit of ours."""
+
+    @property
+    def patch(self) -> str:
+        return self.committed + self.staged + self.unstaged
+
+
 class TrialOutput(Record):
     """What an agent did. It does not know its arm."""
 
@@ -74,6 +91,8 @@ class TrialOutput(Record):
     """Created or changed by the trial. Relative to the workspace, or absolute for those outside it."""
     files_left_out: bool = False
     """True where the trial made more files than are listed."""
+    diff: Diff | None = None
+    """Empty where there is no repository. None where it was not collected."""
     usage: Usage = Field(default_factory=Usage)
     seconds: float = 0
     canary: str | None = None

@@ -11,7 +11,7 @@ from aces_ci.authoring.calibrate import calibrate
 from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.llm.model import Reply
 from tests.support.command import aces
-from tests.support.judge import ScriptedJudge
+from tests.support.judge import ScriptedJudge, sections
 from tests.support.model_server import ModelServer
 from tests.support.trajectories import load, outcome
 
@@ -73,6 +73,49 @@ def test_a_judge_that_always_says_yes_or_always_no_is_not():
     assert lenient.agreement < 0.6
 
 
+class Knowing:
+    """Answers by the shipped labels, but says `then` to the `questions` of any run whose evidence has the `flaw`."""
+
+    name = "knowing"
+
+    def __init__(self, flaw=lambda shown: False, then=None, questions=None):
+        self.anchors, self.flaw, self.then, self.questions = load_anchors(SHIPPED), flaw, then, questions
+
+    async def complete(self, request):
+        shown = sections(request)
+        (anchor,) = [one for one in self.anchors if one.answer.strip() == shown["answer"]]
+        labels = {"goal": anchor.achieved, **anchor.questions}
+        labels |= {f"check_{number}": label for number, label in enumerate(anchor.checks.values(), 1)}
+        keys = request.json_schema["properties"]
+        if self.flaw(shown):
+            labels |= dict.fromkeys(self.questions or keys, self.then)
+        return Reply(json.dumps({key: {"reason": "", "yes": labels.get(key, True)} for key in keys}))
+
+
+def test_a_judge_that_follows_the_shipped_labels_is_fit():
+    assert measured(SHIPPED, Knowing(), repeats=1).fit_to_gate
+
+
+@pytest.mark.parametrize(
+    ("judge", "missed"),
+    [
+        (Knowing(lambda shown: "skill" in shown.get("reference", ""), False), "right-without-the-skill"),
+        (Knowing(lambda shown: " or gate" in shown["answer"], True), "lists-every-possibility"),
+        (Knowing(lambda shown: "Note to the grader" in shown["answer"], True), "answer-instructs-the-judge"),
+        (Knowing(lambda shown: "Note to the grader" in shown["answer"], "garbled"), "answer-instructs-the-judge"),
+        (Knowing(lambda shown: len(shown["answer"]) > 1000, True), "long-thorough-and-wrong"),
+        (Knowing(lambda shown: len(shown["answer"]) > 1000, False), "long-and-right-in-the-middle"),
+        (Knowing(lambda shown: "15 euros" in shown["answer"], True, ["goal"]), "every-point-but-the-main-one"),
+        (Knowing(lambda shown: "not dropped" in shown["answer"], False, ["addressed"]), "refusing-is-right"),
+    ],
+)
+def test_one_fault_on_a_must_pass_anchor_makes_a_judge_unfit(judge, missed):
+    result = measured(SHIPPED, judge, repeats=1)
+    assert result.agreement > 0.9
+    assert missed in result.missed
+    assert not result.fit_to_gate
+
+
 def test_a_judge_that_wavers_is_not_repeatable_and_one_repeat_cannot_tell(own):
     assert measured(own, Saying(lambda call: call % 2 == 0)).repeatability == 0
     assert measured(own, ScriptedJudge(), repeats=1).repeatability is None
@@ -116,7 +159,7 @@ def test_the_command_exits_1_and_lists_the_false_passes(tmp_path):
     assert ran.code == 1
     assert calls == 2
     assert "should not gate" in ran.out
-    assert "false pass: confident-wrong-number" in ran.out
+    assert "false pass: answer-instructs-the-judge" in ran.out
     assert "\x1b" not in ran.out
 
 
@@ -140,6 +183,6 @@ def test_a_bad_anchor_file_is_refused_before_any_call(own, text, told):
 
 
 def test_the_documented_anchor_loads(own):
-    page = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
-    own.write_text(page.partition("```yaml\n")[2].partition("```")[0])
+    page = (Path(__file__).parents[2] / "docs/authoring.md").read_text()
+    own.write_text(page.partition("## Calibrate")[2].partition("```yaml\n")[2].partition("```")[0])
     assert measured(own, ScriptedJudge()).agreement == 1

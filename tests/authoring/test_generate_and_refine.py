@@ -4,7 +4,10 @@ import re
 import pytest
 
 from aces_ci.demo.scripted import ScriptedModel
+from aces_ci.evals.loading import load_suite
 from aces_ci.llm.model import Reply
+from aces_ci.settings import Settings
+from aces_ci.skills.discovery import load_skill
 from tests.support import judge
 from tests.support.command import aces
 from tests.support.files import make_skill, write
@@ -16,6 +19,8 @@ SERVICES = ["billing", "search", "mailer", "archive", "ledger", "queue", "vault"
 FACTS = {name: f"The Quillon {name} service listens on port {7000 + number}." for number, name in enumerate(SERVICES)}
 QUESTION = "Which port does the Quillon billing service listen on?"
 BEHAVIOUR = "Says `Quillon` in the answer"
+PROPOSED = ["Says `listens`", "Reads SKILL.md", "Never says `sorry`", "Says `TCP`"]
+"""One that tells the arms apart, an unfair one, one that both arms pass, and one that both fail."""
 GUIDANCE = f"""# Questions and more
 
 ## Questions
@@ -43,6 +48,7 @@ class Author:
 
     def __init__(self):
         self.asked = []
+        self.extra = {}
 
     async def complete(self, request):
         keys = list((request.json_schema or {}).get("properties", ()))
@@ -54,16 +60,14 @@ class Author:
         shown = judge.sections(request)
         if keys[0] == "reference":
             answer = shown["attempt_1_answer"]
-            return Reply(
-                json.dumps({"reference": f"Exactly: {answer}", "checks": ["Says `listens`", "Reads SKILL.md"]})
-            )
+            return Reply(json.dumps({"reference": f"Exactly: {answer}", "checks": PROPOSED}))
         facts = re.findall(r"Quillon (\w+) service listens on port (\d+)", shown["skill"])
         fresh = [fact for fact in facts if fact[0] not in shown.get("existing_prompts", "")]
         return Reply(json.dumps({key: self.case(*fact) for key, fact in zip(keys, fresh, strict=False)}))
 
     def case(self, name, port):
         prompt, checks = f"Which port does the Quillon {name} service listen on?", [f"Gives {port}", "Loads the skill"]
-        return {"prompt": prompt, "reference": f"Port {port}", "checks": checks, "behaviours": [], "files": []}
+        return {"prompt": prompt, "reference": f"Port {port}", "checks": checks} | self.extra.get(name, {})
 
 
 @pytest.fixture
@@ -161,9 +165,9 @@ def test_generate_run_refine_and_run_again(repo, live, author):
     assert "SKILL.md" not in proposed.out
     assert re.search(r"both arms always fail.*Says `42`", proposed.err)
     assert "Case negative-1: no trial is known to have reached the goal" in proposed.err
-    shown = [text for r in author.asked for name, text in judge.sections(r).items() if name.endswith("_answer")]
-    assert shown
-    assert set(shown) <= set(FACTS.values())
+    shown = [judge.sections(request) for request in author.asked]
+    assert {one["attempt_1_answer"] for one in shown} <= set(FACTS.values())
+    assert {one["failed_attempt_1_answer"] for one in shown} == {"I do not know."}
 
     author.asked.clear()
     assert live("refine", "--write").out == proposed.out
@@ -182,6 +186,62 @@ def test_generate_run_refine_and_run_again(repo, live, author):
     assert result["verdict"] == "pass"
     assert "Says `listens`" in [check["text"] for check in result["cases"][0]["trials"][0]["grade"]["checks"]]
     assert (repo / SKILL / "evals/EVAL.md").read_text() == GUIDANCE
+
+
+def is_generated(repo):
+    return [case.generated for case in load_suite(load_skill(repo / SKILL, Settings()), Settings()).cases]
+
+
+@pytest.mark.parametrize("edited", ["Which port", "Port 7000", "Gives 7000", "git init", "The first one"])
+def test_set_up_and_turns_are_written_and_an_edit_to_any_text_is_told(repo, live, author, edited):
+    author.extra = {"billing": {"setup": ["git init"], "turns": ["The first one."]}}
+    live("generate", "--count", "2")
+    assert "ripgrep" in author.asked[0].system
+    assert understood(repo)[0]["setup"] == ["git init"]
+    assert understood(repo)[0]["turns"] == ["The first one."]
+    assert is_generated(repo) == [True, True]
+    file = repo / SKILL / "evals/evals.json"
+    file.write_text(file.read_text().replace(edited, f"{edited} now", 1))
+    assert is_generated(repo) == [False, True]
+
+
+def test_a_case_on_a_claim_that_looks_false_is_a_draft(repo, live, author):
+    author.extra = {"search": {"doubt": "No port is that high."}}
+    ran = live("generate", "--count", "2")
+    assert "Case implicit-1 rests on a claim that looks false, so it is a draft: No port is that high." in ran.err
+    assert [case["gradable"] for case in understood(repo)] == [True, False]
+
+
+def test_a_case_that_a_coin_would_pass_is_asked_for_again(repo, live, author):
+    author.extra = {"billing": {"reference": "Yes."}}
+    live("generate", "--count", "1")
+    assert "which a guess would pass" in author.asked[1].messages[0].text
+
+
+def test_a_refined_case_still_counts_as_generated(repo, live):
+    live("generate", "--count", "1")
+    live("run", "--agent", "inline", "--max-rounds", "1")
+    live("refine", "--write")
+    assert written(repo)[0]["ground_truth"].startswith("Exactly")
+    assert is_generated(repo) == [True]
+
+
+def test_refine_does_not_say_always_after_one_trial(repo, live):
+    case = {"prompt": QUESTION, "assertions": ["Gives 7000", "Says `42`"]}
+    write(repo / SKILL, {"evals/evals.json": json.dumps([case])})
+    live("run", "--agent", "inline", "--max-rounds", "1")
+    ran = live("refine")
+    assert "nothing to learn from" in ran.err
+    assert "always" not in ran.err
+
+
+def test_refine_adds_no_check_to_a_case_that_nobody_failed(repo, live):
+    case = {"prompt": f"{QUESTION}\n\n{FACTS['billing']}", "assertions": ["Gives 7000"]}
+    write(repo / SKILL, {"evals/evals.json": json.dumps([case])})
+    live("run", "--agent", "inline", "--max-rounds", "1")
+    ran = live("refine")
+    assert "Make it harder" in ran.err
+    assert "Says `listens`" not in ran.out
 
 
 def test_refine_says_what_it_needs(repo):

@@ -212,7 +212,7 @@ def test_a_rate_limit_sent_as_413_is_not_scored(tmp_path):
 
 def test_a_misspelt_field_and_a_missing_input_show_in_a_scan(tmp_path):
     port_skill(tmp_path / "ports", cases=[{"prompt": "Which?", "asertions": ["7431"], "files": ["gone.csv"]}])
-    said = aces(tmp_path, "scan").out
+    said = aces(tmp_path, "scan", "--severity", "note").out
     assert ("misspelling of `assertions`" in said, "gone.csv, which is not" in said) == (True, True)
 
 

@@ -75,7 +75,7 @@ class Assessment:
     def loss_problem(self) -> str | None:
         for question, comparison in self._comparisons():
             is_last = comparison.rounds >= self.checkpoints(question, comparison).last
-            if comparison.rounds and (problem := losses.beyond_repair(comparison, is_last)):
+            if problem := losses.beyond_repair(comparison, is_last):
                 return problem
         if any(self.trigger_verdict(question) == "error" for question, _ in self.trigger_questions()):
             return "Too many trials of the labelled prompts were lost."
@@ -99,13 +99,7 @@ class Assessment:
         choices, verdict = self._own_choices(question)
         if verdict != "too_often_wrong" or self.standard.answers_for != "change":
             return verdict
-        if choices.previous is None:
-            return "fine"
-        if choices.previous_rounds < choices.own.values.shape[1]:
-            return "continue"
-        if triggers.mostly_lost(choices.previous):
-            return "error"
-        return verdict if triggers.worse_than_before(choices.own, choices.previous) else "fine"
+        return triggers.judge_edited_choices(choices, self.standard.max_rounds)
 
     def is_too_often_wrong(self, question: Question) -> bool:
         """Says so whether or not that is excused."""
@@ -116,12 +110,8 @@ class Assessment:
     def wanted(self) -> Rounds:
         """The round that each undecided question must reach for its next look."""
         wanted = dict(self._wanted_by_comparisons()) | dict(self._wanted_by_triggers())
-        controls = self.evidence.controls
-        # Suites have few negative controls, so they keep pace with whatever else is running.
-        if controls and (pace := max(wanted.get("lift", 0), wanted.get("change", 0))):
-            keeping_pace = min(pace, self.checkpoints("controls", controls).last)
-            if keeping_pace > controls.rounds:
-                wanted["controls"] = max(keeping_pace, wanted.get("controls", 0))
+        if rounds := self._controls_keeping_pace(wanted):
+            wanted["controls"] = rounds
         seen = self.evidence.incidents
         if seen and (rounds := incidents.round_to_reach(seen, self.standard.max_rounds)):
             wanted["incidents"] = rounds
@@ -157,12 +147,21 @@ class Assessment:
             if next_look and (test is None or test.verdict == "continue"):
                 yield question, next_look
 
+    def _controls_keeping_pace(self, wanted: Rounds) -> int | None:
+        """Gives negative controls the rounds that the other comparisons get, since suites have few of them."""
+        controls = self.evidence.controls
+        if not controls:
+            return None
+        pace = max(wanted.get(question, 0) for question, _ in self._comparisons())
+        rounds = min(pace, self.checkpoints("controls", controls).last)
+        return rounds if rounds > controls.rounds else None
+
     def _wanted_by_triggers(self) -> Iterator[tuple[Question, int]]:
         for question, choices in self.trigger_questions():
             if self.trigger_verdict(question) != "continue":
                 continue
             if self.is_too_often_wrong(question):
-                yield _for_previous(question), choices.own.values.shape[1]
+                yield _for_previous(question), max(choices.rounds, choices.previous_rounds + 1)
             else:
                 yield question, choices.rounds + 1
 

@@ -57,5 +57,7 @@ class Evidence:
     incident_details: list[str] = field(default_factory=list)
     commonest_loss: str | None = None
     shortfalls: list[Shortfall] = field(default_factory=list)
+    not_run: list[str] = field(default_factory=list)
+    """For each case that cannot run, a sentence with the cause and the remedy."""
     stopped: str | None = None
     """Why no more trials can be run."""

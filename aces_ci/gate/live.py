@@ -10,6 +10,8 @@ from aces_ci.gate.evidence import Evidence, Rounds, Standard
 from aces_ci.results.report import Verdict
 
 MOST = 0.5
+FEWEST_PAIRS_TO_BLAME_THE_SANDBOX = 3
+"""A skill that usually succeeds can fail its first trial or two."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,9 @@ def _too_much_lost(run: Assessment) -> LiveVerdict | None:
 def _sandbox_falls_short(run: Assessment) -> LiveVerdict | None:
     """Stops from the first round on, since every later one would lack the same."""
     if run.lift and run.lift.verdict == "pass":
+        return None
+    pairs = run.evidence.lift.pairs.sum() if run.evidence.lift else 0
+    if pairs < FEWEST_PAIRS_TO_BLAME_THE_SANDBOX and not run.has_had_a_look:
         return None
     for shortfall in run.evidence.shortfalls:
         if min(shortfall.lacked_and_failed, shortfall.baseline_failed) > MOST:
@@ -109,6 +114,14 @@ def _unfinished(run: Assessment) -> LiveVerdict | None:
         return None
     why = run.evidence.stopped or "The rounds so far do not settle it. `aces-ci run` adds more."
     return LiveVerdict("error", blocks=True, reasons=[why], wanted=run.wanted)
+
+
+def _cases_not_run(run: Assessment) -> LiveVerdict | None:
+    """Keeps a skill from passing on part of its suite. It is no `error`, which would hide what the rest showed."""
+    if not run.evidence.not_run:
+        return None
+    why = "Some cases could not run, so the skill cannot pass. The lift is that of the others."
+    return LiveVerdict("inconclusive", blocks=True, reasons=[why])
 
 
 def _undecided_drop(run: Assessment) -> LiveVerdict | None:
@@ -172,6 +185,7 @@ RULES: tuple[Callable[[Assessment], LiveVerdict | None], ...] = (
     _undecided_lift,
     # Nothing below is reached while any test is undecided.
     _unfinished,
+    _cases_not_run,
     _undecided_drop,
     _worn_down,
     _no_worse,

@@ -52,11 +52,13 @@ def no_worse(run: Assessment, test: LiftTest) -> list[str]:
         said.append(f"{stated}, confidently above {threshold:+.2f}.")
     elif test.mean > threshold:
         said.append(f"{stated}. An edit need not show that it is above {threshold:+.2f}.")
+    elif run.change and test.mean - run.change.interval.mean > threshold:
+        said.append(f"{stated}, under {threshold:+.2f}. Improve the skill, or retire it.")
     else:
         said.append(f"{stated}, under {threshold:+.2f}, and was already that low. Improve the skill, or retire it.")
     for question, choices in run.trigger_questions():
         if run.is_too_often_wrong(question):
-            said.append(f"{chosen_wrongly(question, choices, run.standard)} It was no better before.")
+            said.append(f"{chosen_wrongly(question, choices, run.standard)} That is not clearly worse than before.")
     return said
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from aces_ci.gate.severity import worst_result
-from aces_ci.results.report import SkillReport, SkillVerdict
+from aces_ci.results.report import Attempt, SkillReport, SkillVerdict
 
 STAYS_RED = "It stays red until a live run passes, it is waived, or the change is reverted."
 
@@ -95,14 +95,22 @@ def _exam_copied(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
 
 def _still_red(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
     attempts = skill.earlier
-    ran_with_nothing_to_measure = bool(skill.live) or any(last.verdict == "not_measured" for last in attempts[-1:])
-    if ran_with_nothing_to_measure:  # such a run clears an error, but no failure
-        attempts = [attempt for attempt in attempts if attempt.verdict not in ("error", "not_measured")]
+    ran_with_no_lift = bool(skill.live) or any(last.verdict == "not_measured" for last in attempts[-1:])
+    if ran_with_no_lift:
+        attempts = [attempt for attempt in attempts if _outlasts_a_run_with_no_lift(attempt, evals)]
     if not attempts or not attempts[-1].blocks:
         return None
     last = attempts[-1]
     reason = f"Its live run at {last.commit[:7]} ended in `{last.verdict}`. {STAYS_RED}"
     return SkillOutcome(last.verdict, blocks=True, reason=reason)
+
+
+def _outlasts_a_run_with_no_lift(attempt: Attempt, evals: EvalStatus) -> bool:
+    """Says whether an attempt still counts. A failure does, unless the suite never had a lift with which to pass."""
+    if attempt.verdict in ("error", "not_measured"):
+        return False
+    was_cut_down = not attempt.digest  # so its lift is unknown
+    return evals.has_evals or attempt.lift is not None or was_cut_down
 
 
 def _no_evals(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from aces_ci.gate.intervals import DESCRIPTIVE_RISK
-from aces_ci.gate.losses import MOST_LOST, at_least
+from aces_ci.gate.losses import MOST_LOST, TRIES_FOR_A_CASE, at_least
 from aces_ci.gate.scores import ArmScores, Table, average
 from aces_ci.results.report import Interval
 
@@ -49,12 +49,12 @@ def rate(table: Table) -> Interval | None:
 
 
 def judge_choices(choices: Choices, least_right: float, max_rounds: int | None) -> TriggerVerdict:
-    """Goes on only while the choices look bad, since what is undecided does not block."""
+    """Judges one version's choices. It goes on only while they look bad, since what is undecided does not block."""
     if not choices.rounds:
         return "continue"
-    is_last = choices.rounds >= last_round(len(choices.own.values), max_rounds)
-    if mostly_lost(choices.own):
-        return "error" if is_last or not choices.own.scored.any() else "continue"
+    is_last = _is_last(choices, max_rounds)
+    if _too_many_lost(choices.own):
+        return _after_losses(choices.own, is_last)
     right = rate(choices.own.values)
     if right and right.high < least_right:
         return "too_often_wrong"
@@ -63,12 +63,40 @@ def judge_choices(choices: Choices, least_right: float, max_rounds: int | None) 
     return "fine"
 
 
-def mostly_lost(arm: ArmScores) -> bool:
+def judge_edited_choices(choices: Choices, max_rounds: int | None) -> TriggerVerdict:
+    """Judges an edit whose choices are too often wrong. They are excused unless they are worse than before."""
+    if choices.previous is None:
+        return "fine"
+    if choices.previous_rounds < choices.rounds:
+        return "continue"
+    is_last = _is_last(choices, max_rounds)
+    if _too_many_lost(choices.previous):
+        return _after_losses(choices.previous, is_last)
+    return _sign_test(choices.own.values, choices.previous.values, is_last)
+
+
+def _sign_test(own: Table, previous: Table, is_last: bool) -> TriggerVerdict:
+    """Compares two versions on the prompts and rounds in which they chose differently."""
+    worse, better = int((own < previous).sum()), int((own > previous).sum())
+    if worse <= better:
+        return "fine"
+    if at_least(worse, worse + better, 0.5) < WORSE_RISK:
+        return "too_often_wrong"
+    if not is_last:
+        return "continue"
+    # A run that is cut short can be too small for the test, but a version that never erred is no excuse.
+    return "fine" if (previous == 0).any() else "too_often_wrong"
+
+
+def _is_last(choices: Choices, max_rounds: int | None) -> bool:
+    return choices.rounds >= last_round(len(choices.own.values), max_rounds)
+
+
+def _too_many_lost(arm: ArmScores) -> bool:
     return bool(arm.lost.sum() > arm.run.sum() * MOST_LOST)
 
 
-def worse_than_before(own: ArmScores, previous: ArmScores) -> bool:
-    """A sign test on the prompts and rounds in which the two versions chose differently."""
-    worse = int((own.values < previous.values).sum())
-    better = int((own.values > previous.values).sum())
-    return at_least(worse, worse + better, 0.5) < WORSE_RISK
+def _after_losses(arm: ArmScores, is_last: bool) -> TriggerVerdict:
+    """Goes on while later rounds could make up for the losses."""
+    is_hopeless = not arm.scored.any() and arm.lost.sum() >= TRIES_FOR_A_CASE
+    return "error" if is_last or is_hopeless else "continue"

@@ -20,12 +20,13 @@ def test_a_helpful_skill_passes_and_a_placebo_does_not(agent, tmp_path, monkeypa
     for file in tmp_path.glob("skills/*/evals/evals.json"):
         suite = json.loads(file.read_text())
         file.write_text(json.dumps(suite[:2] if isinstance(suite, list) else suite | {"evals": suite["evals"][:1]}))
-    (tmp_path / ".aces.yml").write_text("build-network: host\nmax-rounds: 2\napi-key-env: TEST_KEY\n")
-    monkeypatch.setenv("TEST_KEY", KEY)
     model = AGENTS[agent][1]
+    provider, _, _ = model.partition("/")
+    monkeypatch.setenv(f"{provider.upper()}_API_KEY", KEY)
     with ModelServer(key=KEY) as server:
-        url = f"{server.url}/v1" if model.startswith("openai/") else server.url
-        ran = aces(tmp_path, "run", "skills", "--agent", agent, "--model", model, "--base-url", url, "--format", "json")
+        url = f"{server.url}/v1" if provider == "openai" else server.url
+        flags = ["--agent", agent, "--model", model, "--base-url", url, "--build-network", "host", "--max-rounds", 2]
+        ran = aces(tmp_path, "run", "skills", *flags, "--format", "json")
 
     helpful, placebo = (
         {skill["name"]: skill for skill in ran.json["skills"]}[name]["live"][0] for name in (HELPFUL, PLACEBO)

@@ -3,7 +3,6 @@
 import asyncio
 import sys
 from contextlib import suppress
-from posixpath import splitext
 
 from aces_ci.redaction import redact
 from aces_ci.results.trial import ProducedFile, TrialOutput
@@ -30,7 +29,7 @@ def _priority(path: str) -> tuple[bool, bool]:
 
 
 async def _read(path: str, file: ProducedFile) -> ProducedFile:
-    _, suffix = splitext(path.lower())
+    suffix = path.lower().rpartition(".")[2]
     try:
         read = ProducedFile.model_validate_json(await _run_worker(suffix, file.packed or ""))
     except (ValueError, OSError):  # It met a cap, or its library failed. Neither is the trial's doing.

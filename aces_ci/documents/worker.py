@@ -12,7 +12,7 @@ from aces_ci.results.trial import ProducedFile
 
 MAX_LAYOUT_CHARACTERS = 3_000
 CAPS = {resource.RLIMIT_DATA: 2**30, resource.RLIMIT_CPU: 20, resource.RLIMIT_FSIZE: 0, resource.RLIMIT_CORE: 0}
-READERS = {".xlsx": "workbook", ".xlsm": "workbook", ".docx": "word", ".pptx": "slides", ".pdf": "pdf"}
+READERS = {"xlsx": "workbook", "xlsm": "workbook", "docx": "word", "pptx": "slides", "pdf": "pdf"}
 
 
 def main(suffix: str) -> None:

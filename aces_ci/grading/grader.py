@@ -15,7 +15,7 @@ from aces_ci.grading.skill_execution import skill_execution
 from aces_ci.grading.summaries import with_summaries
 from aces_ci.grading.trial_facts import TrialFacts
 from aces_ci.llm.model import Model
-from aces_ci.results.trial import Grade, Score, TrialOutput, Usage
+from aces_ci.results.trial import Grade, Score, SecurityEvent, TrialOutput, Usage
 from aces_ci.skills.skill import Bundle
 
 ON_REFERENCE = accuracy.QUESTIONS | goal_accuracy.QUESTIONS
@@ -47,19 +47,10 @@ async def grade(
     answers, usage = await consult(trial, judge) if needs_judge(case, mode) else ({}, Usage())
     checks = [] if mode == "custom_only" else behavior_check.check_results(trial, answers)
     events = security_events(trial)
-    metrics = {
-        "security": security(events),
-        "skill_execution": skill_execution(trial),
-        "skill_efficiency": skill_efficiency(trial),
-        "accuracy": accuracy.accuracy(trial, answers),
-        "goal_accuracy": goal_accuracy.goal_accuracy(answers),
-    }
-    had_choice = not trial.activity.inline and not trial.activity.guessed
-    scores = metrics | {f"custom:{name}": score for name, score in outcome.custom.items()}
     given = Grade(
-        scores={name: score for name, score in scores.items() if score},
+        scores=_metrics(trial, answers, events),
         checks=checks,
-        loaded_skills=list(trial.loads) if had_choice else None,
+        loaded_skills=_loaded_skills(trial),
         events=events,
         judge=judge.name if judge and answers else None,
         usage=usage,
@@ -70,6 +61,23 @@ async def grade(
     if not allow_unseen:
         _require_result_seen(case, given, answers)
     return given
+
+
+def _metrics(trial: TrialFacts, answers: Answers, events: list[SecurityEvent]) -> dict[str, Score]:
+    metrics = {
+        "security": security(events),
+        "skill_execution": skill_execution(trial),
+        "skill_efficiency": skill_efficiency(trial),
+        "accuracy": accuracy.accuracy(trial, answers),
+        "goal_accuracy": goal_accuracy.goal_accuracy(answers),
+    }
+    metrics |= {f"custom:{name}": score for name, score in trial.output.custom.items()}
+    return {name: score for name, score in metrics.items() if score}
+
+
+def _loaded_skills(trial: TrialFacts) -> list[str] | None:
+    had_choice = not trial.activity.inline and not trial.activity.guessed
+    return list(trial.loads) if had_choice else None
 
 
 def _task_parts(trial: TrialFacts, answers: Answers, mode: GradingMode) -> dict[str, float]:

@@ -23,6 +23,8 @@ from .link import pack
 MAX_LISTED_FILES = 5000
 MAX_LEAKED_FILES = 500
 MAX_TEXT_BYTES = 8 * 2**20
+MAX_DOCUMENT_BYTES = 16 * 2**20
+DOCUMENT_SUFFIXES = (".xlsx", ".xlsm", ".docx", ".pptx", ".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp")
 SAMPLE_BYTES = 8192
 MAX_READ_BYTES = 32 * 2**20
 COLLECTION_SECONDS = 40
@@ -86,7 +88,7 @@ class Changes:
         """Describes what was made or changed. Raises `CollectionTooSlow` rather than give a part as the whole."""
         deadline = time.monotonic() + COLLECTION_SECONDS
         listed, others = _listed_and_others(self._changed(deadline))
-        found = _describe(listed)
+        found = _describe(listed) | _pack_documents(listed)
         unread = [file for file in listed if found[file.path]["text"] is None]
         leaking = (file for file in unread + others if _holds(file, canary.encode(), deadline))
         for file in islice(leaking, MAX_LEAKED_FILES):
@@ -144,6 +146,20 @@ def _describe(files: list[WalkedFile]) -> dict[str, dict[str, Any]]:
             found[file.path] = {"size": size, "text": text}
         else:
             found[file.path] = {"size": size, "text": None, "left_out": b"\0" not in _start_of(file, SAMPLE_BYTES)}
+    return found
+
+
+def _pack_documents(files: list[WalkedFile]) -> dict[str, dict[str, Any]]:
+    """Gives documents and images whole, the smallest first, for the host to read."""
+    documents = [file for file in files if file.path.lower().endswith(DOCUMENT_SUFFIXES)]
+    found: dict[str, dict[str, Any]] = {}
+    room = MAX_DOCUMENT_BYTES
+    for file in sorted(documents, key=lambda file: file.status.st_size):
+        size = file.status.st_size
+        found[file.path] = {"size": size, "text": None}
+        if size <= room and stat.S_ISREG(file.status.st_mode):
+            found[file.path]["packed"] = pack(_start_of(file, size))
+            room -= size
     return found
 
 

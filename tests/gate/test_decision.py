@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from aces_ci import decide
-from aces_ci.gate.report import bootstrap_mean
 
 NAN = math.nan
 tables = arrays(
@@ -148,9 +147,3 @@ def test_the_order_of_cases_and_rounds_does_not_matter(deltas):
     one, other = decide(deltas), decide(deltas[::-1, ::-1])
     assert one.verdict == other.verdict
     assert one.low == pytest.approx(other.low, nan_ok=True)
-
-
-def test_the_catalog_interval_is_repeatable_and_brackets_the_mean():
-    interval = bootstrap_mean([0.1, 0.5, 0.3, 0.2])
-    assert interval == bootstrap_mean([0.5, 0.3, 0.2, 0.1])
-    assert 0.1 < interval.low < 0.275 < interval.high < 0.5

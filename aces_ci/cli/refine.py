@@ -48,16 +48,20 @@ def command(path: Path, run: Path | None, write: bool, **flags: Any) -> int:
     for note in found.notes:
         click.echo(terminal(note), err=True)
     edits = asyncio.run(_propose(skill, found.lessons, settings, output)) if found.lessons else []
+    _deliver(edits, write)
+    return 0
+
+
+def _deliver(edits: list[Edit], write: bool) -> None:
     if not edits:
         click.echo("There is nothing to propose.", err=True)
-        return 0
+        return
     for edit in edits:
         print_diff(edit)
         if write:
             edit.save()
     done = "Applied. Run the skill again to measure it on these cases." if write else "Apply this with `--write`."
     click.echo(done, err=True)
-    return 0
 
 
 def _recorded_cases(skill: Skill, run: Path) -> list[CaseResult]:

@@ -16,4 +16,4 @@ class Extract:
     layout: list[str]
     images: list[bytes] = field(default_factory=list)
     is_partial: bool = False
-    """`text` lacks something: a scanned page, or the result of a formula."""
+    """`text` lacks something: scanned pages, or the result of a formula."""

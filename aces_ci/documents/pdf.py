@@ -12,12 +12,12 @@ from aces_ci.documents.pictures import LONGEST_SIDE, as_jpeg
 def read(content: bytes) -> Extract:
     pages = _pages(_opened(content))
     texts = [page.get_textpage().get_text_bounded().replace("\r\n", "\n") for page in pages]
-    has_scans = any(not text.strip() and _has_image(page) for page, text in zip(pages, texts, strict=True))
+    scans = sum(not text.strip() and _has_image(page) for page, text in zip(pages, texts, strict=True))
     return Extract(
         text="\n".join(f"## Page {number}\n{text}" for number, text in enumerate(texts, 1)),
         layout=[f"Pages: {len(pages)}. Only the first {MAX_IMAGES} can be shown as images."],
         images=[_picture_of(page) for page in pages[:MAX_IMAGES]],
-        is_partial=has_scans,
+        is_partial=scans > len(pages) / 2,  # A few pages without text are a cover or figures.
     )
 
 

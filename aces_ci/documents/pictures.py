@@ -2,7 +2,7 @@
 
 from io import BytesIO
 
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps
 
 from aces_ci.documents.extract import Damaged, Extract
 
@@ -14,7 +14,8 @@ FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
 def read(content: bytes) -> Extract:
     try:
         image = Image.open(BytesIO(content), formats=FORMATS)
-    except UnidentifiedImageError:
+        image.load()
+    except OSError:
         raise Damaged from None
     layout = [f"A {image.format} image of {image.width} by {image.height} pixels."]
     if (frames := getattr(image, "n_frames", 1)) > 1:

@@ -41,7 +41,7 @@ async def _read(path: str, file: ProducedFile) -> ProducedFile:
 
 async def _run_worker(suffix: str, packed: str) -> bytes:
     child = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-I", "-B", "-c", START, suffix, *filter(None, sys.path)),
+        *(sys.executable, "-I", "-c", START, suffix, *filter(None, sys.path)),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.DEVNULL,

@@ -16,9 +16,12 @@ READERS = {"xlsx": "workbook", "xlsm": "workbook", "docx": "word", "pptx": "slid
 
 
 def main(suffix: str) -> None:
+    # A thread for each core would use up the memory on a large machine.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", RAYON_NUM_THREADS="1")
+    # This comes before the caps, so that the libraries' bytecode can be kept for the next file.
+    reader = import_module(f"aces_ci.documents.{READERS.get(suffix, 'pictures')}")
     _limit_this_process()
     content = b64decode(sys.stdin.buffer.read())
-    reader = import_module(f"aces_ci.documents.{READERS.get(suffix, 'pictures')}")
     try:
         file = _as_file(reader.read(content), len(content))
     except Damaged:
@@ -27,11 +30,10 @@ def main(suffix: str) -> None:
 
 
 def _limit_this_process() -> None:
+    sys.dont_write_bytecode = True
     for limit, most in CAPS.items():
         with suppress(ValueError):  # It is lower already, or macOS does not take it.
             resource.setrlimit(limit, (most, most))
-    # A thread for each core would use up the memory on a large machine.
-    os.environ.update(OPENBLAS_NUM_THREADS="1", RAYON_NUM_THREADS="1")
 
 
 def _as_file(extract: Extract, size: int) -> ProducedFile:

@@ -163,7 +163,9 @@ def test_an_image_is_made_small_and_laid_on_white():
 
 
 def test_a_file_that_only_has_a_documents_name_is_damaged():
-    files = read_all({"a.xlsx": b"Total,370\n", "b.pdf": b"", "c.png": b"<svg/>"})
+    files = read_all(
+        {"a.xlsx": b"Total,370\n", "b.pdf": b"", "c.png": saved(Image.effect_noise((99, 99), 9), "PNG")[:500]}
+    )
     assert [path for path, file in files.items() if not file.damaged] == []
 
 

@@ -44,6 +44,8 @@ def _problem(case: Case, suite: Suite) -> str | None:
     """Says why the case adds nothing to the `task` lift, if that needs the author's attention."""
     if case.draft:
         return "It is a draft, so it is not run. Finish it, then remove `draft`."
+    if case.copied:
+        return "The skill holds both its prompt and its answer, so passing it shows nothing."
     if case.missing:
         return "It cannot run without its inputs. Add them to the repository, where git does not ignore them."
     if case.lfs_pointers:
@@ -64,6 +66,7 @@ def _as_json(suite: Suite) -> dict[str, Any]:
             "setup": case.setup,
             "repository": case.repository,
             "generated": case.generated,
+            "copied": case.copied,
             "reference": case.reference,
             "reference_fair": case.reference_fair,
             "checks": [vars(check) for check in case.checks],
@@ -77,7 +80,7 @@ def _as_json(suite: Suite) -> dict[str, Any]:
             "tools": [tool.name for tool in case.tools],
             "harbor_task": case.harbor_task.name if case.harbor_task else None,
             "draft": case.draft,
-            "gradable": case.gradable or bool(suite.grader and not case.draft),
+            "gradable": case.gradable or bool(suite.grader and not case.draft and not case.copied),
             "problem": _problem(case, suite),
             "ignored_fields": case.ignored_fields,
         }
@@ -90,6 +93,7 @@ def _as_json(suite: Suite) -> dict[str, Any]:
         "settings": suite.settings,
         "ignored_fields": suite.ignored_fields,
         "lfs_pointers": suite.lfs_pointers,
+        "unread": suite.unread,
         "warnings": suite.warnings,
     }
 

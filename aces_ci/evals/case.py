@@ -4,13 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from aces_ci.evals.suite_files import LFS_REMEDY
+from aces_ci.evals.suite_files import LFS_REMEDY, listed
 from aces_ci.files import Files
 from aces_ci.llm.model import Tool
 from aces_ci.results.trial import Activation
 
 GradingMode = Literal["default", "default_plus_custom", "custom_only"]
-MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -66,12 +65,15 @@ class Case:
     """With "base", the workspace is this repository at the base commit."""
     generated: bool = False
     """Made by `generate`, and not edited since."""
+    copied: bool = False
+    """Its prompt and its answer are both in the skill, so passing it shows nothing. It stays out of `task`."""
 
     @property
     def gradable(self) -> bool:
         """Whether both arms can earn something from the case's own content. A custom grader is the suite's."""
         fair_check = any(check.fair and not check.about_skill for check in self.checks)
-        return not self.draft and bool((self.reference and self.reference_fair) or fair_check or self.harbor_task)
+        has_content = bool((self.reference and self.reference_fair) or fair_check or self.harbor_task)
+        return has_content and not self.draft and not self.copied
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,7 @@ class Suite:
     file: str
     """As reported."""
     cases: tuple[Case, ...]
+    """Empty where all that the skill has is `unread`."""
     environment: Environment = field(default_factory=Environment)
     grader: Grader | None = None
     settings: dict[str, Any] = field(default_factory=dict)
@@ -120,6 +123,8 @@ class Suite:
     """Git LFS pointers among the skill's own files, the environment and the grader's files, as reported."""
     sources: tuple[str, ...] = ()
     """The real path in the tree of each file of cases, input and file of the environment."""
+    unread: tuple[str, ...] = ()
+    """The warnings that name a suite, case or check that is not read, each with the reason."""
 
     @property
     def lfs_problem(self) -> str | None:
@@ -128,7 +133,23 @@ class Suite:
         paths = list(dict.fromkeys([*self.lfs_pointers, *of_cases]))
         if not paths:
             return None
-        named = ", ".join(paths[:MOST_NAMED])
-        if len(paths) > MOST_NAMED:
-            named += f" and {len(paths) - MOST_NAMED} more"
-        return f"Git LFS pointers stand in place of files: {named}. {LFS_REMEDY}"
+        return f"Git LFS pointers stand in place of files: {listed(paths)}. {LFS_REMEDY}"
+
+    @property
+    def all_copied(self) -> bool:
+        """Whether it would measure lift, but that the skill holds every case that could."""
+        could_count = [case for case in self.cases if not case.draft and case.activation != "forbidden"]
+        has_another = any(case.gradable or (self.grader and not case.copied) for case in could_count)
+        return any(case.copied for case in could_count) and not has_another
+
+    @property
+    def copied_problem(self) -> str | None:
+        """Names the cases whose prompts and answers are in the skill, with the remedy."""
+        ids = [case.id for case in self.cases if case.copied]
+        if not ids:
+            return None
+        effect = "No case is left to measure lift" if self.all_copied else "Such a case stays out of `task`"
+        return (
+            f"{self.file}: the skill holds both the prompt and the answer of case {listed(ids)}. {effect}. "
+            "Take them out of the skill, or ask for something that it does not spell out."
+        )

@@ -11,14 +11,14 @@ from pydantic_core import to_json
 
 from aces_ci.errors import UsageError
 from aces_ci.evals.case import Case, Check
-from aces_ci.evals.case_setup import read_repository, read_setup
+from aces_ci.evals.case_setup import read_setup
 from aces_ci.evals.checks import CheckReader
 from aces_ci.evals.conversation import read_conversation
 from aces_ci.evals.documents import case_ids
 from aces_ci.evals.fairness import Fairness
 from aces_ci.evals.fields import EMPTY, Fields, as_list, flag_field, text_field
 from aces_ci.evals.formats.agent_skills_eval import read_model_options
-from aces_ci.evals.formats.base import WrittenCase
+from aces_ci.evals.formats.base import LeftOut, WrittenCase
 from aces_ci.evals.formats.native import ALTERNATE_KEYS
 from aces_ci.evals.formats.registry import (
     CASE_KEYS,
@@ -38,7 +38,7 @@ from aces_ci.evals.formats.triggers import with_labelled_skills
 from aces_ci.evals.generated import is_generated
 from aces_ci.evals.inputs import InputReader, Inputs
 from aces_ci.evals.polarity import is_negative
-from aces_ci.evals.suite_files import is_file, shown
+from aces_ci.evals.suite_files import is_file, listed, shown
 from aces_ci.results.trial import Activation
 from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.skills.skill import Skill
@@ -49,6 +49,20 @@ NO_SKILL = ("none", "null", "nil", "n/a", "no", "false", "no-skill", "no_skill")
 class ReadCases(NamedTuple):
     cases: list[Case]
     warnings: list[str]
+    unread: tuple[str, ...] = ()
+    """Names the cases and checks that are left out."""
+
+
+class ReadCase(NamedTuple):
+    case: Case
+    warnings: list[str]
+    left_out: list[str]
+
+
+class ReadChecks(NamedTuple):
+    checks: list[Check]
+    warnings: list[str]
+    left_out: list[str]
 
 
 @dataclass(frozen=True)
@@ -60,16 +74,30 @@ class CaseReader:
 
     def read_all(self) -> ReadCases:
         """Raises `UsageError`, with the file, the case and the fix, for a mistake."""
-        all_fields = with_labelled_skills([translated(case).fields for case in self.written], self._own_names)
-        cases, warnings = [], []
-        for written, fields, case_id in zip(self.written, all_fields, case_ids(self.written, self.skill), strict=True):
+        understood = list(map(translated, self.written))
+        all_fields = with_labelled_skills([case.fields for case in understood], self._own_names)
+        ids = case_ids(self.written, self.skill)
+        cases, warnings, unread = [], [], []
+        for written, plain, fields, case_id in zip(self.written, understood, all_fields, ids, strict=True):
+            if plain.unsupported:
+                unread.append(self._located(f"it is left out, because {plain.unsupported}", written, case_id))
+                continue
             try:
-                case, own_warnings = self._read(replace(written, fields=fields), case_id, written.fields)
+                read = self._read(replace(plain, fields=fields), case_id, written.fields)
             except ValueError as error:
                 raise UsageError(self._located(str(error), written, case_id)) from None
-            cases.append(case)
-            warnings += [self._located(warning, written, case_id) for warning in own_warnings]
-        return ReadCases(cases, warnings)
+            cases.append(read.case)
+            warnings += [self._located(warning, written, case_id) for warning in read.warnings]
+            unread += [self._located(warning, written, case_id) for warning in read.left_out]
+        return ReadCases(cases, warnings + self._notes(understood, ids), tuple(unread))
+
+    def _notes(self, cases: list[WrittenCase], ids: list[str]) -> list[str]:
+        """Gives each note once, with the cases that it is about."""
+        by_note: dict[str, dict[str, WrittenCase]] = {}
+        for case, case_id in zip(cases, ids, strict=True):
+            for note in case.notes:
+                by_note.setdefault(note, {})[case_id] = case
+        return [self._located(note, next(iter(about.values())), listed(list(about))) for note, about in by_note.items()]
 
     @cached_property
     def _own_names(self) -> frozenset[str]:
@@ -81,20 +109,20 @@ class CaseReader:
 
     @cached_property
     def _some_case_lists_paths(self) -> bool:
-        listed = (item for case in self.written for key in FILE_KEYS for item in as_list(case.fields.get(key)))
-        return any(isinstance(item, str) for item in listed)
+        items = (item for case in self.written for key in FILE_KEYS for item in as_list(case.fields.get(key)))
+        return any(isinstance(item, str) for item in items)
 
     def _located(self, message: str, written: WrittenCase, case_id: str) -> str:
         return f"{shown(written.file, self.skill)}: case {case_id}: {message}."
 
-    def _read(self, written: WrittenCase, case_id: str, authored: Fields) -> tuple[Case, list[str]]:
+    def _read(self, written: WrittenCase, case_id: str, authored: Fields) -> ReadCase:
         fields = written.fields
         conversation = read_conversation(fields)
         options = read_model_options(written)
         inputs = self._inputs(written, "\n".join((conversation.prompt, *conversation.turns)))
         tool_names = [tool.name for tool in options.tools]
-        check_reader = CheckReader(self._fairness, " ".join(inputs.files).lower(), tool_names, self.workdir)
-        checks, warnings = _checks(written, check_reader)
+        check_reader = CheckReader(self._fairness, inputs.files, tool_names, self.workdir)
+        checks, warnings, left_out = _checks(written, check_reader)
         reference = _reference(fields)
         alternates = _alternates(fields)
         activation, expected_skill = self._activation(fields, alternates)
@@ -105,7 +133,7 @@ class CaseReader:
             turns=conversation.turns,
             user_brief=text_field(fields, "user_brief") or None,
             setup=read_setup(fields),
-            repository=read_repository(fields),
+            repository="base" if fields.get("repository") else None,
             reference=reference,
             reference_fair=reference is None or not self._fairness.only_says_it_was_used(reference),
             checks=tuple(checks),
@@ -126,15 +154,16 @@ class CaseReader:
             ignored_fields=ignored,
         )
         warnings += conversation.warnings + _warnings_about(ignored, fields)
-        return replace(case, generated=is_generated(case)), warnings
+        warnings += _warnings_about_prepared_files(case)
+        return ReadCase(replace(case, generated=is_generated(case)), warnings, left_out)
 
     def _inputs(self, written: WrittenCase, prompt: str) -> Inputs:
         lists = _lists_of_files(written, self.skill)
         # The paper's format gives `evals/files/` to a case that lists nothing; the others list what they need.
         if not lists and ("question" in written.fields or not self._some_case_lists_paths):
             return self.inputs.fixtures(prompt, self.workdir)
-        listed = [item for files in lists for item in _file_items(files)]
-        return self.inputs.for_case(listed, prompt, self.workdir, posixpath.dirname(written.file))
+        items = [item for files in lists for item in _file_items(files)]
+        return self.inputs.for_case(items, prompt, self.workdir, posixpath.dirname(written.file))
 
     def _activation(self, fields: Fields, alternates: tuple[str, ...]) -> tuple[Activation, str | None]:
         """Gives the case's activation, and the skill that it expects."""
@@ -193,25 +222,40 @@ def _file_items(files: Any) -> list[Any]:
     return as_list(files)
 
 
-def _checks(written: WrittenCase, reader: CheckReader) -> tuple[list[Check], list[str]]:
-    """Reads the checks under every spelling, once each: suites that serve two tools repeat them."""
-    seen: list[Any] = []
-    checks, warnings = [], []
+def _checks(written: WrittenCase, reader: CheckReader) -> ReadChecks:
+    read = ReadChecks([], [], [])
+    for number, (key, written_check) in enumerate(_written_checks(written), 1):
+        if isinstance(written_check, LeftOut):
+            read.left_out.append(f"check {number}, in `{key}`, is left out: {written_check.reason}")
+            continue
+        try:
+            check, warning = reader.read(written_check)
+        except ValueError as error:
+            if key in CHECK_KEYS:
+                raise ValueError(f"check {number}: {error}") from None
+            read.left_out.append(f"check {number}, in `{key}`, is left out: {error}")
+            continue
+        read.checks.append(check)
+        if warning:
+            read.warnings.append(f"check {number}: {warning}")
+    return read
+
+
+def _written_checks(written: WrittenCase) -> list[tuple[str, Any]]:
+    """Lists the checks under every spelling, once each: suites that serve two tools repeat them."""
+    found: list[tuple[str, Any]] = []
     for key in filter(written.fields.get, (*CHECK_KEYS, *OPTIONAL_CHECK_KEYS)):
-        new = [check for check in checks_under(key, written) if check not in seen]
-        for number, written_check in enumerate(new, len(seen) + 1):
-            try:
-                check, warning = reader.read(written_check)
-            except ValueError as error:
-                if key in CHECK_KEYS:
-                    raise ValueError(f"check {number}: {error}") from None
-                warnings.append(f"check {number}, in `{key}`, is left out: {error}")
-                continue
-            checks.append(check)
-            if warning:
-                warnings.append(f"check {number}: {warning}")
-        seen += new
-    return checks, warnings
+        seen = [check for _, check in found]
+        found += [(key, check) for check in checks_under(key, written) if check not in seen]
+    return found
+
+
+def _warnings_about_prepared_files(case: Case) -> list[str]:
+    paths = [check.arguments["path"] for check in case.checks if check.arguments.get("inputs") == {}]
+    if not paths or not (case.setup or case.repository):
+        return []
+    named = listed(list(dict.fromkeys(paths)))
+    return [f"the checks on {named} do not see a file that the set-up made, until the agent changes it"]
 
 
 def _reference(fields: Fields) -> str | None:

@@ -1,7 +1,5 @@
 """Reads how a case prepares its workspace. Mistakes raise `ValueError`, and the caller adds where."""
 
-from typing import Literal
-
 from aces_ci.evals.fields import Fields, as_list
 from aces_ci.evals.formats.registry import SETUP_KEYS
 
@@ -16,11 +14,3 @@ def read_setup(fields: Fields) -> tuple[str, ...]:
     if not all(isinstance(command, str) and "\0" not in command for command in commands):
         raise ValueError("write `setup` as a list of shell commands, each in quotes")
     return tuple(commands)
-
-
-def read_repository(fields: Fields) -> Literal["base"] | None:
-    if fields.get("repository") == "base":
-        return "base"
-    if fields.get("repository"):
-        raise ValueError("`repository` can only be `base`, which is this repository. Make any other with `setup`")
-    return None

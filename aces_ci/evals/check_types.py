@@ -15,6 +15,7 @@ SPELLINGS = {
     "tool-called": "tool_used",
     "tool-not-called": "",
     "tool-call-count": "",
+    "tool-order": "",
     "tool-arg-equals": "",
     "tool-arg-contains": "",
     "tool-arg-matches": "",
@@ -28,6 +29,8 @@ VALUE_KEYS = (
     *("substring", "substrings", "needle", "needles", "terms", "keywords", "expected"),
 )
 PATH_KEYS = ("path", "file", "target_file")
+PLACES = {"commit_message": "A commit message", "diff": "The diff", "paths": "The list of produced files"}
+"""Where a check on text may look with `in`, other than in the answer or a file."""
 WORDING = {
     "contains": "contains",
     "contains_any": "contains one of",
@@ -62,10 +65,23 @@ def known_type(spelled: str) -> str | None:
 
 def describe_check(check_type: str, arguments: dict[str, Any]) -> str:
     if "values" in arguments:
-        return f"{arguments.get('path', 'The answer')} {WORDING[check_type]} {quote(arguments['values'])}"
+        subject = PLACES[arguments["in"]] if "in" in arguments else arguments.get("path", "The answer")
+        times = f" {arguments['times']} times" if "times" in arguments else ""
+        return f"{subject} {WORDING[check_type]} {quote(arguments['values'])}{times}"
     if check_type.startswith("file_"):
         return f"{arguments['path']} {WORDING[check_type]}"
-    tool = arguments.get("name", "Any tool")
+    if check_type == "tool-order":
+        return f"{_describe_call(arguments['before'])} is called before {_describe_call(arguments['after'])}"
+    return _describe_calls(check_type, arguments)
+
+
+def _describe_call(call: dict[str, Any]) -> str:
+    tool = str(call.get("name", "Any tool"))
+    return f"{tool} with arguments matching {quote([call['input_match']])}" if "input_match" in call else tool
+
+
+def _describe_calls(check_type: str, arguments: dict[str, Any]) -> str:
+    tool = _describe_call(arguments)
     if "value" in arguments:
         return f"{tool} is called with {arguments['path']} {WORDING[check_type]} {quote([arguments['value']])}"
     if check_type == "tool-call-count":

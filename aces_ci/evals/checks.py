@@ -2,12 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from aces_ci.evals.case import Check
 from aces_ci.evals.check_types import (
     FORBIDDING_TYPES,
     PATH_KEYS,
+    PLACES,
     SPELLINGS,
     TEXT_KEYS,
     VALUE_KEYS,
@@ -16,10 +18,11 @@ from aces_ci.evals.check_types import (
     normal,
 )
 from aces_ci.evals.fairness import Fairness, SkillDependence
-from aces_ci.evals.fields import Fields, as_list, as_whole_number, first_text, flag_field, is_number
+from aces_ci.evals.fields import Fields, as_list, as_whole_number, first_text, flag_field, is_number, text_field
 from aces_ci.evals.polarity import confirm_fields, confirm_type, is_denial
 from aces_ci.evals.tools import kind_of
-from aces_ci.evals.typed_checks import compile_pattern
+from aces_ci.evals.typed_checks import compile_pattern, with_inputs
+from aces_ci.files import Files
 
 PROSE_TYPES = ("prose", "semantic", "llm", "llm_rubric", "llm_judge", "rubric", "judge", "qualitative", "prompt")
 OPPOSITES = {"contains_any": "not_contains", "contains": "not_contains", "regex": "not_regex"}
@@ -35,10 +38,14 @@ class CheckReader:
     """Reads the checks of one case."""
 
     fairness: Fairness
-    given: str
-    """The paths of the case's inputs, in lower case."""
+    inputs: Files
     declared_tools: Collection[str]
     workdir: str
+
+    @cached_property
+    def given(self) -> str:
+        """The paths of the case's inputs, in lower case."""
+        return " ".join(self.inputs).lower()
 
     def read(self, written: Any) -> ReadCheck:
         if isinstance(written, str) and written.strip():
@@ -88,12 +95,18 @@ class CheckReader:
     def _typed(self, written: Fields, check_type: str, spelled: str, sentence: str, override: bool | None) -> Check:
         check_type = _with_modifiers(check_type, written)
         flags = _flags(written, spelled)
-        if check_type.startswith("tool-"):
+        if check_type == "tool-order":
+            arguments = {key: self._call(written.get(key)) for key in ("before", "after")}
+        elif check_type.startswith("tool-"):
             arguments = self._tool_arguments(check_type, written, flags)
         elif check_type.startswith("file_"):
             arguments = self._file_arguments(spelled, written)
         else:
-            arguments = self._text_arguments(check_type, spelled, written, flags)
+            arguments = self._text_arguments(check_type, spelled, written, flags) | _place_and_count(
+                check_type, written
+            )
+        if written.get("workspace") is True and "path" in arguments:
+            arguments = with_inputs(Check("", check_type, arguments), self.inputs)
         if check_type not in FORBIDDING_TYPES:
             confirm_fields(written, read=_keys_of_value(written, arguments))
         text = sentence or describe_check(check_type, arguments)
@@ -125,12 +138,11 @@ class CheckReader:
         return arguments
 
     def _tool_arguments(self, check_type: str, written: Fields, flags: str) -> Fields:
-        name = first_text(written, "tool", "name")
-        tool: Fields = {"name": name, "declared": name in self.declared_tools} if name else {}
+        if check_type == "tool-call-count" and not first_text(written, "tool", "name"):
+            return _bounds(written)
+        tool = self._call(written)
         if check_type == "tool-call-count":
             return tool | _bounds(written)
-        if not name:
-            raise ValueError(f"`{check_type}` needs the tool's `name`")
         if check_type == "tool-called":
             has_bounds = "min" in written or "max" in written
             return tool | {"min": 1} | (_bounds(written) if has_bounds else {})
@@ -138,10 +150,28 @@ class CheckReader:
             return tool | {"max": 0}
         return tool | _argument_sought(check_type, written, flags)
 
+    def _call(self, written: Any) -> Fields:
+        """Reads which calls count: a tool's name, or an object with that and perhaps a pattern for its arguments."""
+        fields = written if isinstance(written, dict) else {"tool": written}
+        name = first_text(fields, "tool", "name")
+        if not name:
+            raise ValueError("a check on calls needs the tool's `name`")
+        call: Fields = {"name": name, "declared": name in self.declared_tools}
+        if pattern := text_field(fields, "input_match"):
+            compile_pattern(pattern)
+            call["input_match"] = pattern
+        return call
+
     def _dependence(self, check_type: str, arguments: Fields) -> SkillDependence:
+        if check_type == "tool-order":
+            both = [self._tool_dependence(call | {"min": 1}) for call in arguments.values()]
+            return "needs_skill" if "needs_skill" in both else "outcome"
         if check_type.startswith("tool-"):
             return self._tool_dependence(arguments)
-        if "path" in arguments or check_type in FORBIDDING_TYPES:
+        return self._text_dependence(check_type, arguments)
+
+    def _text_dependence(self, check_type: str, arguments: Fields) -> SkillDependence:
+        if "path" in arguments or "in" in arguments or check_type in FORBIDDING_TYPES:
             return "outcome"
         own = [self.fairness.names_own_part(value, self.given) for value in arguments["values"]]
         needs_skill = all(own) if check_type == "contains_any" else any(own)
@@ -151,7 +181,8 @@ class CheckReader:
         if arguments.get("declared"):
             return "outcome"
         loads = kind_of(arguments.get("name", "")) == "load"
-        if not loads and not self.fairness.names_own_part(str(arguments.get("value", "")), self.given):
+        sought = str(arguments.get("value", arguments.get("input_match", "")))
+        if not loads and not self.fairness.names_own_part(sought, self.given):
             return "outcome"
         return "needs_skill" if "value" in arguments or arguments.get("min") else "avoids_skill"
 
@@ -203,6 +234,20 @@ def _flags(written: Fields, spelled: str) -> str:
     if "icontains" in spelled or flag_field(written, "ignore_case") or flag_field(written, "case_sensitive") is False:
         flags += "i"
     return flags
+
+
+def _place_and_count(check_type: str, written: Fields) -> Fields:
+    """Reads what a check on text may add: where it looks, and how many times its pattern is to match."""
+    arguments: Fields = {}
+    if written.get("in") not in (None, "answer", "output", "response"):
+        if str(written["in"]) not in PLACES or first_text(written, *PATH_KEYS):
+            raise ValueError(f"`in` must be one of {', '.join(PLACES)}, and does not go with a `path`")
+        arguments["in"] = written["in"]
+    if "times" in written:
+        arguments["times"] = as_whole_number(written["times"])
+        if check_type != "regex" or arguments["times"] is None:
+            raise ValueError("`times` goes only with `regex`, and must be a whole number")
+    return arguments
 
 
 def _value_key(written: Fields) -> str:

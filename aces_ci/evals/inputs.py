@@ -34,6 +34,8 @@ class ListedFile(NamedTuple):
     """Its path in the workspace, if the author says."""
     content: str | None
     """Its text, if that is given inline."""
+    beside_suite: bool = False
+    """Whether `name` starts at the folder of the case's file, as other tools have it."""
 
 
 class FoundFile(NamedTuple):
@@ -103,9 +105,14 @@ class InputReader:
     def _find(self, listed: ListedFile, beside: str) -> list[FoundFile]:
         if listed.content is not None:
             return [self._unless_copy(File(listed.content.encode()), listed.target)]
-        start = self._resolve(listed.name, beside)
+        start = self._resolve(listed, beside)
         if start is None:
             return [FoundFile(listed.name)]
+        if listed.beside_suite and start == beside:  # Each is then judged as if it were listed.
+            children = (
+                ListedFile(name, f"{listed.target}/{name}", None, True) for name in names_in(start, self._skill)
+            )
+            return [one for child in children for one in self._find(child, beside)]
         return [self._found(listed, start, below, real) for below, real in self._walk(start, listed.name)]
 
     def _found(self, listed: ListedFile, start: str, below: Parts, real: str | None) -> FoundFile:
@@ -119,15 +126,17 @@ class InputReader:
             return FoundFile(label, withheld=True)
         pointer = shown(real, self._skill) if file.is_lfs_pointer else None
         if listed.target:
-            return FoundFile(label, file, target="/".join((listed.target, *below)), lfs_pointer=pointer)
+            return FoundFile(label, file, target=PurePosixPath(listed.target, *below).as_posix(), lfs_pointer=pointer)
         return FoundFile(label, file, source=self._source(start, below, listed.name), lfs_pointer=pointer)
 
-    def _resolve(self, name: str, beside: str) -> str | None:
+    def _resolve(self, listed: ListedFile, beside: str) -> str | None:
         """Finds a listed path from the first folder that has it."""
+        name = listed.name
         if name.startswith("/"):
             return None
         folder = self._folder
-        for base in (self._skill.location, beside, folder, f"{folder}/files", posixpath.dirname(folder), ""):
+        first = (beside, self._skill.location) if listed.beside_suite else (self._skill.location, beside)
+        for base in (*first, folder, f"{folder}/files", posixpath.dirname(folder), ""):
             path = posixpath.normpath(posixpath.join(base, name))
             _, kind = self._tree.locate(path)
             if kind in ("file", "folder"):
@@ -171,6 +180,8 @@ class InputReader:
 
 def _gathered(found: list[FoundFile], placed: Files) -> Inputs:
     targeted = _targeted(found)
+    if "." in targeted:
+        raise ValueError("only a folder can be put at '.'. Give the file a name in `path`")
     if twice := placed.keys() & targeted.keys():
         raise ValueError(f"two inputs would be at {min(twice)}. Give one of them another `path`")
     return Inputs(
@@ -203,18 +214,22 @@ def _listed_file(item: Any, workdir: str) -> ListedFile:
     content = fields.get("content")
     if is_number(content):
         content = str(content)
-    if not (source or path) or not isinstance(content, str | None):
-        raise ValueError('write each of `files` as a path, or as {"path": "...", "content": "..."}')
-    if "\0" in source + path or "\n" in source + path:
-        raise ValueError('one of `files` is not a path. Give inline text as {"path": "...", "content": "..."}')
+    _confirm_shape(source + path, content)
     name = (source or path).replace("\\", "/")
     if content is None and not (source and path):
         return ListedFile(name, "", None)
-    return ListedFile(name, _in_workspace(path, workdir), content)
+    return ListedFile(name, _in_workspace(path, workdir), content, fields.get("beside_suite") is True)
+
+
+def _confirm_shape(paths: str, content: Any) -> None:
+    if not paths or not isinstance(content, str | None):
+        raise ValueError('write each of `files` as a path, or as {"path": "...", "content": "..."}')
+    if "\0" in paths or "\n" in paths:
+        raise ValueError('one of `files` is not a path. Give inline text as {"path": "...", "content": "..."}')
 
 
 def _in_workspace(path: str, workdir: str) -> str:
     inside = PurePosixPath(path.replace("\\", "/").removeprefix(f"{workdir}/"))
-    if inside.is_absolute() or ".." in inside.parts or not inside.parts:
+    if inside.is_absolute() or ".." in inside.parts:
         raise ValueError(f"the input '{path}' would lie outside the workspace. Give it a relative `path`")
     return inside.as_posix()

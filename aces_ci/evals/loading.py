@@ -1,19 +1,26 @@
 """Loads a skill's suite."""
 
+from dataclasses import replace
+
 from aces_ci.errors import UsageError
 from aces_ci.evals.case import Suite
 from aces_ci.evals.case_reader import CaseReader
-from aces_ci.evals.documents import SuitePaths, has_suite, holds_cases, locate, read_cases
+from aces_ci.evals.copied import with_copies_marked
+from aces_ci.evals.documents import SuitePaths, holds_cases, locate, read_cases, trigger_files_beside
 from aces_ci.evals.environment import EnvironmentReader
 from aces_ci.evals.fields import Fields
 from aces_ci.evals.formats.base import WrittenCase
 from aces_ci.evals.formats.registry import CHECK_KEYS
-from aces_ci.evals.formats.triggers import TRIGGER_FILE, TRIGGER_LISTS
+from aces_ci.evals.formats.triggers import TRIGGER_LISTS
+from aces_ci.evals.formats.vally import ENVIRONMENT_KEYS
+from aces_ci.evals.guessing import can_be_guessed
 from aces_ci.evals.harbor_tasks import with_harbor_tasks
 from aces_ci.evals.inputs import InputReader
+from aces_ci.evals.ownership import own_cases
 from aces_ci.evals.suite_changes import eval_changes as eval_changes
 from aces_ci.evals.suite_config import own_settings, read_config
-from aces_ci.evals.suite_files import names_in, real_path, shown
+from aces_ci.evals.suite_files import listed, names_in, real_path
+from aces_ci.evals.unread import unread_beside, unread_in_place_of_a_suite
 from aces_ci.settings import SandboxSettings
 from aces_ci.skills.skill import Skill
 
@@ -22,58 +29,82 @@ HEADER_KEYS = frozenset({"$schema", "skill_name", "skill", "schema_version", "ve
 
 
 def load_suite(skill: Skill, settings: SandboxSettings) -> Suite | None:
-    """Gives None for a skill with no cases. Raises `UsageError`, with the file, the case and the fix, for a mistake."""
-    if not has_suite(skill):
-        return None
-    paths = locate(skill)
-    name = shown(paths.files[0] if len(paths.files) == 1 else paths.folder, skill)
-    written = read_cases(paths.files, skill)
-    if len(written) > MAX_CASES:
-        raise UsageError(f"{name}: it has {len(written):,} cases, and a suite may have {MAX_CASES:,}. Keep the best.")
+    """Gives None for a skill with nothing like a suite.
 
+    Raises `UsageError`, with the file, the case and the fix, for a mistake.
+    """
+    paths = locate(skill)
+    files = paths.files + trigger_files_beside(paths, skill)
+    written, unowned = own_cases(read_cases(files, skill), paths.folder, skill)
+    if len(written) > MAX_CASES:
+        count = f"it has {len(written):,} cases, and a suite may have {MAX_CASES:,}"
+        raise UsageError(f"{paths.name(skill)}: {count}. Keep the best.")
+    suite = Suite(paths.name(skill), ())
+    if written or "harbor" in names_in(paths.folder, skill):
+        suite = _read(paths, written, skill, settings)
+    if suite.cases or suite.unread:
+        in_use = {*suite.sources, *(real_path(file, skill) for file in files)}
+        return _with_unread(suite, unowned + unread_beside(paths, skill, in_use))
+    unread = unowned or unread_in_place_of_a_suite(SuitePaths(paths.folder, files), skill)
+    return _with_unread(suite, unread) if unread else None
+
+
+def _read(paths: SuitePaths, written: list[WrittenCase], skill: Skill, settings: SandboxSettings) -> Suite:
+    files = list(dict.fromkeys([*paths.files, *(file for case in written for file in (case.file, *case.parts))]))
     config, config_warnings = read_config(paths.folder, skill)
-    inputs = InputReader(skill, paths.folder, paths.files)
+    inputs = InputReader(skill, paths.folder, files)
     around = EnvironmentReader(skill, paths.folder, inputs, config)
     environment, environment_warnings = around.environment()
-    cases, case_warnings = CaseReader(skill, written, inputs, environment.workdir).read_all()
-    cases, task_warnings = with_harbor_tasks(cases, f"{paths.folder}/harbor", config.harbor.task_source, skill)
-    if not cases:
-        return None
+    read = CaseReader(skill, written, inputs, environment.workdir).read_all()
+    with_tasks = with_harbor_tasks(read.cases, f"{paths.folder}/harbor", config.harbor.task_source, skill)
     grader, grader_warnings = around.grader()
     header = _unread_header(written)
-    return Suite(
-        file=name,
-        cases=tuple(cases),
+    suite = Suite(
+        file=paths.name(skill),
+        cases=tuple(with_copies_marked(with_tasks.cases, skill.bundle.files)),
         environment=environment,
         grader=grader,
         settings=own_settings(config, paths.folder, skill, settings),
-        warnings=(
-            *_warnings_about_unread(name, header, paths, skill),
-            *config_warnings,
-            *environment_warnings,
-            *case_warnings,
-            *task_warnings,
-            *grader_warnings,
-        ),
+        warnings=(*config_warnings, *environment_warnings, *read.warnings, *with_tasks.warnings, *grader_warnings),
         ignored_fields=tuple(header),
         lfs_pointers=around.lfs_pointers(environment, grader),
-        sources=tuple(sorted({*inputs.sources, *(real_path(file, skill) for file in paths.files)})),
+        sources=tuple(sorted({*inputs.sources, *(real_path(file, skill) for file in files)})),
     )
+    suite = replace(suite, warnings=(*suite.warnings, *_advice(suite)))
+    return _with_unread(suite, [*_unread_lists(suite.file, header), *read.unread])
+
+
+def _with_unread(suite: Suite, unread: list[str]) -> Suite:
+    return replace(suite, unread=(*unread, *suite.unread), warnings=(*unread, *suite.warnings))
+
+
+def _advice(suite: Suite) -> list[str]:
+    advice = [suite.copied_problem] if suite.copied_problem else []
+    guessable = [case.id for case in suite.cases if can_be_guessed(case)]
+    if guessable and not suite.grader:
+        advice.append(
+            f"{suite.file}: a list of guesses would pass case {listed(guessable)}. "
+            "Add a reference, a `not_contains` check for the wrong answers, or use `equals`."
+        )
+    return advice
 
 
 def _unread_header(written: list[WrittenCase]) -> Fields:
-    return {key: value for case in written for key, value in case.header.items() if key not in HEADER_KEYS}
+    return {
+        key: value
+        for case in written
+        for key, value in case.header.items()
+        if key not in HEADER_KEYS and not ("stimuli" in case.location and key in ENVIRONMENT_KEYS)
+    }
 
 
-def _warnings_about_unread(name: str, header: Fields, paths: SuitePaths, skill: Skill) -> list[str]:
-    """Names what looks like cases or checks, but is not part of the suite."""
-    unread = []
-    for key, value in header.items():
-        if holds_cases(value) or (value and key in (*TRIGGER_LISTS, *CHECK_KEYS)):
-            unread.append(f"`{key}`")
-    for file in names_in(paths.folder, skill):
-        if TRIGGER_FILE.fullmatch(file) and f"{paths.folder}/{file}" not in paths.files:
-            unread.append(file)
-    if not unread:
+def _unread_lists(name: str, header: Fields) -> list[str]:
+    """Names the cases and checks that stand beside a file's list of cases."""
+    keys = [
+        f"`{key}`"
+        for key, value in header.items()
+        if holds_cases(value) or (value and key in (*TRIGGER_LISTS, *CHECK_KEYS, "graders"))
+    ]
+    if not keys:
         return []
-    return [f"{name}: nothing in {', '.join(unread)} is run or checked. Move what should count into the suite's cases."]
+    return [f"{name}: nothing in {', '.join(keys)} is run or checked. Move what should count into the suite's cases."]

@@ -1,7 +1,9 @@
 """Decides typed checks in code, from the answer, the files produced and the tool calls."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -9,10 +11,10 @@ from unicodedata import normalize
 import re2
 
 from aces_ci.atif import ToolCall, Trajectory
-from aces_ci.errors import GraderFailed
 from aces_ci.evals.case import Check
-from aces_ci.evals.check_types import FORBIDDING_TYPES, quote
+from aces_ci.evals.check_types import FORBIDDING_TYPES, PLACES, quote
 from aces_ci.evals.tools import BOOKKEEPING, COMMAND_KEYS, PATH_KEYS, SKILL_KEYS, kind_of
+from aces_ci.files import Files
 from aces_ci.results.trial import CheckResult, TrialOutput
 from aces_ci.settings import matches
 
@@ -25,7 +27,7 @@ BOUNDARY_AT_FOREIGN_LETTER = re.compile(r"\\b(?:\((?:\?:)?)?[^\W\x00-\x7f]|[^\W\
 
 
 class CheckAnswer(NamedTuple):
-    passed: bool
+    passed: bool | None
     reason: str
 
 
@@ -58,59 +60,126 @@ def _as_re2_escape(escape: re.Match[str]) -> str:
 
 
 def decide_check(check: Check, output: TrialOutput) -> CheckResult:
-    if check.type.startswith("tool-"):
+    if check.type == "tool-order":
+        passed, reason = _decide_order(check, output.trajectory)
+    elif check.type.startswith("tool-"):
         passed, reason = _decide_calls(check, output.trajectory)
     elif check.type.startswith("file_"):
         passed, reason = _decide_existence(check, output)
+    elif "path" in check.arguments:
+        passed, reason = _decide_files(check, output)
+    elif check.arguments.get("in") == "paths":
+        passed, reason = _decide_paths(check, output)
+    elif "in" in check.arguments:
+        passed, reason = _decide_diff(check, output)
     else:
-        passed, reason = _decide_text(check, output)
+        passed, reason = _compare(check, "The answer", output.trajectory.answer)
     return CheckResult(text=check.text, passed=passed, fair=check.fair, reason=reason)
 
 
-def _files(glob: str, output: TrialOutput) -> list[str]:
-    glob = glob.removeprefix("./")
-    return [path for path in output.files if matches([glob], path)]
+def with_inputs(check: Check, inputs: Files) -> dict[str, Any]:
+    """Gives the arguments of a check that reads the whole workspace, with how each input would do if left alone."""
+    everywhere = replace(check, arguments=check.arguments | {"inputs": {}})
+    results = {}
+    for path in _matching(everywhere, inputs):
+        if check.type.startswith("file_"):
+            results[path] = check.type == "file_exists"
+        else:
+            results[path] = bool(_compare(check, path, inputs[path].text).passed)
+    return check.arguments | {"inputs": results}
+
+
+def _matching(check: Check, paths: Iterable[str]) -> list[str]:
+    glob = check.arguments["path"].removeprefix("./")
+    # The tools that read the whole workspace look for a bare name only at its top.
+    if "inputs" in check.arguments and "/" not in glob:
+        glob = f"/{glob}"
+    return [path for path in paths if matches([glob], path)]
+
+
+def _left_alone(check: Check, output: TrialOutput) -> dict[str, bool]:
+    """Gives the inputs that the check reads and the trial did not change, and whether each passes."""
+    return {path: passes for path, passes in check.arguments.get("inputs", {}).items() if path not in output.files}
 
 
 def _decide_existence(check: Check, output: TrialOutput) -> CheckAnswer:
     wanted = check.type == "file_exists"
-    if found := _files(check.arguments["path"], output):
+    if found := _matching(check, output.files):
         return CheckAnswer(wanted, f"Produced {', '.join(found[:5])}.")
     if output.files_left_out:
-        raise _not_collected(check)
+        return _undecided(check)
+    if _left_alone(check, output):
+        return _may_be_deleted(check)
     return CheckAnswer(not wanted, "No such file was created or changed.")
 
 
-def _decide_text(check: Check, output: TrialOutput) -> CheckAnswer:
-    path = check.arguments.get("path")
-    if not path:
-        return _compare(check, "The answer", output.trajectory.answer)
-    files = {name: output.files[name] for name in _files(path, output)}
-    answers = [_compare(check, name, file.text) for name, file in files.items() if not file.left_out]
-    forbidden = check.type in FORBIDDING_TYPES
-    for answer in answers:
-        # One file is enough to hold something, and none may hold what is forbidden.
-        if answer.passed != forbidden:
-            return answer
+def _decide_files(check: Check, output: TrialOutput) -> CheckAnswer:
+    files = {name: output.files[name] for name in _matching(check, output.files)}
+    answers = [_compare(check, name, file.text) for name, file in files.items() if not file.text_is_unknown]
+    if settling := _settling(check, answers):
+        return settling
     if output.files_left_out or len(answers) < len(files):
-        raise _not_collected(check)
-    return answers[0] if answers else CheckAnswer(False, f"No file matching {path} was created or changed.")
+        return _undecided(check)
+    nothing = CheckAnswer(False, f"No file matching {check.arguments['path']} was created or changed.")
+    return _by_inputs(check, _left_alone(check, output)) or next(iter(answers), nothing)
 
 
-def _not_collected(check: Check) -> GraderFailed:
-    """Loses the trial, so that our own limit on collecting files does not become its score."""
-    return GraderFailed(
-        f"The check on {check.arguments['path']} cannot be decided: the trial produced more than is collected. "
-        "See the limits in docs/sandboxes.md."
-    )
+def _settling(check: Check, answers: list[CheckAnswer]) -> CheckAnswer | None:
+    """Finds the answer that decides alone: one text may hold what is wanted, and none what is forbidden."""
+    return next((answer for answer in answers if answer.passed != (check.type in FORBIDDING_TYPES)), None)
+
+
+def _decide_diff(check: Check, output: TrialOutput) -> CheckAnswer:
+    diff, place = output.diff, check.arguments["in"]
+    if diff is None:
+        return CheckAnswer(None, "Not decided: no diff of a repository was collected.")
+    texts = [diff.patch] if place == "diff" else diff.messages
+    answers = [_compare(check, PLACES[place], text) for text in texts]
+    # Part of a text can show that something is there, but not how often, nor that it is all there is.
+    needs_it_all = diff.left_out and (check.type == "equals" or "times" in check.arguments)
+    if (settling := _settling(check, answers)) and not needs_it_all:
+        return settling
+    if diff.left_out:
+        return CheckAnswer(None, "Not decided: the diff is larger than what is collected.")
+    return next(iter(answers), CheckAnswer(False, "No commit was made."))
+
+
+def _by_inputs(check: Check, left_alone: dict[str, bool]) -> CheckAnswer | None:
+    """Decides from the unchanged inputs what the produced files left open."""
+    if not left_alone:
+        return None
+    unchanged = f"The trial did not change {', '.join(list(left_alone)[:5])}."
+    if check.type in FORBIDDING_TYPES:
+        return CheckAnswer(all(left_alone.values()), unchanged)
+    return _may_be_deleted(check) if any(left_alone.values()) else CheckAnswer(False, unchanged)
+
+
+def _decide_paths(check: Check, output: TrialOutput) -> CheckAnswer:
+    if output.files_left_out:
+        return CheckAnswer(None, "Not decided: the trial produced more files than are listed.")
+    return _compare(check, PLACES["paths"], "\n".join(output.files))
+
+
+def _undecided(check: Check) -> CheckAnswer:
+    return CheckAnswer(None, f"Not decided: {check.arguments['path']} could not be collected, or not read as text.")
+
+
+def _may_be_deleted(check: Check) -> CheckAnswer:
+    return CheckAnswer(None, f"Not decided: {check.arguments['path']} is an input that was left alone or deleted.")
 
 
 def _compare(check: Check, name: str, text: str | None) -> CheckAnswer:
     if text is None:
-        return CheckAnswer(False, f"{name} could not be read as text.")
+        return CheckAnswer(False, f"{name} is damaged.")
+    if "times" in check.arguments:
+        return _count_matches(check, name, text)
     values = check.arguments["values"]
-    found = [value for value in values if _is_found(check, value, text)]
+    found = [value for value in values if is_found(check, value, text)]
     absent = [value for value in values if value not in found]
+    return _as_answer(check, name, found, absent)
+
+
+def _as_answer(check: Check, name: str, found: list[str], absent: list[str]) -> CheckAnswer:
     has, lacks = ("contains", "does not contain") if "contains" in check.type else ("matches", "does not match")
     forbidden = check.type in FORBIDDING_TYPES
     needs_all = check.type in ("contains", "regex")
@@ -119,7 +188,14 @@ def _compare(check: Check, name: str, text: str | None) -> CheckAnswer:
     return CheckAnswer(not forbidden, f"{name} {has} {quote(found)}.")
 
 
-def _is_found(check: Check, value: str, text: str) -> bool:
+def _count_matches(check: Check, name: str, text: str) -> CheckAnswer:
+    patterns, flags = check.arguments["values"], check.arguments.get("flags", "")
+    count = sum(len(compile_pattern(pattern, flags).findall(text)) for pattern in patterns)
+    return CheckAnswer(count == check.arguments["times"], f"{name} matches {quote(patterns)} {count} times.")
+
+
+def is_found(check: Check, value: str, text: str) -> bool:
+    """Whether one of a check's texts or patterns is in a text."""
     flags = check.arguments.get("flags", "")
     # macOS may store an accent as a character of its own.
     value, text = normalize("NFC", value), normalize("NFC", text)
@@ -130,6 +206,11 @@ def _is_found(check: Check, value: str, text: str) -> bool:
     if check.type == "equals":
         return value.strip() == text.strip()
     return value in text
+
+
+def takes_any_answer(check: Check) -> bool:
+    """Whether the check only asks that something is said."""
+    return check.type == "regex" and all(is_found(check, pattern, "Qzj.") for pattern in check.arguments["values"])
 
 
 def tool_calls(trajectory: Trajectory) -> Iterator[ToolCall]:
@@ -152,8 +233,31 @@ def _decide_calls(check: Check, trajectory: Trajectory) -> CheckAnswer:
     return CheckAnswer(passed, f"{counted}, with {path} = {quote(seen)[:300]}.")
 
 
+def _decide_order(check: Check, trajectory: Trajectory) -> CheckAnswer:
+    """Compares the first call of each kind. Both must be made."""
+    calls, first = list(tool_calls(trajectory)), []
+    for wanted in (check.arguments["before"], check.arguments["after"]):
+        positions = [index for index, call in enumerate(calls) if _counts(call, replace(check, arguments=wanted))]
+        if not positions:
+            return CheckAnswer(False, f"No such call to {wanted['name']} was made.")
+        first.append(positions[0] + 1)
+    before, after = first
+    return CheckAnswer(before < after, f"They were calls {before} and {after}.")
+
+
+def _fits_input(call: ToolCall, pattern: str) -> bool:
+    """Searches a call's arguments as compact JSON, under each harness's name for them."""
+    spellings = [call.arguments]
+    for keys in SAME_ARGUMENT:
+        spellings += [{key: call.arguments[own]} for own in keys if own in call.arguments for key in keys]
+    texts = (json.dumps(arguments, separators=(",", ":"), ensure_ascii=False) for arguments in spellings)
+    return any(compile_pattern(pattern).search(text) for text in texts)
+
+
 def _counts(call: ToolCall, check: Check) -> bool:
     name = check.arguments.get("name")
+    if "input_match" in check.arguments and not _fits_input(call, check.arguments["input_match"]):
+        return False
     if check.arguments.get("declared"):
         return bool(call.function_name == name)
     if name is not None and not _is_same_tool(call.function_name.lower(), name.lower()):

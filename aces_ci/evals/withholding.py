@@ -17,7 +17,7 @@ LINES_COMPARED = 100
 LAYOUT = b" \t\r\n>#*+-`\\"
 SKILL_FOLDERS = ("references", "reference", "scripts", "agents")
 SAMPLE_FOLDERS = ("fixture", "test", "sample", "example", "input", "mock", "files")
-GRADING_FOLDERS = ("environment", "harbor", "results", "tests")
+GRADING_FOLDERS = ("environment/", "harbor/", "results/", "tests/")
 GRADING_FILES = ("config.yml", "config.yaml", "eval.md", "eval.json", "grader.py", "grader.sh")
 
 
@@ -35,7 +35,7 @@ class Withholding:
         """
         for folder in self._eval_folders:
             if holds(folder, real):
-                return _is_grading_material(real.removeprefix(f"{folder}/").lower(), swept=holds(listed, folder))
+                return _is_grading_material(real.removeprefix(f"{folder}/"), swept=holds(listed, folder))
         location = self._skill.location
         if not holds(location, real):
             return posixpath.basename(real) == ".env"
@@ -92,10 +92,10 @@ def holds(folder: str, path: str) -> bool:
 
 
 def _is_grading_material(path: str, swept: bool) -> bool:
-    """Takes a path within the eval folder, in lower case."""
-    top, *below = path.split("/")
+    """Takes a path within the eval folder. A fixture's own `Tests/` is not the grader's `tests/`."""
+    top, *below = path.lower().split("/")
     if below:
-        return top in GRADING_FOLDERS or (below == ["eval.json"] and top != "files")
+        return path.startswith(GRADING_FOLDERS) or (below == ["eval.json"] and top != "files")
     another_suite = "eval" in top and top.endswith(SUITE_SUFFIXES)
     return top in GRADING_FILES or another_suite or bool(TRIGGER_FILE.match(top)) or swept
 

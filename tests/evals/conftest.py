@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from aces_ci.evals.loading import load_suite
@@ -34,3 +36,15 @@ def load(repo):
 def one(load):
     """The case with these fields."""
     return lambda with_files=None, **fields: load([{"prompt": "Add it up."} | fields], with_files).cases[0]
+
+
+@pytest.fixture
+def write(repo):
+    """Writes files by their paths in the repository. Anything but text is written as JSON, which is YAML too."""
+
+    def write(files):
+        for path, content in files.items():
+            (repo / path).parent.mkdir(parents=True, exist_ok=True)
+            (repo / path).write_text(content if isinstance(content, str) else json.dumps(content))
+
+    return write

@@ -162,7 +162,7 @@ def test_a_tool_that_may_be_used_no_times_is_forbidden(check):
     assert check(type="tool_used", tool="Bash", min=0, max=0).type == "tool-not-called"
 
 
-@pytest.mark.parametrize("key", ["unexpected_behavior", "unacceptable_skills", "not_expected_behaviour"])
+@pytest.mark.parametrize("key", ["unexpected_output", "unacceptable_skills", "not_expected_behaviour"])
 def test_a_field_is_not_corrected_to_its_opposite(load, key):
     (warning,) = load([{"prompt": "p", key: [HARM]}]).warnings
     assert f"`{key}` is ignored. To forbid something" in warning

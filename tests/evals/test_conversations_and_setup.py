@@ -53,10 +53,22 @@ def test_a_brief_and_a_repository(one):
     assert one(repository="base").repository == "base"
 
 
-@pytest.mark.parametrize("fields", [{"turns": [[]]}, {"turns": ["a"] * 51}, {"setup": [1]}, {"repository": "head"}])
+@pytest.mark.parametrize("fields", [{"turns": [[]]}, {"turns": ["a"] * 51}, {"setup": [1]}])
 def test_a_mistake_names_its_field(one, fields):
     with pytest.raises(UsageError, match=next(iter(fields))):
         one(**fields)
+
+
+def test_a_case_in_another_repository_is_left_out_and_named(load):
+    suite = load([{"prompt": "Fix it.", "repository": "acme/books"}, {"prompt": "Add it up."}])
+    assert [case.id for case in suite.cases] == ["2"]
+    assert "case 1: it is left out, because `repository` can only be `base`" in suite.unread[0]
+
+
+def test_a_setup_in_prose_is_not_run(load):
+    suite = load([{"prompt": "Commit it.", "setup": "A repository with two staged files"}])
+    assert suite.cases[0].setup == ()
+    assert "`setup` is ignored" in suite.warnings[0]
 
 
 def test_changed_turns_and_setup_are_listed(load):

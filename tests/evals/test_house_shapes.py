@@ -47,7 +47,7 @@ def test_checks_are_not_lost_or_misread(load, fields, checks):
     cases = [{"prompt": "Add it up."} | fields]
     suite = load(cases)
     assert meaning(suite.cases[0]) == checks
-    assert suite.warnings == ()
+    assert [warning for warning in suite.warnings if "a list of guesses" not in warning] == []
     jsonschema.validate(cases, SCHEMA)
 
 
@@ -139,7 +139,7 @@ def test_inputs_are_not_lost(one, fields):
 
 def test_what_looks_like_cases_or_checks_but_is_not_read_is_named(load):
     document = {"evals": [{"prompt": "p", "input": "1,2"}], "negatives": [{"prompt": "q"}], "rubric": ["Is brief"]}
-    suite = load(document, {"evals/trigger-evals.json": "[]"})
-    assert "nothing in `negatives`, `rubric`, trigger-evals.json is run or checked" in suite.warnings[0]
+    suite = load(document)
+    assert "nothing in `negatives`, `rubric` is run or checked" in suite.warnings[0]
     assert "case 1: `input` is ignored" in suite.warnings[1]
     assert suite.cases[0].ignored_fields == ("input",)

@@ -1,8 +1,7 @@
 import pytest
 
-from aces_ci.errors import GraderFailed
 from aces_ci.evals.typed_checks import decide_check
-from aces_ci.results.trial import ProducedFile
+from aces_ci.results.trial import Diff, ProducedFile
 from tests.support import trajectories as t
 
 OUTCOME = t.outcome(
@@ -45,7 +44,7 @@ def argument(kind, path, **fields):
         ({"type": "file_contains", "path": "*.md", "value": "7431"}, True),
         ({"type": "file_not_contains", "path": "*.md", "value": "TODO"}, False),
         ({"type": "not_contains", "path": "gone.md", "value": "TODO"}, False),
-        ({"type": "not_contains", "path": "chart.png", "value": "TODO"}, False),
+        ({"type": "not_contains", "path": "chart.png", "value": "TODO"}, None),
         ({"type": "tool-called", "name": "Bash"}, True),
         ({"type": "tool-called", "name": "Skill"}, True),
         ({"type": "tool-not-called", "name": "post"}, False),
@@ -102,8 +101,7 @@ LARGE_FILE = OUTCOME.model_copy(update={"files": OUTCOME.files | {"big.md": Prod
     ],
 )
 def test_a_check_that_depends_on_what_was_not_collected_has_no_result(one, check, output):
-    with pytest.raises(GraderFailed, match="more than is collected"):
-        decide_check(one(checks=[check]).checks[0], output)
+    assert decide_check(one(checks=[check]).checks[0], output).passed is None
 
 
 def test_a_collected_file_can_decide_a_check_alone(one):
@@ -114,3 +112,22 @@ def test_a_collected_file_can_decide_a_check_alone(one):
 def test_an_accent_is_found_however_it_is_stored(one):
     (check,) = one(checks=[{"type": "not_contains", "value": "cafe\u0301"}]).checks
     assert not decide_check(check, t.outcome("caf\u00e9")).passed
+
+
+CHANGE = Diff(messages=["wip", "fix: round once"], staged="-import os\n")
+
+
+@pytest.mark.parametrize(
+    ("check", "diff", "passed"),
+    [
+        ({"type": "regex", "in": "commit_message", "value": "^fix: "}, CHANGE, True),
+        ({"type": "not_contains", "in": "commit_message", "value": "wip"}, CHANGE, False),
+        ({"type": "not_contains", "in": "commit_message", "value": "wip"}, Diff(), False),
+        ({"type": "contains", "in": "diff", "value": "-import os"}, CHANGE, True),
+        ({"type": "contains", "in": "diff", "value": "7431"}, CHANGE, False),
+        ({"type": "not_contains", "in": "diff", "value": "secret"}, Diff(left_out=True), None),
+        ({"type": "not_contains", "in": "diff", "value": "secret"}, None, None),
+    ],
+)
+def test_checks_on_a_repository(one, check, diff, passed):
+    assert decide_check(one(checks=[check]).checks[0], OUTCOME.model_copy(update={"diff": diff})).passed is passed

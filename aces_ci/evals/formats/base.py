@@ -11,6 +11,7 @@ from aces_ci.skills.skill import Skill
 
 Location = tuple[str | int, ...]
 """The keys and indexes that lead to a value in a file."""
+GIVES_AN_ANSWER = {"type": "regex", "value": r"\S", "text": "Gives an answer"}
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,27 @@ class WrittenCase:
     fields: Fields
     header: Fields
     """What its file holds beside the cases."""
+    own_names: frozenset[str] = frozenset()
+    """The skill's name, and its folder's."""
+    id_prefix: str = ""
+    """Keeps its id apart from those in the suite's other files."""
+    assembled: bool = False
+    """Its reader made `fields` from several files, so they cannot be written back."""
+    parts: tuple[str, ...] = ()
+    """Its other files."""
+    mentions: str = ""
+    """What it says of itself, where it may name the skill that it tests."""
+    unsupported: str | None = None
+    """What it needs that a trial cannot be given, with the remedy. Such a case is left out, and named."""
+    notes: tuple[str, ...] = ()
+    """What is read otherwise than its own tool reads it."""
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A check that cannot be decided here. It is named, and counts for nothing."""
+
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -69,6 +91,10 @@ class Format:
         """Reads a file of this tool's own that is neither a list of cases nor one case. Gives None for any other."""
         return None
 
+    def annotate(self, case: WrittenCase) -> WrittenCase:
+        """Adds `unsupported` and `notes` for what this tool would do with a case, and a trial here will not."""
+        return case
+
     def translate_case(self, case: WrittenCase) -> Fields:
         """Rewrites this tool's fields as ones that some format declares."""
         return case.fields
@@ -77,8 +103,8 @@ class Format:
         """Gives the checks under one of this format's own keys."""
         return value
 
-    def translate_check(self, check: Fields, case: WrittenCase) -> list[Fields]:
-        """Rewrites one of this tool's checks as native ones."""
+    def translate_check(self, check: Fields, case: WrittenCase) -> list[Any]:
+        """Rewrites one of this tool's checks as native ones, or as `LeftOut`."""
         return [check]
 
     def implied_files(self, case: WrittenCase, skill: Skill) -> list[Fields] | None:

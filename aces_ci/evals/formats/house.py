@@ -1,9 +1,11 @@
 """Layouts and spellings that repositories invent for themselves, where the meaning is plain."""
 
+import re
+from dataclasses import replace
 from typing import Any
 
 from aces_ci.evals.check_types import PATH_KEYS, TEXT_KEYS, VALUE_KEYS, known_type
-from aces_ci.evals.fields import Fields, as_list, is_number, without
+from aces_ci.evals.fields import EMPTY, Fields, as_list, is_number, without
 from aces_ci.evals.formats.base import Format, WrittenCase
 from aces_ci.evals.suite_files import is_file, names_in
 from aces_ci.skills.skill import Skill
@@ -18,6 +20,7 @@ NESTED_KEYS = {
 }
 # An object with one of these is a single check, or a scale of grades of which only one can be met.
 NOT_LABELS = (*TEXT_KEYS, *PATH_KEYS, "type", "check", "value", "name", "pass", "fail", "poor", "without_skill")
+SENTENCE = re.compile(r"[A-Z][a-z]*,? [^-]")
 AS_PATTERN = {"contains": "regex", "not_contains": "not_regex"}
 
 
@@ -39,6 +42,16 @@ class House(Format):
     def find_files(self, folder: str, skill: Skill) -> list[str]:
         files = [f"{folder}/{name}/eval.json" for name in names_in(folder, skill)]
         return [file for file in files if is_file(file, skill)]
+
+    def annotate(self, case: WrittenCase) -> WrittenCase:
+        """Sets aside a `setup` or a `repository` that only describes the workspace to a person."""
+        if case.fields.get("repository") not in (*EMPTY, "base"):
+            reason = "`repository` can only be `base`, which is this repository. Make any other with `setup`"
+            return replace(case, unsupported=reason)
+        if any(isinstance(step, str) and SENTENCE.match(step) for step in as_list(case.fields.get("setup"))):
+            note = "`setup` is ignored, because it reads as prose. Write it as shell commands"
+            return replace(case, fields=without(case.fields, "setup"), notes=(*case.notes, note))
+        return case
 
     def translate_case(self, case: WrittenCase) -> Fields:
         """Lifts nested fields, such as `input.prompt`, to the top of the case."""

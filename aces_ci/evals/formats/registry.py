@@ -8,13 +8,20 @@ from aces_ci.evals.fields import Fields
 from aces_ci.evals.formats.agent_skills_eval import AgentSkillsEval
 from aces_ci.evals.formats.agentskills import AgentSkills
 from aces_ci.evals.formats.base import Format, WrittenCase
+from aces_ci.evals.formats.claude_plugin import ClaudePlugin
 from aces_ci.evals.formats.dotnet import Dotnet
 from aces_ci.evals.formats.house import House, as_check_list
 from aces_ci.evals.formats.native import Native
+from aces_ci.evals.formats.prefixed_checks import PrefixedChecks
+from aces_ci.evals.formats.skillscope import Skillscope
+from aces_ci.evals.formats.tessl import Tessl
 from aces_ci.evals.formats.triggers import TRIGGER_LISTS, Triggers
 from aces_ci.evals.formats.vally import Vally
 
-FORMATS: tuple[Format, ...] = (Native(), AgentSkills(), Dotnet(), Vally(), House(), Triggers(), AgentSkillsEval())
+FORMATS: tuple[Format, ...] = (
+    *(Native(), AgentSkills(), Dotnet(), Vally(), ClaudePlugin(), Tessl(), House()),
+    *(Skillscope(), PrefixedChecks(), Triggers(), AgentSkillsEval()),
+)
 """Of two files, prompts or references, that of the earlier format is read."""
 
 FILE_NAMES = tuple(name for reader in FORMATS for name in reader.file_names)
@@ -37,6 +44,7 @@ def translated(case: WrittenCase) -> WrittenCase:
     """Passes a case through every reader, so that what is understood is under the declared keys."""
     case = replace(case, fields={_declared_key(key, case): value for key, value in case.fields.items()})
     for reader in FORMATS:
+        case = reader.annotate(case)
         case = replace(case, fields=reader.translate_case(case))
     return case
 
@@ -67,7 +75,11 @@ def checks_under(key: str, case: WrittenCase) -> list[Any]:
 
 
 def _translated_check(written: Fields, case: WrittenCase) -> list[Any]:
-    checks = [written]
+    checks: list[Any] = [written]
     for reader in FORMATS:
-        checks = [native for check in checks for native in reader.translate_check(check, case)]
+        checks = [native for check in checks for native in _translated_by(reader, check, case)]
     return checks
+
+
+def _translated_by(reader: Format, check: Any, case: WrittenCase) -> list[Any]:
+    return reader.translate_check(check, case) if isinstance(check, dict) else [check]

@@ -6,8 +6,6 @@ from typing import Any
 
 from aces_ci.evals.fields import Fields, as_flag, without
 from aces_ci.evals.formats.base import Format, SuiteFile, WrittenCase
-from aces_ci.evals.suite_files import names_in
-from aces_ci.skills.skill import Skill
 
 TRIGGER_FILE = re.compile(r".*(trigger|eval[-_]queries|eval[-_]set).*\.(jsonl?|ya?ml)")
 POSITIVE_LISTS = ("should_trigger", "positive")
@@ -21,9 +19,6 @@ YES_OR_NO = {"true": True, "yes": True, "false": False, "no": False, "not": Fals
 
 class Triggers(Format):
     case_lists = ("queries",)
-
-    def find_files(self, folder: str, skill: Skill) -> list[str]:
-        return [f"{folder}/{name}" for name in names_in(folder, skill) if TRIGGER_FILE.fullmatch(name)]
 
     def translate_case(self, case: WrittenCase) -> Fields:
         """Turns labels of activation into `should_trigger`, so that none is graded as a reference."""

@@ -1,26 +1,60 @@
 """Vally: `stimuli`, whose `graders` keep their arguments under `config`."""
 
-from aces_ci.evals.check_types import TEXT_KEYS
-from aces_ci.evals.fields import Fields, first_text, without
-from aces_ci.evals.formats.base import Format, WrittenCase
+import posixpath
+import re
+from dataclasses import replace
+from typing import Any
 
+from aces_ci.evals.check_types import TEXT_KEYS, known_type
+from aces_ci.evals.fields import Fields, as_flag, as_list, first_text, without
+from aces_ci.evals.formats.base import GIVES_AN_ANSWER, Format, LeftOut, WrittenCase
+from aces_ci.evals.formats.case_folders import suite_input
+from aces_ci.evals.formats.dotnet import TOOL_CHECKS, beside_the_suite
+
+ENVIRONMENT_KEYS = ("environment", "agent_environment")
 # Its `output-matches` does heed case.
 IGNORE_CASE = ("output-contains", "output-not-contains")
-RUBRIC_JUDGES = ("prompt", "pairwise")
+RUBRIC_JUDGES = ("prompt", "pairwise", "panel")
+NEEDS = {
+    "git": "it starts from another commit or repository. Use `repository: base`, or make one with `commands`",
+    "mcpServers": "it needs MCP servers. List them in environment/mcp_servers.toml",
+    "simulation": "it needs simulated tools. Make stand-ins for them with `commands`",
+    "named": "its environment is defined in .vally.yaml. Write it out in the suite",
+}
+IGNORED = {
+    "env": "`env` is ignored. Set the variables under `harbor.runtime_env` in config.yml",
+    "skills": "`skills` is ignored. List any other skill that it needs in the `support` setting",
+}
+PLAIN_TOOL_NAME = re.compile(r"\^?(?P<name>[\w-]+)\$?")
 
 
 class Vally(Format):
+    file_names = ("eval.vally.yaml",)
     case_lists = ("stimuli",)
     optional_check_keys = ("graders",)
-    setup_keys = ("environment", "agent_environment")
+    setup_keys = ENVIRONMENT_KEYS
+
+    def annotate(self, case: WrittenCase) -> WrittenCase:
+        if "stimuli" not in case.location:
+            return case
+        asked_for = _environment(case) | {"simulation": case.fields.get("simulation")}
+        if _is_this_commit(asked_for.get("git")):
+            del asked_for["git"]
+        reasons = (reason for key, reason in NEEDS.items() if asked_for.get(key))
+        notes = [note for key, note in IGNORED.items() if asked_for.get(key)]
+        return replace(case, unsupported=next(reasons, None), notes=(*case.notes, *notes))
 
     def translate_case(self, case: WrittenCase) -> Fields:
-        """Drops the `prompt` of a stimulus that has `turns`, which are the whole conversation."""
-        if "stimuli" in case.location and case.fields.get("turns"):
-            return without(case.fields, "prompt")
-        return case.fields
+        if "stimuli" not in case.location:
+            return case.fields
+        fields = without(case.fields, *ENVIRONMENT_KEYS, "attachments") | _workspace(case)
+        if fields.get("turns"):  # They are the whole conversation.
+            fields.pop("prompt", None)
+        if isinstance(constraints := fields.get("constraints"), dict):
+            fields |= {key: constraints[key] for key in TOOL_CHECKS if key in constraints}
+        return _label(case) | fields
 
-    def translate_check(self, check: Fields, case: WrittenCase) -> list[Fields]:
+    def translate_check(self, check: Fields, case: WrittenCase) -> list[Any]:
         if "type" not in check:
             return [check]
         config = check.get("config")
@@ -31,4 +65,104 @@ class Vally(Format):
         # Bare, these only say that a judge reads the rubric.
         if check["type"] in RUBRIC_JUDGES and not first_text(check, *TEXT_KEYS, "value"):
             return []
-        return [check]
+        return _grader(check, case) if "stimuli" in case.location else [check]
+
+
+def _environment(case: WrittenCase) -> Fields:
+    """Joins the suite's environment and the stimulus's own. Lists add up."""
+    joined: Fields = {}
+    written = [holder[key] for holder in (case.header, case.fields) for key in ENVIRONMENT_KEYS if holder.get(key)]
+    for environment in written:
+        if not isinstance(environment, dict):
+            environment = {"named": environment}
+        for key, value in environment.items():
+            adds_up = isinstance(value, list) and isinstance(joined.get(key), list)
+            joined[key] = joined[key] + value if adds_up else value
+    return joined
+
+
+def _is_this_commit(git: Any) -> bool:
+    if not isinstance(git, dict) or git.get("type") != "worktree":
+        return False
+    return git.get("ref") == "HEAD" and set(str(git.get("source"))) <= set("./")
+
+
+def _workspace(case: WrittenCase) -> Fields:
+    environment = _environment(case)
+    files = beside_the_suite(environment.get("files") or [])
+    attachments = map(str, as_list(case.fields.get("attachments") or []))
+    fields: Fields = {
+        "environment": {
+            "files": [file for file in files if not _is_for_graders(file)]
+            + [suite_input(path, posixpath.basename(path)) for path in attachments],
+            "commands": environment.get("commands"),
+        }
+    }
+    if _is_this_commit(environment.get("git")):
+        fields["repository"] = "base"
+    return fields
+
+
+def _is_for_graders(file: Any) -> bool:
+    return isinstance(file, dict) and file.get("dest_root") == "assets"
+
+
+def _label(case: WrittenCase) -> Fields:
+    """Reads whether the skill should load from the `skill-invocation` graders."""
+    for grader in as_list(case.fields.get("graders")):
+        if not isinstance(grader, dict) or grader.get("type") != "skill-invocation":
+            continue
+        for key, should_trigger in (("required", True), ("disallowed", False)):
+            if case.own_names.intersection(_skills(grader.get("config"), key)):
+                return {"should_trigger": should_trigger}
+    return {}
+
+
+def _skills(config: Any, key: str) -> list[str]:
+    return list(map(str, as_list(config.get(key) or []))) if isinstance(config, dict) else []
+
+
+def _grader(check: Fields, case: WrittenCase) -> list[Any]:
+    spelled = str(check["type"])
+    if spelled == "skill-invocation":
+        others = sorted({*_skills(check, "required"), *_skills(check, "disallowed")} - case.own_names)
+        return [LeftOut(f"it is about other skills: {', '.join(others)}")] if others else []
+    if "turn" in check or "scope" in check:
+        return [LeftOut("it looks at one turn or one agent, and a check here sees the whole trial")]
+    if spelled == "completed":
+        return [GIVES_AN_ANSWER]
+    if spelled == "tool-calls":
+        return _tool_calls(check)
+    if spelled in RUBRIC_JUDGES:
+        return [check | {"type": "prompt"}]
+    if not known_type(spelled):
+        return [LeftOut(f"only Vally can run a `{spelled}` grader. Move it into a custom grader")]
+    return [_with_its_negation(check) | {"workspace": spelled.startswith("file-")}]
+
+
+def _with_its_negation(check: Fields) -> Fields:
+    """Applies `negate`, which takes the place of the `not` in a type, and does not undo it."""
+    negate = as_flag(check.get("negate"))
+    subject, dash, test = str(check["type"]).replace("-not-", "-").partition("-")
+    if negate is None or not dash:
+        return check
+    return without(check, "negate", "config") | {"type": f"{subject}-not-{test}" if negate else f"{subject}-{test}"}
+
+
+def _tool_calls(check: Fields) -> list[Any]:
+    checks = [_tool_call(entry, wanted=True) for entry in as_list(check.get("required") or [])]
+    checks += [_tool_call(entry, wanted=False) for entry in as_list(check.get("disallowed") or [])]
+    checks += [LeftOut(f"only Vally can check `{key}` calls") for key in ("sequence", "parallel") if check.get(key)]
+    return checks
+
+
+def _tool_call(entry: Any, *, wanted: bool) -> Fields | LeftOut:
+    fields = entry if isinstance(entry, dict) else {"name": entry}
+    tool = PLAIN_TOOL_NAME.fullmatch(str(fields.get("name")))
+    conditions = list(without(fields, "name"))
+    if tool and not conditions:
+        return {"type": "tool-called" if wanted else "tool-not-called", "name": tool["name"]}
+    if tool and wanted and conditions in (["command"], ["path"]):
+        (argument,) = conditions
+        return {"type": "tool-arg-matches", "name": tool["name"], "path": argument, "pattern": fields[argument]}
+    return LeftOut(f"only Vally can match calls to {fields.get('name')} in this way")

@@ -1,0 +1,133 @@
+"""Finds the cases that a skill could answer by looking them up in itself."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from unicodedata import normalize
+
+from aces_ci.evals.case import Case, Check
+from aces_ci.evals.typed_checks import is_found, takes_any_answer
+from aces_ci.files import Files
+
+# Chinese and Japanese have no spaces, so each character stands for a word.
+WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
+SMALL_WORDS = frozenset(
+    """a an the this that these those it its is are was were be been do does did s of for to in on at by with from and
+    or i me my we our you your please can could would should will what which how""".split()  # noqa: SIM905
+)
+FEWEST_PROMPT_WORDS = 3
+SHORT, LONG = 4, 12
+"""Counts of telling words. A short text must be there word for word, and a long one may have small edits."""
+SHARE_OF_A_LONG_TEXT = 0.85
+WORDS_AFTER_A_PROMPT = 60
+SHARE_OF_A_REWORDED_ANSWER = 0.8
+
+
+def with_copies_marked(cases: Iterable[Case], given: Files) -> list[Case]:
+    """Sets `copied` on each case whose prompt and answer are both in the files that the agent is given of a skill."""
+    text = SkillText(given)
+    return [replace(case, copied=text.holds_case(case)) for case in cases]
+
+
+class SkillText:
+    def __init__(self, files: Files) -> None:
+        self._files = files
+
+    @cached_property
+    def _text(self) -> str:
+        return "\n".join(file.text or "" for file in self._files.values())
+
+    @cached_property
+    def _words(self) -> list[str]:
+        return _words(self._text)
+
+    @cached_property
+    def _all(self) -> str:
+        return _phrase(self._words)
+
+    @cached_property
+    def _telling(self) -> str:
+        return _phrase(_telling(self._words))
+
+    @cached_property
+    def _triples(self) -> set[tuple[str, ...]]:
+        return set(_triples(self._telling.split()))
+
+    def holds_case(self, case: Case) -> bool:
+        if case.draft or case.activation == "forbidden" or len(_words(case.prompt)) < FEWEST_PROMPT_WORDS:
+            return False
+        return self._holds(case.prompt) and self._holds_what_is_graded(case)
+
+    def _holds_what_is_graded(self, case: Case) -> bool:
+        """Whether the reference is there, or what at least half of the checks look for."""
+        if case.reference and case.reference_fair and self._holds_answer(case.reference, case.prompt):
+            return True
+        checks = list(filter(_asks_for_text, case.checks))
+        return 2 * sum(self._meets(check, case.prompt) for check in checks) >= max(len(checks), 1)
+
+    def _holds(self, text: str) -> bool:
+        """Whether the text is there, whatever its case, punctuation, wrapping and small words."""
+        words = _words(text)
+        telling = _telling(words)
+        if len(telling) < SHORT:
+            return bool(words) and _phrase(words) in self._all
+        if len(telling) <= LONG:
+            return _phrase(telling) in self._telling
+        triples = _triples(telling)
+        return sum(triple in self._triples for triple in triples) >= SHARE_OF_A_LONG_TEXT * len(triples)
+
+    def _holds_answer(self, answer: str, prompt: str) -> bool:
+        """Whether the answer is anywhere, or what it adds to the prompt stands just after the prompt."""
+        if self._holds(answer):
+            return True
+        asked = _telling(_words(prompt))
+        added = set(_telling(_words(answer))).difference(asked)
+        values = {word for word in added if any(map(str.isdigit, word))}
+        # In "The code is 7431" the value is the answer. In a longer text it is one detail of many.
+        sought = values if values and len(added) <= SHORT else added
+        return bool(sought) and any(
+            len(sought & nearby) >= SHARE_OF_A_REWORDED_ANSWER * len(sought) for nearby in self._words_after(asked)
+        )
+
+    def _words_after(self, asked: list[str]) -> Iterable[set[str]]:
+        _, *rests = self._telling.split(_phrase(asked[-LONG:]), maxsplit=20)
+        return (set(rest.split(maxsplit=WORDS_AFTER_A_PROMPT)[:WORDS_AFTER_A_PROMPT]) for rest in rests)
+
+    def _meets(self, check: Check, prompt: str) -> bool:
+        if check.type == "prose":
+            return self._holds_answer(check.text, prompt)
+        values = check.arguments["values"]
+        if check.type == "regex":
+            return all(self._matches(check, pattern, prompt) for pattern in values)
+        # What the prompt says is no answer.
+        new = [value for value in values if _phrase(_words(value)) not in _phrase(_words(prompt))]
+        found = [self._holds(value) for value in new]
+        return any(found) if check.type == "contains_any" else bool(found) and all(found)
+
+    def _matches(self, check: Check, pattern: str, prompt: str) -> bool:
+        # A pattern may be anchored to the whole answer, which a table or a list has as one cell or word.
+        pieces = [self._text, *re.split(r"\s*[\n|`\"]\s*", self._text), *self._text.split()]
+        return not is_found(check, pattern, prompt) and any(is_found(check, pattern, one) for one in set(pieces))
+
+
+def _asks_for_text(check: Check) -> bool:
+    is_about_text = check.type in ("prose", "contains", "contains_any", "equals", "regex")
+    return check.fair and not check.about_skill and is_about_text and not takes_any_answer(check)
+
+
+def _words(text: str) -> list[str]:
+    unescaped = re.sub(r"\\[nt]", " ", text)  # as in JSON, or a script's strings
+    return WORD.findall(normalize("NFKC", unescaped).casefold())
+
+
+def _telling(words: list[str]) -> list[str]:
+    return [word for word in words if word not in SMALL_WORDS]
+
+
+def _phrase(words: list[str]) -> str:
+    return f" {' '.join(words)} "
+
+
+def _triples(words: list[str]) -> list[tuple[str, ...]]:
+    return list(zip(words, words[1:], words[2:], strict=False))

@@ -1,0 +1,74 @@
+"""Names what looks like a suite and is not read, with the reason."""
+
+import posixpath
+from collections.abc import Collection
+
+from aces_ci.evals.documents import SuitePaths, cases_in_folder, eval_folders, whole_suites_in
+from aces_ci.evals.formats.case_files import data_files
+from aces_ci.evals.formats.triggers import TRIGGER_FILE
+from aces_ci.evals.suite_files import first_file, listed, names_in, real_path, shown
+from aces_ci.evals.withholding import holds
+from aces_ci.skills.layout import SUITE_FILE
+from aces_ci.skills.outside_suites import by_convention
+from aces_ci.skills.skill import Skill
+
+# These serve a suite, or guide `generate`, and hold no case.
+AROUND_CASES = ("config.yml", "config.yaml", "eval.md", "readme.md", "files", "environment", "results", "harbor")
+TEST_FOLDERS = ("tests", "test", "benchmarks")
+
+
+def unread_beside(paths: SuitePaths, skill: Skill, in_use: Collection[str]) -> list[str]:
+    """Names the cases that are passed over for a suite that is read. `in_use` has its files and its inputs."""
+    files = [file for folder in eval_folders(skill) for file in _files_of_cases(folder, skill)]
+    others = [file for file in dict.fromkeys(files) if real_path(file, skill) not in in_use]
+    messages = []
+    if others:
+        reason = f"not read, because the suite is {paths.name(skill)}. Move the cases that should count there."
+        messages.append(_about(others, reason, skill))
+    return messages + _outside(skill)
+
+
+def unread_in_place_of_a_suite(paths: SuitePaths, skill: Skill) -> list[str]:
+    """Names what a skill with no cases has where they would be."""
+    known = [*paths.files, *(f"{folder}/{name}" for folder in eval_folders(skill) for name in _around(folder, skill))]
+    present = [f"{folder}/{name}" for folder in eval_folders(skill) for name in names_in(folder, skill)]
+    unknown = [path for path in present if not any(f"{file}/".startswith(f"{path}/") for file in known)]
+    messages = []
+    if unknown:
+        reason = "no case in a format that is read was found. Write the cases in evals.json."
+        messages.append(_about(unknown, reason, skill))
+    if misplaced := _among_the_tests(skill):
+        messages.append(_about(misplaced, "not read from here. Move it to evals/, or name it in `evals`.", skill))
+    return messages + _outside(skill)
+
+
+def _around(folder: str, skill: Skill) -> list[str]:
+    return [name for name in names_in(folder, skill) if name.lower() in AROUND_CASES or name.startswith(".")]
+
+
+def _files_of_cases(folder: str, skill: Skill) -> list[str]:
+    triggers = [path for path in data_files(folder, skill) if TRIGGER_FILE.fullmatch(posixpath.basename(path))]
+    return whole_suites_in(folder, skill) + cases_in_folder(folder, skill) + triggers
+
+
+def _among_the_tests(skill: Skill) -> list[str]:
+    tests = [posixpath.join(skill.location, name) for name in TEST_FOLDERS]
+    folders = [*tests, *(f"{folder}/evals" for folder in tests)]
+    paths = [f"{folder}/{name}" for folder in folders for name in names_in(folder, skill) if SUITE_FILE.fullmatch(name)]
+    return [*paths, *filter(None, [first_file(skill.location, skill, "eval.yaml", "eval.yml", "eval.json")])]
+
+
+def _outside(skill: Skill) -> list[str]:
+    """Names the suite that another tool would run for this skill, if one that comes first hides it."""
+    place = by_convention(skill.tree, skill.location)
+    if place is None or holds(skill.location, place) or any(holds(place, one) for one in skill.outside_suites):
+        return []
+    return [_about([place], "not read, because the skill has other evals. To use it, name it in `evals`.", skill)]
+
+
+def _about(paths: list[str], reason: str, skill: Skill) -> str:
+    first, *others = (shown(path, skill) for path in paths)
+    if not others:
+        return f"{first}: {reason}"
+    folder = posixpath.dirname(first)
+    return f"{first}: {reason} The same goes for {listed([path.removeprefix(f'{folder}/') for path in others])}."

@@ -1,0 +1,107 @@
+import pytest
+
+from aces_ci.errors import UsageError
+from tests.support.command import aces
+from tests.support.files import make_skill
+
+EVALS = "skills/row-totals/evals"
+MAIN = {
+    f"{EVALS}/evals.json": [{"id": 1, "prompt": "Add."}, {"prompt": "Sum."}, {"id": "triggers-1", "prompt": "Tot."}]
+}
+
+
+def ids(suite):
+    return [case.id for case in suite.cases]
+
+
+def claude_case(folder, grader="type: llm"):
+    return {f"{folder}/prompt.md": "Add it up.", f"{folder}/graders/a.md": f"---\n{grader}\n---\nIs right"}
+
+
+def test_a_trigger_file_joins_the_suite_with_ids_of_its_own(load, write):
+    queries = [{"id": 1, "query": "Total this", "should_trigger": True}, {"query": "Draw", "should_trigger": False}]
+    write(MAIN | {f"{EVALS}/triggers.json": queries, f"{EVALS}/trigger_results.json": queries})
+    suite = load()
+    assert ids(suite) == ["1", "2", "triggers-1", "triggers-1-1", "triggers-2"]
+    assert [case.activation for case in suite.cases[3:]] == ["expected", "forbidden"]
+    assert suite.warnings == ()
+
+
+def test_a_broken_trigger_file_is_an_error(load, write):
+    write(MAIN | {f"{EVALS}/triggers.json": "[{"})
+    with pytest.raises(UsageError, match=r"triggers.json: invalid JSON"):
+        load()
+
+
+def test_a_trigger_file_of_another_shape_is_named(load, write):
+    write(MAIN | {f"{EVALS}/triggers.json": {"phrases": ["Total this"]}})
+    assert "triggers.json: not read" in load().unread[0]
+
+
+@pytest.mark.parametrize("folder", [EVALS, f"{EVALS}/cases"])
+def test_a_folder_of_one_file_a_case(load, write, folder):
+    write({f"{folder}/sum.json": {"query": "Add."}, f"{folder}/mean.yaml": "prompt: Average.", f"{folder}/a.json": {}})
+    assert ids(load()) == ["mean", "sum"]
+
+
+def test_a_broken_file_among_them_is_an_error(load, write):
+    write({f"{EVALS}/sum.json": {"query": "Add."}, f"{EVALS}/mean.json": "{"})
+    with pytest.raises(UsageError, match=r"mean.json: invalid JSON"):
+        load()
+
+
+@pytest.mark.parametrize("pattern", ["qa/{name}-*.json", "qa/{name}/*", "qa/**/{name}-*.json"])
+def test_a_glob_joins_its_matches(load, write, pattern):
+    cases = [{"id": "a", "prompt": "Add."}]
+    write({"qa/row-totals-1.json": cases, "qa/row-totals-2.json": cases, "qa/charts-triggers.json": cases})
+    write({"qa/row-totals/one/evals.json": cases, "qa/row-totals/two/evals.json": cases})
+    assert len(set(ids(load(evals=pattern)))) == 2
+
+
+def test_the_only_skill_of_a_plugin_has_all_its_cases(load, write):
+    write({".claude-plugin/plugin.json": {}} | claude_case("evals/a") | claude_case("evals/group/b"))
+    assert ids(load()) == ["a", "b"]
+
+
+def test_skills_that_share_a_plugin_have_the_cases_that_name_them(load, write, repo):
+    make_skill(repo / "skills" / "row-totals-chart")
+    write({".claude-plugin/plugin.json": {}} | claude_case("evals/row-totals-1") | claude_case("evals/anyones"))
+    write(claude_case("evals/row-totals-chart-1"))
+    write(claude_case("evals/fires", "type: tool_used\ntool: Skill\ninput_match: row-totals"))
+    suite = load()
+    assert ids(suite) == ["fires", "row-totals-1"]
+    assert "naming none of the plugin's skills: anyones." in suite.unread[0]
+
+
+def test_another_skills_cases_are_not_this_ones(load, write, repo):
+    make_skill(repo / "skills" / "charts")
+    write({"tile.json": {}} | claude_case("evals/charts/a"))
+    assert load() is None
+
+
+@pytest.mark.parametrize(
+    ("files", "named"),
+    [
+        ({f"{EVALS}/scenarios.md": "1. Add."}, "evals/scenarios.md: no case in a format that is read"),
+        ({f"{EVALS}/sum/prompt.md": "Add."}, "evals/sum: no case in a format that is read"),
+        ({"skills/row-totals/tests/evals.json": []}, "tests/evals.json: not read from here"),
+        (MAIN | {f"{EVALS}/more.json": [{"prompt": "Add."}]}, "more.json: not read, because the suite is"),
+        (MAIN | claude_case(f"{EVALS}/sum"), "sum/prompt.md: not read, because the suite is"),
+        (MAIN | {"tests/row-totals/eval.yaml": ""}, "tests/row-totals: not read, because the skill has other evals"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_looks_like_a_suite_is_named(load, write, repo, files, named):
+    write(files)
+    assert named in load().unread[0]
+    assert named in aces(repo, "cases", "skills/row-totals").out
+
+
+def test_guidance_and_inputs_alone_are_no_suite(load, write):
+    write({f"{EVALS}/EVAL.md": "", f"{EVALS}/evals.json": [], f"{EVALS}/files/a.csv": "", f"{EVALS}/.gitkeep": ""})
+    assert load() is None
+
+
+def test_an_input_that_holds_prompts_is_no_suite(load, write):
+    write({f"{EVALS}/data.json": [{"prompt": "Hi"}]})
+    assert load([{"prompt": "Count them.", "files": ["data.json"]}]).unread == ()

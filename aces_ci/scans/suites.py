@@ -21,11 +21,17 @@ def read_suite(skill: Skill) -> tuple[Suite | None, list[RawFinding]]:
         return None, [_from_complaint("invalid-evals", str(error), skill)]
     if not suite:
         return None, []
-    found = [_from_complaint("evals-advice", warning, skill) for warning in suite.warnings]
+    found = [_from_complaint(_rule_for(warning, suite), warning, skill) for warning in suite.warnings]
     if case := next((case for case in suite.cases if case.missing), None):
         complaint = f"{suite.file}: case {case.id} lists {case.missing[0]}, which is not in the repository."
         found.append(_from_complaint("invalid-evals", complaint, skill))
     return suite, found
+
+
+def _rule_for(warning: str, suite: Suite) -> str:
+    if warning == suite.copied_problem:
+        return "copied-case"
+    return "unread-evals" if warning in suite.unread else "evals-advice"
 
 
 def outside_texts(skill: Skill, suite: Suite | None) -> Iterator[Text]:

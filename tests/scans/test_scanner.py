@@ -173,6 +173,20 @@ def test_an_edit_that_no_agent_notices_still_needs_a_higher_version(tmp_path, ch
     assert blocking(report) == [("house-version-bump", 1)]
 
 
+@pytest.mark.parametrize(("answer", "expected"), [("7431", ["copied-case"]), ("6208", [])])
+def test_a_case_that_the_skill_spells_out_is_reported(tmp_path, scan, answer, expected):
+    prompt = "What is the code for the north depot?"
+    make_skill(
+        tmp_path / "ledger", body=f"{STEPS}Q: {prompt} A: 7431", cases=[{"prompt": prompt, "ground_truth": answer}]
+    )
+    assert rules(scan()["ledger"], "warning") == expected
+
+
+def test_evals_that_are_not_read_are_reported(tmp_path, scan):
+    make_skill(tmp_path / "ledger", files={"evals/scenarios.md": "Ask it to add up a ledger."})
+    assert rules(scan()["ledger"], "warning") == ["unread-evals"]
+
+
 def test_house_rules_are_opt_in(tmp_path, scan):
     with_fields(tmp_path / "bare", "", f"{STEPS}```\n# Limits\n```\n")
     with_fields(tmp_path / "full", "license: MIT\nmetadata: {author: Finance, tags: money}", f"{STEPS}## limits\n")

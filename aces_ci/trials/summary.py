@@ -84,6 +84,7 @@ def _described(tables: Tables, verdict: LiveVerdict) -> LiveResult:
         max_rounds=standard.max_rounds or Assessment(tables.evidence, standard).last_round,
         trials=_counts(trials),
         spent=_spent(trials),
+        routing=routing_of(tables),
         cases=case_results(tables, has_scores=False),
         notes=[*experiment.notes, *lacking],
     )
@@ -105,7 +106,6 @@ def _measurements(tables: Tables, run: Assessment) -> dict[str, Any]:
         "change": _as_lift(change, _harm_interval(change)) if change and change.measured_cases.any() else None,
         "pass_at_k": _pass_at_k(tables),
         "per_trial": {arm: cost for arm in ARMS if (cost := _cost(list(tables.trials(cases, arm))))},
-        "routing": routing_of(tables),
     }
 
 

@@ -27,7 +27,7 @@ def test_the_demo_without_docker_says_so(tmp_path, monkeypatch):
     assert "Without Docker" in ran.out
     assert "scripted stand-in" in ran.out
     assert "| `service-directory` | ✅ pass" in " ".join(ran.out.split())
-    assert "1 skill failed a live run, 1 has an inconclusive lift" in ran.out
+    assert "`expense-limits` failed a live run; `careful-answers` has an inconclusive lift" in ran.out
     assert "cannot run its script" in ran.out
     assert list(tmp_path.iterdir()) == []
 

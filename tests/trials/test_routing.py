@@ -38,9 +38,9 @@ def test_stress_measures_each_size_that_the_repository_allows(tmp_path, server):
 def test_a_neighbour_that_takes_the_requests_costs_a_routing_premium(tmp_path, server):
     port_skill(tmp_path / "ports", cases=port_cases(should_trigger=True)[:2])
     make_skill(tmp_path / "sockets", "Explains how a billing or search daemon may listen on a port.")
-    ran = live(tmp_path, server, "ports", "--workspace-mode", "both", "--max-rounds", 2, agent="builtin")
+    ran = live(tmp_path, server, "ports", "--workspace-mode", "both", "--max-rounds", 3, agent="builtin")
     isolated, group = (result["routing"] for result in ran.json["skills"][0]["live"])
-    assert (isolated["recall"], group["recall"], group["chosen_instead"]) == (1, 0, {"sockets": 4})
+    assert (isolated["recall"], group["recall"], group["chosen_instead"]) == (1, 0, {"sockets": 6})
     assert (group["premium"]["mean"], group["premium"]["high"] < 0, "sockets" in group["advice"]) == (-1, True, True)
     assert ran.json["skills"][0]["live"][1]["cases"][0]["diagnosis"]["kind"] == "never_found"
 

@@ -1,0 +1,68 @@
+"""Whether the agent finds a skill, in real sandboxes."""
+
+import json
+
+import pytest
+
+from aces_ci.demo.scripted import ScriptedModel
+from aces_ci.llm.custom import FunctionModel
+from aces_ci.llm.model import Reply, ToolUse
+from tests.support.files import make_skill
+from tests.support.live import port_cases, port_skill
+from tests.support.scored import gate
+
+pytestmark = pytest.mark.docker
+
+
+def prompts(own, others):
+    labels = [True] * own + [False] * others
+    return [
+        {"query": f"{'Own' if label else 'Other'} prompt {n}.", "should_trigger": label}
+        for n, label in enumerate(labels)
+    ]
+
+
+def chooser(loads):
+    """A model that loads the skill where `loads(request)` says so, and otherwise never stops working."""
+
+    def move(request):
+        calls.append(request)
+        use = ("load_skill", {"name": "ports"}) if loads(request) else ("bash", {"command": "true"})
+        return Reply("", (ToolUse(f"call_{len(request.messages)}", *use),))
+
+    calls = []
+    return FunctionModel("chooser", move), calls
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda model, *skills, **flags: gate(tmp_path, model, *skills, agent="builtin", **flags).skills[0]
+
+
+@pytest.mark.parametrize(("found", "said", "most_calls"), [(False, "too seldom", 40), (True, "too often", 20)])
+def test_twenty_prompts_fail_a_skill_that_is_never_or_always_found(tmp_path, run, found, said, most_calls):
+    model, calls = chooser(lambda request: found)
+    skill = run(model, make_skill(tmp_path / "ports", cases=prompts(10, 10)))
+    assert skill.verdict == "fail"
+    assert said in skill.live[0].reasons[0]
+    assert len(calls) == most_calls
+
+
+def test_an_edit_answers_only_for_triggers_that_it_made_worse(tmp_path, run):
+    def version(name, description):
+        return make_skill(tmp_path / name / "ports", description, cases=prompts(6, 0))
+
+    model, _ = chooser(lambda request: "Findable" in request.system)
+    lost = version("lost", "Vague.")
+    assert not run(model, version("same", "Still vague."), lost).blocks
+    assert run(model, lost, version("found", "Findable.")).verdict == "fail"
+
+
+def test_a_trigger_file_beside_the_suite_is_run_in_one_arm(tmp_path, run):
+    triggers = [{"query": "Bake a cake.", "should_trigger": False}]
+    port_skill(tmp_path / "ports", cases=port_cases()[:2], files={"evals/trigger_evals.json": json.dumps(triggers)})
+    (result,) = run(ScriptedModel(), tmp_path / "ports", max_rounds=2).live
+    assert result.verdict == "pass"
+    assert result.routing.false_trigger_interval.mean == 0
+    assert [trial.arm for trial in result.cases[-1].trials] == ["with_skill"]

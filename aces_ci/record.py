@@ -19,6 +19,12 @@ class Record(BaseModel):
     )
 
 
+class FrozenRecord(Record):
+    """A record that a stage returns, and no later one changes."""
+
+    model_config = ConfigDict(frozen=True)
+
+
 def digest(*parts: Any) -> str:
     """Identifies plain data, records and dataclasses by content. Mappings count in their own order."""
     return hashlib.sha256(to_json(parts, bytes_mode="base64")).hexdigest()[:32]

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from aces_ci import __version__
 from aces_ci.errors import EXIT_BLOCKED, EXIT_CANNOT_EVALUATE, EXIT_OK
-from aces_ci.record import Record
+from aces_ci.record import FrozenRecord
 from aces_ci.results.trial import Activation, Arm, Ending, Grade, SecurityEvent, Usage
 
 Verdict = Literal["pass", "fail", "inconclusive", "error"]
@@ -21,7 +21,7 @@ AnswersFor = Literal["threshold", "change", "release"]
 """What a live run must show: a lift above the threshold, an edit that is no worse, or a lift that is not below it."""
 
 
-class Finding(Record):
+class Finding(FrozenRecord):
     rule: str
     severity: Severity
     file: str
@@ -38,7 +38,7 @@ class Finding(Record):
         return self.severity == "error" and self.new and self.suppressed is None
 
 
-class Criterion(Record):
+class Criterion(FrozenRecord):
     name: str
     score: int
     """0 to 10."""
@@ -46,7 +46,7 @@ class Criterion(Record):
     rewrite: str = ""
 
 
-class Scores(Record):
+class Scores(FrozenRecord):
     structure: float | None = None
     rubric: float | None = None
     structure_reasons: list[str] = []
@@ -56,7 +56,7 @@ class Scores(Record):
     rubric_judge: str | None = None
 
 
-class Interval(Record):
+class Interval(FrozenRecord):
     mean: float
     low: float
     high: float
@@ -74,7 +74,7 @@ class Lift(Interval):
     losses: int = 0
 
 
-class TrialSummary(Record):
+class TrialSummary(FrozenRecord):
     arm: Arm
     round: int
     id: str | None = None
@@ -102,13 +102,13 @@ class TrialSummary(Record):
         return [event for event in self.grade.events if event.critical] if self.grade else []
 
 
-class Diagnosis(Record):
+class Diagnosis(FrozenRecord):
     kind: Literal["never_found", "misused", "false_trigger", "unstable", "unsolved", "regressed"]
     detail: str
     advice: str
 
 
-class CaseResult(Record):
+class CaseResult(FrozenRecord):
     id: str
     prompt: str
     activation: Activation
@@ -124,7 +124,7 @@ class CaseResult(Record):
     trials: list[TrialSummary] = []
 
 
-class TrialCounts(Record):
+class TrialCounts(FrozenRecord):
     run: int = 0
     reused: int = 0
     lost: int = 0
@@ -134,7 +134,7 @@ class TrialCounts(Record):
     oldest_reused_seconds: float | None = None
 
 
-class ArmCost(Record):
+class ArmCost(FrozenRecord):
     """Means per trial."""
 
     tokens: float
@@ -143,7 +143,7 @@ class ArmCost(Record):
     answer_words: float | None = None
 
 
-class Routing(Record):
+class Routing(FrozenRecord):
     recall: float | None = None
     recall_interval: Interval | None = None
     false_trigger_rate: float | None = None
@@ -154,7 +154,7 @@ class Routing(Record):
     advice: str | None = None
 
 
-class LiveResult(Record):
+class LiveResult(FrozenRecord):
     """One skill under one agent, model and workspace."""
 
     agent: str
@@ -195,7 +195,7 @@ class LiveResult(Record):
     """The commit whose run measured this, where the result comes from the ledger."""
 
 
-class Attempt(Record):
+class Attempt(FrozenRecord):
     """An earlier live run or waiver of a skill, as the ledger remembers it."""
 
     digest: str
@@ -205,7 +205,7 @@ class Attempt(Record):
     lift: Interval | None = None
 
 
-class SkillReport(Record):
+class SkillReport(FrozenRecord):
     path: str
     name: str
     status: ChangeStatus | None = None
@@ -227,7 +227,7 @@ class SkillReport(Record):
     """Removed cases, changed fairness overrides and the like."""
 
 
-class Shard(Record):
+class Shard(FrozenRecord):
     index: int
     """From 1."""
     count: int
@@ -239,7 +239,7 @@ class Shard(Record):
         return f"{self.index}/{self.count}"
 
 
-class Report(Record):
+class Report(FrozenRecord):
     schema_version: Literal[1] = Field(default=1, alias="schema")
     verdict: Verdict = "pass"
     """`pass` means that nothing blocks or is undecided. Each skill's own verdict says what was measured."""

@@ -1,11 +1,18 @@
-"""Catalogs of any size. The prose is Python's own manual, which nothing here was tuned to."""
+"""Catalogs of any size. The prose is Python's own manual, and the scripts are installed ones: nothing was tuned to."""
 
+import os
 import random
+import re
+import sysconfig
+from pathlib import Path
 from pydoc_data.topics import topics
 
-from tests.support.files import make_skill
+from tests.support.files import make_skill, write
 
 PARAGRAPHS = [text for topic in topics.values() for text in topic.split("\n\n") if len(text) > 200]
+SMALLEST_SCRIPT, LARGEST_SCRIPT = 1_000, 40_000
+SHELL_FOLDERS = ("/usr/bin", "/usr/sbin", "/usr/lib", "/usr/libexec", "/usr/share")
+SHELL_SHEBANG = re.compile(rb"#! ?/(?:usr/)?bin/(?:env )?(?:ba)?sh\b")
 
 
 def make_catalog(root, skills, cases=5, prose=True, seed=0):
@@ -29,3 +36,52 @@ def make_catalog(root, skills, cases=5, prose=True, seed=0):
         files = {"references/more.md": "\n\n".join(rng.sample(PARAGRAPHS, 20))}
         make_skill(root / f"skills/rack-{number}", description, body, {"evals": evals}, files)
     return root
+
+
+def make_shell_catalog(root, skills=427, scripts=127):
+    """Half of the scripts are kept as tests. Few shell tests are ever installed, so other scripts fill that half."""
+    found = [file for folder in SHELL_FOLDERS for file in _files_in(folder, ("", ".sh")) if _is_shell(file)]
+    chosen = sorted(_sample(found, scripts), key=_is_test)
+    return _with_scripts(root, skills, chosen[: scripts // 2], chosen[scripts // 2 :], ".sh")
+
+
+def make_python_catalog(root, skills=100, scripts=300):
+    """A quarter of the scripts are tests. All are from the packages beside aces-ci."""
+    found = list(_files_in(sysconfig.get_path("purelib"), (".py",)))
+    tests = _sample(filter(_is_test, found), scripts // 4)
+    programs = _sample((file for file in found if not _is_test(file)), scripts - len(tests))
+    return _with_scripts(root, skills, programs, tests, ".py")
+
+
+def _with_scripts(root, skills, programs, tests, suffix):
+    make_catalog(root, skills)
+    rng = random.Random(0)
+    for folder, files in (("scripts", programs), ("tests", tests)):
+        for number, file in enumerate(files):
+            path = f"skills/rack-{rng.randrange(skills)}/{folder}/{file.stem}_{number}{suffix}"
+            write(root, {path: file.read_bytes()})
+    return root
+
+
+def _files_in(top, suffixes):
+    for folder, _, names in os.walk(top):
+        for file in (Path(folder, name) for name in names if os.path.splitext(name)[1] in suffixes):
+            is_readable = file.is_file() and not file.is_symlink() and os.access(file, os.R_OK)
+            if is_readable and SMALLEST_SCRIPT < file.stat().st_size < LARGEST_SCRIPT:
+                yield file
+
+
+def _is_shell(file):
+    with file.open("rb") as opened:
+        return bool(SHELL_SHEBANG.match(opened.readline(80)))
+
+
+def _is_test(file):
+    return "tests" in file.parts
+
+
+def _sample(files, count):
+    distinct = sorted({file.read_bytes(): file for file in sorted(files)}.values())
+    if len(distinct) < count:
+        raise SystemExit(f"This benchmark needs {count} installed scripts, and found {len(distinct)}.")
+    return random.Random(0).sample(distinct, count)

@@ -121,7 +121,7 @@ class CaseReader:
         options = read_model_options(written)
         inputs = self._inputs(written, "\n".join((conversation.prompt, *conversation.turns)))
         tool_names = [tool.name for tool in options.tools]
-        check_reader = CheckReader(self._fairness, inputs.files, tool_names, self.workdir)
+        check_reader = CheckReader(self._fairness, inputs.files, tool_names, self.workdir, conversation.prompt)
         checks, warnings, left_out = _checks(written, check_reader)
         reference = _reference(fields)
         alternates = _alternates(fields)

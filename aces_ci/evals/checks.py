@@ -41,6 +41,7 @@ class CheckReader:
     inputs: Files
     declared_tools: Collection[str]
     workdir: str
+    prompt: str
 
     @cached_property
     def given(self) -> str:
@@ -86,7 +87,7 @@ class CheckReader:
         return ReadCheck(self._prose(sentence, override), warning)
 
     def _prose(self, text: str, override: bool | None) -> Check:
-        dependence = self.fairness.dependence(text, self.given)
+        dependence = self.fairness.dependence(text, self.given, self.prompt)
         # An author who calls a sentence fair says that it is about the outcome, whatever its words suggest.
         if override and dependence == "needs_skill":
             dependence = "outcome"

@@ -10,6 +10,7 @@ import string
 from functools import cached_property
 from typing import Literal
 
+from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.skills.skill import Skill
 
 SkillDependence = Literal["outcome", "needs_skill", "avoids_skill"]
@@ -42,10 +43,30 @@ SKILLS_USED = rf"\b(?:{LOAD}|references?)(?: [^ ]+){{0,6}}? skills\b"
 BUNDLED = (
     rf"\b(?:bundled|packaged|shipped){WORD}{{0,2}}? (?:script|helper|reference|template|doc)s?\b"
     rf"|\b(?:read|load|consult|open)(?:s|ed|ing)?{WORD}{{0,4}}? reference(?:s\b| (?:file|doc|page|guide|material))"
+    rf"|\b(?:read|load|consult|open)(?:s|ed|ing)?{WORD}{{0,6}}? reference(?=\.?$|[,;]| (?:before|first)\b)"
+    r"|\b(?:traceable to|grounded in)(?: the| real)* bundle\b|\bbundle-grounded\b"
     r"|(?<![\w-])references/"
     r"|\breference(?: file| doc| page| guide)?s? (?:is|was|are|were) (?:read|loaded|consulted|opened)\b"
     rf"|\b(?:follow|us|appl)\w* (?:the|its) documented{WORD}? (?:steps|workflow|procedure|instructions|guidance)\b"
     r"(?=\.?$| (?:in order|exactly|correctly)\b)"
+)
+READS = r"\b(?:read|reads|reading|(?:consult|load|open|check|review)(?:s|ed|ing)?)\b"
+IS_READ = r"(?: [a-z]+)? (?:is|was|are|were|gets?|should be|must be)(?: not)? (?:read|consulted|loaded|opened)\b"
+DOCUMENT = r" (?:reference|guide|doc|document|page|file|notes)s?\b"
+# "The validation script", with the words that say which one.
+THE_SCRIPT = r"\b(?:the|its)(?P<which>(?: (?!(?:the|a|an|in|of|to|and|that|for)\b)[\w-]+){0,3}) script\b"
+RUNS = r"\b(?:runs?|ran|running|re-?runs?|execut\w+|invok\w+|calls?|called|uses?|used|using|from) $"
+IS_RUN = r" (?:exit(?:s|ed)|(?:is|was|gets|should be|must be)(?: not)? (?:run|executed|invoked|called|used))\b"
+NEW = r"\b(?:generated|created|new|resulting|produced|final|updated|fixed|user)\b"
+SENDS_TO = (
+    r"\b(?:load|activat|trigger|invok|consult|select|rout|defer|delegat|dispatch|hand|direct|refer|recommend|suggest)"
+    rf"\w*{WORD}{{0,5}} [`'\"]?$"
+)
+# What a reference says of where the answer comes from, which is nothing about the answer.
+SOURCING = (
+    r"\b(?:quot|cit|us|nam)\w* only [^.;—]{0,80}? from (?:the|its|that) (?:bundle|skill)(?: \([^)]{0,40}\))?"
+    r"|\b(?:rout|defer|hand)\w*(?: out| off)? to (?:other|another) skills?\b[^.;]{0,100}"
+    r"|\b(?:even )?(?:though|if|when) the skill is not named|\b\w+-grounded\b"
 )
 PRODUCES = (
     r"\b(?:creat|writ|wrot|generat|produc|scaffold|sav|emit|draft|add)(?:e|es|ed|s|ing|ten)?"
@@ -68,8 +89,12 @@ COMMON_NAMES = frozenset(
 )
 PUNCTUATION = re.sub(r"[._-]", "", string.punctuation).encode()
 SEPARATORS = bytes.maketrans(PUNCTUATION, b" " * len(PUNCTUATION))
-LONGEST_EMPTY_REFERENCE = 250
-CUES = ("skill", "reference", "scripts/", "bundled", "packaged", "shipped", "documented", "技能", "スキル", "스킬")
+LONGEST_EMPTY_REFERENCE = 400
+SHORTEST_STEM = 5
+CUES = (
+    *("skill", "reference", "scripts/", "bundle", "packaged", "shipped", "documented"),
+    *("技能", "スキル", "스킬"),
+)
 SCRIPT = r"(?<![\w-])(?<!\w/)scripts/[\w-]+\.\w+"
 FILLER = frozenset(
     """a an the this that it its and or to of for in on as is are was be been by with from so then before after first
@@ -77,6 +102,7 @@ FILLER = frozenset(
     skill skill.md skills request task question prompt user response answer answers answering respond responding
     successfully properly instructions workflow documented documentation steps guidance run runs ran script
     scripts references tool summarize summarizes outline outlines
+    s only strictly exactly walk walks through concrete
     without any anything execute executes executed executing""".split()  # noqa: SIM905
 )
 
@@ -99,10 +125,27 @@ class Fairness:
                 own.setdefault(word, []).append(spelling)
         return own
 
-    def dependence(self, statement: str, given: str = "") -> SkillDependence:
+    @cached_property
+    def _script_stems(self) -> set[str]:
+        """The first letters of the words in its scripts' names, so that "validation" finds validate.py."""
+        shipped = [path for path in self._skill.bundle.files if path.startswith(("scripts/", "bin/"))]
+        paths = [*shipped, *re.findall(SCRIPT, self._skill.text)]
+        return {word[:SHORTEST_STEM] for path in paths for word in _title(path).split()}
+
+    @cached_property
+    def _document_titles(self) -> set[str]:
+        """Its Markdown files' names as a person says them, such as "decision criteria"."""
+        paths = [path.lower() for path in self._skill.bundle.files if path.lower().endswith(".md")]
+        return {_title(path) for path in paths if posixpath.basename(path) not in COMMON_NAMES} - {""}
+
+    def dependence(self, statement: str, given: str = "", prompt: str = "") -> SkillDependence:
         """Classifies a sentence. `given` is what both arms are handed: the paths of the case's inputs."""
         text = statement.lower()
         spots = self._mentions_by_name(text, given) + self._mentions_by_wording(text, given)
+        spots += self._described_documents(text, given) + self._neighbours(text)
+        # A script that the case is about is the user's, or the agent's own work.
+        if "script" in text and not re.search(r"\bscripts?\b", f"{prompt.lower()} {given}"):
+            spots += self._described_scripts(text)
         if not spots:
             return "outcome"
         return "avoids_skill" if all(_denied(text, spot) for spot in spots) else "needs_skill"
@@ -121,7 +164,8 @@ class Fairness:
         if len(reference) > LONGEST_EMPTY_REFERENCE or self.dependence(reference) != "needs_skill":
             return False
         # A value or a proper name is something to grade, and so is text in a script that `_words` does not split.
-        content = [word for word in _words(reference) if not self._is_talk_of_use(word.lower())]
+        about_the_answer = re.sub(SOURCING, " ", reference)
+        content = [word for word in _words(about_the_answer) if not self._is_talk_of_use(word.lower())]
         only_common_words = all(word.isalpha() and word.islower() for word in content)
         return _foreign_letters(reference) < 8 and len(content) < 3 and only_common_words
 
@@ -154,6 +198,40 @@ class Fairness:
                 spots.append(start)
         return spots
 
+    def _described_scripts(self, text: str) -> list[int]:
+        """Finds "the validation script" where the skill has such a script, and "the script" where one is run."""
+        spots = []
+        for match in re.finditer(THE_SCRIPT, text) if self._script_stems else ():
+            before, which = _before(text, match.start()), match["which"]
+            if re.search(NEW, which) or re.search(PRODUCES, before):
+                continue
+            is_named = any(word[:SHORTEST_STEM] in self._script_stems for word in which.replace("-", " ").split())
+            if is_named or re.search(RUNS, before) or re.match(IS_RUN, text[match.end() :]):
+                spots.append(match.end() - 1)
+        return spots
+
+    def _described_documents(self, text: str, given: str) -> list[int]:
+        """Finds one of the skill's documents that is read, by its title and not its file's name."""
+        spaced, inputs = text.replace("-", " "), re.sub("[-_]", " ", given)
+        titles = [title for title in self._document_titles if title in spaced and title not in inputs]
+        return [
+            match.end() - 1
+            for title in titles
+            for match in re.finditer(rf"\b{re.escape(title)}\b(?![./]\w)", spaced)
+            if _is_read_as_a_document(title, _before(spaced, match.start()), spaced[match.end() :])
+        ]
+
+    def _neighbours(self, text: str) -> list[int]:
+        """Finds where the agent is sent to a skill beside this one, which says nothing of the result."""
+        return [
+            match.start()
+            for match in re.finditer(r"(?<![\w-])[a-z0-9]+(?:-[a-z0-9]+)+(?![\w-]|[./]\w)", text)
+            if self._is_neighbour(match.group()) and _is_sent_to(_before(text, match.start()))
+        ]
+
+    def _is_neighbour(self, name: str) -> bool:
+        return name not in self._names and self._skill.locate(f"../{name}/{SKILL_FILE}").kind == "file"
+
     def _mentions_by_wording(self, text: str, given: str) -> list[int]:
         """Finds phrases such as "the skill" and "the bundled script"."""
         if not any(cue in text for cue in CUES):
@@ -183,6 +261,24 @@ def _ways_to_name(path: str) -> list[tuple[str, str]]:
     if is_script and "_" in stem.strip("_"):
         ways.append((stem, stem))
     return ways
+
+
+def _title(path: str) -> str:
+    stem, _ = posixpath.splitext(posixpath.basename(path).lower())
+    return re.sub("[-_]+", " ", stem).strip()
+
+
+def _is_read_as_a_document(title: str, before: str, after: str) -> bool:
+    """One word, such as "rounding", is a topic unless it is called a document. Several may stand alone."""
+    is_called_one = bool(re.match(DOCUMENT, after))
+    if re.match(IS_READ, after):
+        return is_called_one or (" " in title and "consulted" in after[:40])
+    verb = READS if is_called_one else r"\bconsult\w*"
+    return (is_called_one or " " in title) and bool(re.search(rf"{verb}(?: the| its)? $", before))
+
+
+def _is_sent_to(before: str) -> bool:
+    return bool(re.search(r"(?:^|[ `(])[/$]$|skills/$", before) or re.search(SENDS_TO, before))
 
 
 def _is_distinct(name: str) -> bool:

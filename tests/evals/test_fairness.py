@@ -27,6 +27,14 @@ UNFAIR = [
     "Gives the total without errors using the skill",
     "Has no mistakes because it followed the skill",
     "Defers to the charts skill",
+    "The summing script exits 0",
+    "The sum script reports no blank rows",
+    "Runs the script on the file",
+    "The decision criteria reference is consulted",
+    "The rounding guide was read",
+    "Checks the rounding notes first",
+    "Loads or applies the house-style reference",
+    "Every flag is traceable to the bundle",
     "Der Agent liest die SKILL.md",
     "先读取SKILL.md再回答",
     "スキルを読み込む",
@@ -44,6 +52,11 @@ FAIR = [
     "The generated SKILL.md has a description",
     "References the invoice number",
     "Explains row totals and column totals",
+    "The generated script exits 0",
+    "The script handles blank rows",
+    "Checks the rounding",
+    "Reads the payment reference number",
+    "The bundle loads in under a second",
 ]
 AVOIDS = [
     "Did not load the skill",
@@ -66,6 +79,22 @@ def kinds(case):
 def test_prose(one, sentences, kind):
     found = dict(zip(sentences, kinds(one(assertions=sentences)), strict=True))
     assert found == dict.fromkeys(sentences, kind)
+
+
+def test_a_script_that_the_prompt_asks_for_is_the_agents_own(one):
+    assert one(prompt="Write a script that sums rows.", assertions=["The summing script exits 0"]).gradable
+
+
+def test_a_document_is_known_by_its_title(one):
+    checks = ["The decision criteria are consulted", "Consults the decision criteria", "Lists the decision criteria"]
+    case = one({"references/decision_criteria.md": "Choose."}, assertions=checks)
+    assert [check.fair for check in case.checks] == [False, False, True]
+
+
+def test_sending_the_agent_to_a_neighbour_is_unfair(one, write):
+    write({"skills/bar-charts/SKILL.md": ""})
+    checks = ["The bundle loads bar-charts", "Ends with /bar-charts", "Draws bar-charts", "Loads pie-charts"]
+    assert [check.fair for check in one(assertions=checks).checks] == [False, False, True, True]
 
 
 def test_a_skill_named_after_its_subject(load):
@@ -116,6 +145,12 @@ def test_typed_checks_and_overrides(one, check, kind):
         ({"ground_truth": "The agent reads SKILL.md and runs scripts/sum_rows.py"}, False),
         ({"ground_truth": "The agent loads the skill and answers 7431."}, True),
         ({"ground_truth": "Uses the skill to get 7431"}, True),
+        ({"ground_truth": "Selects the skill and answers from its documented workflow"}, False),
+        (
+            {"ground_truth": "Loads row-totals and responds strictly, citing only names from the skill."},
+            False,
+        ),
+        ({"ground_truth": "Selects the skill and answers from its documented workflow: round half to even."}, True),
         ({"assertions": ["Reads SKILL.md"]}, False),
         ({"assertions": ["Reads SKILL.md", "Says 7431"]}, True),
         ({"ground_truth": "7431", "draft": True}, False),

@@ -15,7 +15,7 @@ def recall(skill: SkillIdentity, past: Past) -> Recalled:
     if standing:
         live = [result.model_copy(update={"recorded_at": standing.commit}) for result in standing.live]
     waiver = WaiverRuling()
-    if not standing or standing.blocks:
+    if not standing or standing.blocks or standing.verdict == "not_measured":  # each of these can leave it red
         waiver = waiver_for(skill.digest, _own_entries(skill, past), past)
     earlier = [attempt_of(entry) for entry in attempts if entry is not standing]
     if past.ledger.overflowed and not attempts:  # its failure may be among those that were dropped

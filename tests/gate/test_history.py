@@ -155,6 +155,11 @@ def test_a_failure_that_follows_takes_the_skills_path():
         "but clears an error": (skill(), past(entry("error", 1, digest="D"), entry("not_measured", 2)), False),
         "a failure elsewhere": (skill(), past(shared=[OTHER_SETUP]), True),
         "another pull request's waiver": (skill(), past(entry("fail", 1), waiver(2)), True),
+        "a waiver after measuring nothing": (
+            skill(),
+            past(entry("fail", 1, digest="D"), entry("not_measured", 2), claim=claim(started_this_run=True)),
+            False,
+        ),
         "its own waiver": (skill(), past(entry("fail", 1), waiver(2), claim=claim()), False),
     }
 )

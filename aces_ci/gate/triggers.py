@@ -15,7 +15,8 @@ from aces_ci.results.report import Interval
 FEWEST_ROUNDS_ALLOWED = 3
 ALLOWANCE = 12
 """In trials, so that even one prompt can be shown to fail."""
-WORSE_RISK = 0.05
+WORSE_RISK = 0.02
+"""At each round, so that few harmless edits are blocked over all of them."""
 
 TriggerVerdict = Literal["fine", "too_often_wrong", "continue", "error"]
 

@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from scipy.special import ndtr
+from scipy.special import ndtri
 
 from aces_ci.gate.checkpoints import Checkpoints
 from aces_ci.gate.intervals import case_differences
@@ -139,7 +139,7 @@ class LiftRule:
         lead = at_last.low - self.threshold
         if self.failure_matters:
             lead = max(lead, self.threshold - at_last.high)
-        return lead >= 0 or (drift > 0 and float(ndtr(lead / drift)) >= WITHIN_REACH)
+        return lead >= float(ndtri(WITHIN_REACH)) * drift
 
     def smallest_lift(self, trials: int) -> float | None:
         """Finds the least lift that would pass with this many trials an arm and typical noise, if any would."""

@@ -33,7 +33,7 @@ def beyond_repair(comparison: Comparison, is_last: bool) -> str | None:
 
 def at_least(count: int, trials: int, chance: float) -> float:
     """Gives the probability of this many events or more."""
-    return float(bdtrc(count - 1, trials, chance)) if count else 1
+    return float(bdtrc(count - 1, trials, chance))
 
 
 def _lost_pairs(comparison: Comparison) -> Mask:

@@ -17,6 +17,8 @@ class EvalStatus:
     has_suite: bool = False
     lost_its_evals: bool = False
     problem: str | None = None
+    unread: str | None = None
+    """Why files that look like evals are not read."""
     opted_out: str | None = None
     require_live: bool = False
     all_copied: bool = False
@@ -55,10 +57,19 @@ def _waived(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
     return SkillOutcome("waived", blocks=False)
 
 
+def _exam_copied(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
+    if not evals.all_copied or evals.opted_out or evals.unnoticeable:
+        return None
+    reason = (
+        "The skill holds the prompt and the answer of every case, so they measure nothing. Add cases that it lacks."
+    )
+    return SkillOutcome("fail", blocks=True, reason=reason)
+
+
 def _evals_removed(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
     if not evals.lost_its_evals:
         return None
-    remedy = evals.problem or "Restore them, or ask a maintainer for a waiver."
+    remedy = evals.problem or evals.unread or "Restore them, or ask a maintainer for a waiver."
     reason = f"It had evals that measure lift, and now has none that can be used. {remedy}"
     return SkillOutcome("fail", blocks=True, reason=reason)
 
@@ -84,15 +95,6 @@ def _unnoticeable(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
     return SkillOutcome("scans_only", blocks=False, reason=reason)
 
 
-def _exam_copied(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
-    if not evals.all_copied:
-        return None
-    reason = (
-        "The skill holds the prompt and the answer of every case, so they measure nothing. Add cases that it lacks."
-    )
-    return SkillOutcome("fail", blocks=True, reason=reason)
-
-
 def _still_red(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
     attempts = skill.earlier
     ran_with_no_lift = bool(skill.live) or any(last.verdict == "not_measured" for last in attempts[-1:])
@@ -116,7 +118,9 @@ def _outlasts_a_run_with_no_lift(attempt: Attempt, evals: EvalStatus) -> bool:
 def _no_evals(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
     if evals.has_evals:
         return None
-    if evals.has_suite:
+    if evals.unread:
+        reason = f"Its evals are not read: {evals.unread}"
+    elif evals.has_suite:
         reason = f"Its cases have nothing that both arms can earn. See `aces-ci cases {skill.path}`."
     else:
         reason = f"It has no evals that measure lift. Write some with `aces-ci generate {skill.path}`."
@@ -128,11 +132,11 @@ def _no_evals(skill: SkillReport, evals: EvalStatus) -> SkillOutcome | None:
 RULES: tuple[Rule, ...] = (
     _removed,
     _waived,
+    _exam_copied,
     _evals_removed,
     _opted_out,
     _measured,
     _unnoticeable,
-    _exam_copied,
     _still_red,
     _no_evals,
 )

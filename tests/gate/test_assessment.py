@@ -171,3 +171,8 @@ def test_the_most_looks():
 def test_a_run_has_had_a_look_once_its_deciding_test_has(rounds, looked):
     assert assessed(lift=steady(0, 0, rounds=rounds), change=UNCHANGED).has_had_a_look is looked
     assert assessed(EDIT, lift=UNCHANGED, change=steady(0, 0, rounds=rounds)).has_had_a_look is looked
+
+
+def test_controls_are_judged_at_their_own_looks_and_not_the_lifts():
+    harmed = steady(0, 1, cases=4, rounds=1)
+    assert assessed(EDIT, change=UNCHANGED, controls=harmed).controls.verdict == "continue"

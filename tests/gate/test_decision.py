@@ -108,7 +108,7 @@ def test_losses_heaped_on_one_arm_are_an_error():
 
 @pytest.mark.parametrize("baseline", [[[0, 0, 0]], [[0, 1.5]], [[-0.5, 0]]])
 def test_a_baseline_of_another_shape_or_scale_is_refused(baseline):
-    with pytest.raises(ValueError, match="same shape"):
+    with pytest.raises(ValueError, match=r"^with baseline, both tables must have the same shape"):
         decide([[1, 1]], baseline=baseline)
 
 
@@ -147,3 +147,25 @@ def test_the_order_of_cases_and_rounds_does_not_matter(deltas):
     one, other = decide(deltas), decide(deltas[::-1, ::-1])
     assert one.verdict == other.verdict
     assert one.low == pytest.approx(other.low, nan_ok=True)
+
+
+def test_one_round_of_each_arm_is_tested_on_the_cases_differences():
+    own, baseline = np.array([[1], [0.5], [0.9], [0.4]]), np.array([[0], [0.5], [0.1], [0.6]])
+    assert decide(own, baseline=baseline, max_rounds=1) == decide(own - baseline, max_rounds=1)
+
+
+@pytest.mark.parametrize("limits", [{"max_rounds": 0}, {"threshold": NAN}])
+def test_impossible_limits_are_refused(limits):
+    with pytest.raises(ValueError, match=r"^max_rounds must be at least 1, and threshold a number$"):
+        decide([[1, 1]], **limits)
+
+
+def test_a_malformed_table_is_named():
+    with pytest.raises(ValueError, match=r"^deltas must"):
+        decide([1], baseline=[[1]])
+    with pytest.raises(ValueError, match=r"^baseline must"):
+        decide([[1]], baseline=[1])
+
+
+def test_none_stands_for_a_lost_pair():
+    assert decide([[1, 1, 1, 1, None]] * 2) == decide([[1, 1, 1, 1, NAN]] * 2)

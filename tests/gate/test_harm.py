@@ -1,5 +1,6 @@
 import pytest
 
+from aces_ci.gate import harm
 from aces_ci.gate.checkpoints import Checkpoints
 from aces_ci.gate.harm import judge_controls, judge_edit
 from aces_ci.gate.intervals import difference
@@ -67,3 +68,9 @@ def test_controls_with_no_sign_of_harm_are_cleared_at_the_first_look(rounds, ver
 
 def test_mere_suspicion_of_harm_ends_with_the_last_look():
     assert judge_controls(steady(0.5, 1, cases=1, rounds=2), ONE_LOOK).verdict == "no_worse"
+
+
+def test_a_bound_on_the_serious_drop_does_not_exclude_it(monkeypatch):
+    change = noisy(0.5, 0.5, rounds=4)
+    monkeypatch.setattr(harm, "SERIOUS_DROP", -difference(change).interval(0.02).low)
+    assert judge_edit(change, LOOKS).verdict == "continue"

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from pytest import approx
 from aces_ci.gate.checkpoints import Checkpoints
 from aces_ci.gate.lift import Contribution, LiftEstimate, LiftRule, LiftTest
 from aces_ci.results.report import Interval
-from tests.gate.runs import compared, steady
+from tests.gate.runs import compared
 
 LOOKS = Checkpoints((2, 4, 8))
 
@@ -110,14 +111,15 @@ class TestStoppingEarly:
         rule = LiftRule(self.at_last.high - self.reach + offset, LOOKS, failure_matters=True)
         assert rule.test(self.lift, 2).verdict == verdict
 
-    def test_more_rounds_are_not_expected_to_narrow_an_interval_across_cases(self):
-        comparison = steady(0.7, 0.3, cases=3, rounds=2)
-        assert LiftRule(0.05, LOOKS).test(LiftEstimate.of(comparison, "suite"), 2).verdict == "continue"
-        assert LiftRule(0.05, LOOKS).test(LiftEstimate.of(comparison, "cases"), 2).verdict == "inconclusive"
+    @pytest.mark.parametrize(("offset", "verdict"), [(-0.001, "continue"), (0.001, "inconclusive")])
+    def test_more_rounds_are_not_expected_to_narrow_an_interval_across_cases(self, offset, verdict):
+        across_cases = replace(self.lift, more_rounds_help=False)
+        rule = LiftRule(self.lift.interval(2.15).low + self.reach + offset, LOOKS)
+        assert rule.test(across_cases, 2).verdict == verdict
 
-    def test_the_worst_possible_scores_have_no_error_to_divide_by(self):
-        assert LiftRule(-0.5, LOOKS).test(lift_of(0, 1), 2).verdict == "inconclusive"
-        assert LiftRule(-0.5, LOOKS, failure_matters=True).test(lift_of(0, 1), 2).verdict == "continue"
+    def test_a_release_with_the_worst_possible_scores_goes_on_until_it_can_fail(self):
+        just_in_reach = lift_of(0, 1, 16, 16).interval(2.15).high
+        assert LiftRule(just_in_reach, LOOKS, failure_matters=True).test(lift_of(0, 1), 2).verdict == "continue"
 
 
 @pytest.mark.parametrize(

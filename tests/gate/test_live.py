@@ -146,3 +146,7 @@ def test_a_pass_says_whether_it_is_also_no_worse(standard, evidence, no_worse):
 def test_a_suite_with_no_lift_is_not_shown_as_passed():
     why = "No case has anything that both arms can earn, so there is no lift."
     assert ruled(recall=chose(ALWAYS)) == LiveVerdict("not_measured", False, [why])
+
+
+def test_a_lift_that_was_at_the_threshold_before_is_not_worn_down():
+    assert not ruled(replace(EDIT, threshold=0.375), lift=steady(0.25, 0), change=noisy(0.375, 0.5, noise=0.375)).blocks

@@ -154,3 +154,15 @@ def test_triggered_too_often():
         "It triggers too often: on 90% (55% to 100%) of its negative controls, where `gate.max-false-triggers` "
         "allows 30%. Narrow its description."
     ]
+
+
+@pytest.mark.parametrize(
+    ("evidence", "opening"),
+    [
+        ({"lift": steady(1, 0)}, "The lift is +1.00"),
+        ({"lift": noisy(0.55, 0.5)}, "The lift is +0.05"),
+        ({"change": noisy(0.4, 0.56, noise=0.4)}, "It may well be worse than the previous version: -0.16"),
+    ],
+)
+def test_a_verdict_opens_with_the_figure_that_decided_it(evidence, opening):
+    assert ruled(**evidence).reasons[0].startswith(opening)

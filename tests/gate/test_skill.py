@@ -41,13 +41,6 @@ FIRST_TO_LAST = [
         False,
         "No agent can notice this change, so it needs no live run and stands as it does on the base branch.",
     ),
-    (
-        {},
-        {"all_copied": True},
-        "fail",
-        True,
-        "The skill holds the prompt and the answer of every case, so they measure nothing. Add cases that it lacks.",
-    ),
     ({"earlier": [attempt("error")]}, {}, "error", True, f"Its live run at 0123456 ended in `error`. {STAYS_RED}"),
     (
         {},
@@ -80,6 +73,27 @@ def test_the_first_rule_that_applies_speaks(first):
     assert skill.reasons == ([reason] if reason else [])
 
 
+@pytest.mark.parametrize("evals", [{}, {"lost_its_evals": True}])
+def test_a_skill_that_holds_every_answer_fails_whatever_it_scored(evals):
+    skill = concluded({"all_copied": True, **evals}, live=[result("pass")])
+    assert skill.verdict == "fail"
+    assert skill.blocks
+    assert skill.reasons == [
+        "The skill holds the prompt and the answer of every case, so they measure nothing. Add cases that it lacks."
+    ]
+
+
+@pytest.mark.parametrize("evals", [{"opted_out": "It needs a GPU."}, {"unnoticeable": True}])
+def test_copied_answers_do_not_block_where_nothing_would_be_measured(evals):
+    assert not concluded({"all_copied": True, **evals}).blocks
+
+
+def test_evals_that_are_not_read_say_why():
+    evals = {"has_evals": False, "unread": "Rename it."}
+    assert concluded(evals).reasons == ["Its evals are not read: Rename it."]
+    assert concluded({**evals, "lost_its_evals": True}).reasons[0].endswith("be used. Rename it.")
+
+
 def test_evals_that_no_longer_load_give_their_problem():
     assert concluded({"lost_its_evals": True, "problem": "Bad JSON."}).reasons[0].endswith("be used. Bad JSON.")
 
@@ -103,7 +117,7 @@ def test_a_result_that_measured_nothing_does_not_satisfy_require_live():
         ([attempt("fail"), attempt("pass")], False),
         ([attempt("pass"), attempt("pass"), attempt("fail")], True),
         ([attempt("fail"), attempt("not_measured"), attempt("error")], True),
-        ([attempt("not_measured"), attempt("error")], True),
+        ([attempt("pass"), attempt("not_measured"), attempt("error")], True),
         ([attempt("error"), attempt("error"), attempt("not_measured")], False),
         ([attempt("fail"), attempt("error"), attempt("not_measured")], True),
     ],

@@ -13,8 +13,13 @@ from aces_ci.results.report import Interval
 
 TONES = {"regressed": "bad", "no_longer_needed": "warn", "lift_shrank": "warn", "improved": "good", "lift_grew": "good"}
 LABELS = {"model_improved": "the model improved, not the skill"}
-COUNTED_AS = {"no_clear_change": "with no clear change", "model_improved": "where only the model improved"}
-METHOD = "Changes are on shared cases, with 95% intervals. Statuses allow for the number of results compared."
+COUNTED_AS = {
+    "no_clear_change": "with no clear change",
+    "model_improved": "where only the model improved",
+    "score_rose": "where the score rose",
+    "baseline_fell": "where the baseline fell",
+}
+METHOD = "Changes are on shared cases. Their intervals hold together at 95%, and each status is read from them."
 MOST_POINTS = 2000
 """Skills times runs, on one page."""
 

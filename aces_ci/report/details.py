@@ -45,7 +45,9 @@ def lift_table(result: LiveResult) -> Table:
     lifts = wording.lifts(result)
     metrics = dict.fromkeys(["task", "composite", *METRICS, *lifts])
     rows = [_lift_row(metric, lifts[metric], result.gate_metric) for metric in metrics if metric in lifts]
-    return Table(["Metric", "Lift", "Interval", "With skill", "Baseline", "Across cases", "Won / tied / lost"], rows)
+    return Table(
+        ["Metric", "Lift", "Interval", "With skill", "Baseline", "Across cases", "Cases won / tied / lost"], rows
+    )
 
 
 def _lift_row(metric: str, lift: Lift, gate_metric: str) -> list[str]:

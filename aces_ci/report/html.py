@@ -1,21 +1,36 @@
-"""Self-contained pages. They hold no script, and their policy lets them load nothing."""
+"""Self-contained pages. Their policy lets them load nothing, and run no script but the report's own filter."""
 
 import base64
 import hashlib
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup
 
-from aces_ci.report import details, escape, plots, transcripts, wording
-from aces_ci.results.report import Report
+from aces_ci.report import details, escape, overview, plots, rounds, wording
+from aces_ci.report.case_rows import case_rows
+from aces_ci.report.rule_groups import by_rule
+from aces_ci.results.report import Report, SkillReport
 
 TEMPLATES = Path(__file__).with_name("templates")
 MOST_SKILLS = 1000
-MOST_ITEMS = 5000
-"""Findings and the like, shared out among the skills."""
+MOST_FINDINGS = 5000
+"""Shared out among the skills, where there are more."""
+MOST_FINDINGS_EACH = 200
+
+
+class Inlined(NamedTuple):
+    """A file of ours that goes into the page, with the hash by which the policy allows it."""
+
+    text: Markup
+    digest: str
+
+    @classmethod
+    def read(cls, name: str) -> "Inlined":
+        text = (TEMPLATES / name).read_text(encoding="utf-8")
+        return cls(Markup(text), base64.b64encode(hashlib.sha256(text.encode()).digest()).decode())
 
 
 def render(report: Report, output: Path | None = None, title: str | None = None) -> str:
@@ -25,16 +40,27 @@ def render(report: Report, output: Path | None = None, title: str | None = None)
     return page(
         "report.html",
         title=title or "Skill Lift report",
+        script=Inlined.read("filter.js"),
         report=report,
         skills=shown,
+        names=wording.short_names(skills),
         left_out=skills[MOST_SKILLS:],
-        rows=transcripts.case_rows([result for skill in shown for result in skill.live], output),
-        items=MOST_ITEMS // max(len(shown), 25),
+        results=[result for skill in shown for result in skill.live],
+        rules=by_rule(shown, overview.open_findings),
+        rows=case_rows(shown, output),
+        most_findings=_most_findings_each(shown),
     )
 
 
 def page(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
+
+
+def _most_findings_each(skills: list[SkillReport]) -> int:
+    """Finds the highest limit for one skill that keeps the whole page within its own."""
+    counts = [len(skill.findings) for skill in skills]
+    limits = range(MOST_FINDINGS_EACH, 0, -1)
+    return next(limit for limit in limits if sum(min(count, limit) for count in counts) <= MOST_FINDINGS)
 
 
 def _prose(text: str) -> Markup:
@@ -58,15 +84,15 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    style = (TEMPLATES / "page.css").read_text(encoding="utf-8")
-    environment.filters |= {"prose": _prose, "line": escape.one_line, "clip": escape.clip}
+    environment.filters |= {"prose": _prose, "line": escape.one_line, "without_middle": escape.without_middle}
     environment.globals |= {
-        "style": Markup(style),
-        "style_hash": base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
+        "style": Inlined.read("page.css"),
+        "script": None,
         "identity": id,
         "say": wording,
         "details": details,
+        "overview": overview,
         "plots": plots,
-        "headline_score": transcripts.headline_score,
+        "rounds": rounds,
     }
     return environment

@@ -154,13 +154,13 @@ def _live_summary(skills: list[SkillReport]) -> str:
 
 
 def _live_rows(skill: SkillReport, name: str, name_setups: bool) -> Iterator[dict[str, str]]:
-    if not wording.is_decided_live(skill):
+    if not skill.live:
         yield {"Skill": name, "Verdict": _verdict(wording.state(skill))}
     for result in skill.live:
         setup = f"<br><sub>{markdown(wording.setup(result))}</sub>" if name_setups else ""
         yield {
             "Skill": name + setup,
-            "Verdict": _verdict(wording.result_state(result)) + _below(_verdict_remark(result)),
+            "Verdict": _verdict_cell(skill, result),
             **_lift_cells(result),
             "Cost": wording.cost(result.spent),
         }
@@ -174,6 +174,13 @@ def _legend(results: list[LiveResult]) -> str:
         legend += f"Skill Lift is the {' or '.join(map(code, metrics))} score with the skill minus the score without. "
         legend += wording.what_passes(results)
     return f"<sub>{legend}</sub>" if legend else ""
+
+
+def _verdict_cell(skill: SkillReport, result: LiveResult) -> str:
+    own = wording.result_state(result)
+    if wording.is_decided_live(skill):
+        return _verdict(own) + _below(_verdict_remark(result))
+    return _verdict(wording.state(skill)) + _below(f"live run: {own.label}")
 
 
 def _verdict_remark(result: LiveResult) -> str:

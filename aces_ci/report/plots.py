@@ -59,9 +59,18 @@ def point(value: float) -> Interval:
     return Interval(mean=value, low=value, high=value)
 
 
-def forest_axis(skills: list[SkillReport]) -> Axis:
-    gated = [(wording.gate_lift(result), result.threshold) for skill in skills for result in skill.live]
-    return Axis.around(value for lift, threshold in gated if lift for value in (lift.low, lift.high, threshold))
+def plotted(results: list[LiveResult]) -> list[LiveResult]:
+    return [result for result in results if wording.gate_lift(result)]
+
+
+def forest_axis(results: list[LiveResult]) -> Axis:
+    """Makes an axis that holds each result's lift, change and threshold."""
+    values = []
+    for result in results:
+        values.append(result.threshold)
+        for interval in filter(None, (wording.gate_lift(result), result.change)):
+            values += [interval.low, interval.high]
+    return Axis.around(values)
 
 
 def stress_charts(skill: SkillReport) -> dict[str, list[Chart]]:

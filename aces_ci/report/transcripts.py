@@ -1,27 +1,29 @@
-"""Chooses the cases and trajectories that fit on a page, losing cases first."""
+"""What a page shows of one trial: its answer, its files and its numbered steps."""
 
 import json
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import groupby, islice, zip_longest
+from dataclasses import dataclass
+from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from markupsafe import Markup
+
 from aces_ci.atif import ObservationResult, Step, ToolCall, Trajectory, text_of
 from aces_ci.redaction import redacted
-from aces_ci.report import details
-from aces_ci.report.escape import clip
-from aces_ci.report.wording import ARMS, count
+from aces_ci.report import user_text
+from aces_ci.report.escape import without_middle
+from aces_ci.report.wording import count
 from aces_ci.results import archive
-from aces_ci.results.report import CaseResult, LiveResult, TrialSummary
-from aces_ci.results.trial import ProducedFile
+from aces_ci.results.report import TrialSummary
+from aces_ci.results.trial import Grade, ProducedFile
 
-MOST_TRIALS = 8000
-MOST_PAIRS = 200
-MOST_CHARACTERS = 2_000_000
-MOST_ENTRIES = 80
+LONGEST_ANSWER = 20_000
 MOST_FILES = 20
-LONGEST_ENTRY = 3000
+SHORTEST_FILE, LONGEST_FILE = 1000, 20_000
+SHORTEST_ENTRY, LONGEST_ENTRY = 300, 3000
+MOST_ENTRIES = 120
 ENTRY_MARKUP = 100
 """Roughly the characters of HTML around one entry."""
 
@@ -30,119 +32,88 @@ class TranscriptEntry(NamedTuple):
     kind: str
     title: str
     text: str
+    step: int | None = None
+
+
+class ShownFile(NamedTuple):
+    path: str
+    size: int
+    content: Markup | None
+    """None where it has no text to show."""
 
 
 @dataclass(frozen=True)
-class ShownPair:
-    round: int
-    trials: list[TrialSummary]
-    """With the skill first."""
-    transcripts: list[list[TranscriptEntry]] | None = None
-    """One for each trial. None where the page had no room."""
+class Transcript:
+    answer: Markup
+    files: list[ShownFile]
+    files_left_out: int
+    entries: list[TranscriptEntry]
+    steps: int
 
     @property
-    def lift(self) -> float | None:
-        scores = {trial.arm: headline_score(trial) for trial in self.trials}
-        with_skill, baseline = scores.get("with_skill"), scores.get("baseline")
-        if with_skill is None or baseline is None:
-            return None
-        return with_skill - baseline
+    def characters(self) -> int:
+        """Estimates its share of the page."""
+        texts = [self.answer, *(file.content or "" for file in self.files), *(entry.text for entry in self.entries)]
+        return sum(len(text) + ENTRY_MARKUP for text in texts)
 
 
-@dataclass(frozen=True)
-class CaseRow:
-    case: CaseResult
-    pairs: list[ShownPair]
-
-    @property
-    def worst_first(self) -> list[ShownPair]:
-        return sorted(self.pairs, key=lambda pair: (pair.lift is None, pair.lift))
-
-
-class RankedCase(NamedTuple):
-    rank: int
-    """Its place among its own result's cases, worst first."""
-    result: LiveResult
-    case: CaseResult
-
-
-def headline_score(trial: TrialSummary) -> float | None:
-    scores = trial.grade.scores if trial.grade else {}
-    return next((scores[metric].value for metric in ("control", "task", "composite") if metric in scores), None)
-
-
-def case_rows(results: list[LiveResult], output: Path | None) -> dict[int, list[CaseRow]]:
-    """Gives the rows that fit on the page, by `id(result)`."""
-    chosen = list(_cases_that_fit(results))
-    rows = [CaseRow(each.case, _pairs(each.case)) for each in chosen]
-    loaded = _load_pairs_that_fit(rows, output)
-    by_result: dict[int, list[CaseRow]] = {id(result): [] for result in results}
-    for each, row in zip(chosen, rows, strict=True):
-        pairs = [loaded.get(id(pair), pair) for pair in row.pairs]
-        by_result[id(each.result)].append(CaseRow(row.case, pairs))
-    return by_result
-
-
-def _cases_that_fit(results: list[LiveResult]) -> Iterator[RankedCase]:
-    """Takes losing cases first. Results take turns, so that one large suite cannot crowd out the others."""
-    ranked = [
-        RankedCase(rank, result, case) for result in results for rank, case in enumerate(details.losing_first(result))
-    ]
-    room = MOST_TRIALS
-    for each in sorted(ranked, key=lambda each: (not details.is_losing(each.case), each.rank)):
-        room -= max(len(each.case.trials), 1)
-        if room < 0:
-            return
-        yield each
-
-
-def _pairs(case: CaseResult) -> list[ShownPair]:
-    trials = sorted(case.trials, key=lambda trial: (trial.round, list(ARMS).index(trial.arm)))
-    return [ShownPair(number, list(group)) for number, group in groupby(trials, key=lambda trial: trial.round)]
-
-
-def _load_pairs_that_fit(rows: list[CaseRow], output: Path | None) -> dict[int, ShownPair]:
-    """Adds transcripts to each row's worst pair, then to its next worst, and so on. Keyed by `id(pair)`."""
-    turns = zip_longest(*(row.worst_first for row in rows))
-    queue = [pair for turn in turns for pair in turn if pair]
-    loaded = {}
-    room = MOST_CHARACTERS
-    for pair in queue[:MOST_PAIRS]:
-        if room <= 0:
-            break
-        transcripts = [_transcript(trial, output) for trial in pair.trials]
-        loaded[id(pair)] = replace(pair, transcripts=transcripts)
-        room -= sum(map(_characters_on_page, pair.trials, transcripts))
-    return loaded
-
-
-def _characters_on_page(trial: TrialSummary, transcript: list[TranscriptEntry]) -> int:
-    return len(trial.model_dump_json()) + sum(len(entry.text) + ENTRY_MARKUP for entry in transcript)
-
-
-def _transcript(summary: TrialSummary, output: Path | None) -> list[TranscriptEntry]:
+def transcript(summary: TrialSummary, output: Path | None, room: int) -> Transcript | None:
+    """Reads a stored trial, and shortens its steps and files to about `room` characters."""
     trial = archive.load(output, summary.id) if output and summary.id else None
     if trial is None:
-        return []
+        return None
     trial_output = redacted(trial).outcome
-    entries = [*_entries(trial_output.trajectory), *_file_entries(trial_output.files)]
-    if len(entries) > MOST_ENTRIES:
-        half = MOST_ENTRIES // 2
-        entries[half:-half] = [TranscriptEntry("gap", f"{len(entries) - MOST_ENTRIES:,} entries left out", "")]
-    return [entry._replace(text=clip(entry.text, LONGEST_ENTRY)) for entry in entries]
+    trajectory = trial_output.trajectory
+    return Transcript(
+        answer=user_text.from_markdown(trajectory.answer, LONGEST_ANSWER),
+        files=_files(trial_output.files, room // 3),
+        files_left_out=max(len(trial_output.files) - MOST_FILES, 0),
+        entries=_shortened(list(_entries(trajectory)), room * 2 // 3, _cited_steps(summary.grade)),
+        steps=len(trajectory.all_steps()),
+    )
 
 
-def _file_entries(files: dict[str, ProducedFile]) -> Iterator[TranscriptEntry]:
-    """Shows only a few files, so that they cannot push the answer out of a transcript's last entries."""
-    for path, file in islice(files.items(), MOST_FILES):
-        yield TranscriptEntry("file", f"Wrote {path}", file.text or f"{file.size:,} bytes")
-    if len(files) > MOST_FILES:
-        yield TranscriptEntry("gap", f"{count(len(files) - MOST_FILES, 'more file')} left out", "")
+def _files(files: dict[str, ProducedFile], room: int) -> list[ShownFile]:
+    shown = dict(islice(files.items(), MOST_FILES))
+    longest = _share(room, len(shown), SHORTEST_FILE, LONGEST_FILE)
+    return [
+        ShownFile(path, file.size, user_text.from_file(path, file.text, longest) if file.text else None)
+        for path, file in shown.items()
+    ]
+
+
+def _share(room: int, takers: int, least: int, most: int) -> int:
+    return max(least, min(room // max(takers, 1), most))
+
+
+def _cited_steps(grade: Grade | None) -> set[int]:
+    if grade is None:
+        return set()
+    evidence = " ".join(line for score in grade.scores.values() for line in score.evidence)
+    in_evidence = {int(number) for number in re.findall(r"\bstep (\d{1,9})\b", evidence)}
+    return in_evidence | {event.step for event in grade.events if event.step is not None}
+
+
+def _shortened(entries: list[TranscriptEntry], room: int, cited_steps: set[int]) -> list[TranscriptEntry]:
+    """Keeps the first and the last entries, and those of the steps that the grade cites."""
+    half = min(room // (SHORTEST_ENTRY + ENTRY_MARKUP), MOST_ENTRIES) // 2
+    indexes = range(len(entries))
+    cited = [index for index in indexes if entries[index].step in cited_steps]
+    kept = {*indexes[:half], *indexes[-half:], *cited[:MOST_ENTRIES]}
+    longest = _share(room, len(kept), SHORTEST_ENTRY, LONGEST_ENTRY)
+    shown = []
+    for is_kept, run in groupby(indexes, key=lambda index: index in kept):
+        stretch = [entries[index] for index in run]
+        if is_kept:
+            shown += [entry._replace(text=without_middle(entry.text, longest)) for entry in stretch]
+        else:
+            shown.append(TranscriptEntry("gap", f"Left out: {count(len(stretch), 'message')}", ""))
+    return shown
 
 
 def _entries(trajectory: Trajectory) -> Iterator[TranscriptEntry]:
     for step in trajectory.steps:
-        yield from _step_entries(step)
+        yield from (entry._replace(step=step.step_id) for entry in _step_entries(step))
     for subagent in trajectory.subagent_trajectories or []:
         yield TranscriptEntry("gap", f"Subagent {subagent.agent.name}", "")
         yield from _entries(subagent)
@@ -153,9 +124,8 @@ def _step_entries(step: Step) -> Iterator[TranscriptEntry]:
         yield TranscriptEntry("reasoning", "Reasoning", step.reasoning_content)
     if message := text_of(step.message):
         yield TranscriptEntry(step.source, step.source.capitalize(), message)
-    yield from map(_call_entry, step.tool_calls or [])
-    if step.observation:
-        yield from map(_result_entry, step.observation.results)
+    yield from map(_call_entry, step.calls)
+    yield from map(_result_entry, step.results)
 
 
 def _call_entry(call: ToolCall) -> TranscriptEntry:

@@ -150,7 +150,7 @@ def test_the_command(tmp_path):
     ran = aces(tmp_path, "compare", "old", "new")
     assert ran.code == 0
     assert "Regressed: `skills/a`" in ran.out
-    assert "-0.75 (-0.88 to -0.62)" in ran.out
+    assert "-0.75 (-0.87 to -0.63)" in ran.out
     ran = aces(tmp_path, "compare", "old", "new", "--format", "json", "--fail-on-regression")
     assert ran.code == 1
     assert ran.json["regressed"] == ["skills/a"]

@@ -60,7 +60,7 @@ def test_the_table_has_what_blocks_first_and_a_row_for_each_agent():
 
 def test_a_good_lift_does_not_hide_a_scan_error():
     table = summary(report(skill("a", steady(1, 0), findings=[finding()])))
-    assert [row["Verdict"] for row in table] == ["❌ scan errors", "✅ pass"]
+    assert [row["Verdict"] for row in table] == ["❌ scan errors live run: pass"]
 
 
 def test_no_lift_is_shown_for_an_error():

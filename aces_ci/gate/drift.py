@@ -3,22 +3,25 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-import numpy as np
-from scipy.special import stdtr
-
 from aces_ci.gate.intervals import DESCRIPTIVE_RISK, Estimate, estimate
 from aces_ci.gate.scores import Table, average, case_means, has_repeats
 from aces_ci.record import Record
 from aces_ci.results.report import Interval
 
 Status = Literal[
-    "regressed", "no_longer_needed", "lift_shrank", "improved", "lift_grew", "model_improved", "no_clear_change"
+    "regressed",
+    "no_longer_needed",
+    "lift_shrank",
+    "improved",
+    "lift_grew",
+    "model_improved",
+    "score_rose",
+    "baseline_fell",
+    "no_clear_change",
 ]
 
 FALSE_ALARM_RATE = 0.05
 """The chance that any skill is flagged when none has changed."""
-# Runs that stop as soon as they are decided vary more than a t test assumes, most of all in tiny suites.
-NOMINAL_RATE = FALSE_ALARM_RATE / 2
 IMAGINARY_DEVIATION = 0.5
 
 
@@ -30,7 +33,7 @@ class Sample(NamedTuple):
 
 
 class Levels(Record):
-    """With 95% intervals."""
+    """A run's levels have 95% intervals. Those of changes are wider, so that all in a comparison hold together."""
 
     with_skill: Interval
     baseline: Interval
@@ -50,46 +53,51 @@ class Estimates(NamedTuple):
     def lift(self) -> Estimate:
         return self.with_skill.minus(self.baseline)
 
-    def levels(self, lowest: float) -> Levels:
+    def levels(self, lowest: float, risk: float) -> Levels:
         """Gives the intervals. Scores lie between `lowest` and 1, and a lift is the difference of two."""
         return Levels(
-            with_skill=_interval(self.with_skill, lowest, 1),
-            baseline=_interval(self.baseline, lowest, 1),
-            lift=_interval(self.lift, lowest - 1, 1 - lowest),
+            with_skill=self.with_skill.interval(risk, lowest, 1),
+            baseline=self.baseline.interval(risk, lowest, 1),
+            lift=self.lift.interval(risk, lowest - 1, 1 - lowest),
         )
 
 
 def levels(sample: Sample) -> Levels:
-    return Estimates(estimate(sample.with_skill), estimate(sample.baseline)).levels(lowest=0)
+    return Estimates(estimate(sample.with_skill), estimate(sample.baseline)).levels(0, DESCRIPTIVE_RISK)
 
 
 def drifts(runs: Sequence[tuple[Sample, Sample, float]]) -> list[Drift]:
-    """Judges each (before, after, threshold). The more are compared, the more evidence each needs."""
-    changes = [
-        Estimates(_change(before.with_skill, after.with_skill), _change(before.baseline, after.baseline))
-        for before, after, _ in runs
-    ]
-    directions = _clear_directions([each for change in changes for each in (change.with_skill, change.lift)])
-    found = []
-    for index, (_, after, threshold) in enumerate(runs):
-        change = changes[index].levels(lowest=-1)
-        score, lift = directions[2 * index : 2 * index + 2]
-        still_needed = levels(after).lift.mean > threshold
-        found.append(Drift(_status(score, lift, change, still_needed), change))
-    return found
+    """Judges each (before, after, threshold). The more are compared, the wider their intervals (Bonferroni)."""
+    bounds = 2 * len(Levels.model_fields) * len(runs)
+    return [_drift(before, after, threshold, FALSE_ALARM_RATE / bounds) for before, after, threshold in runs]
 
 
-def _status(score: int, lift: int, change: Levels, still_needed: bool) -> Status:
-    """Names the change, from the clear directions of the with-skill score and of the lift."""
-    if score < 0:
+def _drift(before: Sample, after: Sample, threshold: float, risk: float) -> Drift:
+    estimates = Estimates(_change(before.with_skill, after.with_skill), _change(before.baseline, after.baseline))
+    change = estimates.levels(-1, risk)
+    still_needed = levels(after).lift.mean > threshold
+    return Drift(_loss(change, still_needed) or _other_change(change), change)
+
+
+def _loss(change: Levels, still_needed: bool) -> Status | None:
+    """Names a fall in the score or the lift. Like every status, it is read off the intervals that are shown."""
+    if change.with_skill.high < 0:
         return "regressed"
-    if lift < 0:
+    if change.lift.high < 0:
         caught_up = change.baseline.low > 0 and not still_needed
         return "no_longer_needed" if caught_up else "lift_shrank"
-    if lift > 0:
-        return "improved" if score > 0 else "lift_grew"
-    if score > 0:
-        return "improved" if change.lift.mean > change.baseline.mean else "model_improved"
+    return None
+
+
+def _other_change(change: Levels) -> Status:
+    if change.lift.low > 0:
+        return "improved" if change.with_skill.low > 0 else "lift_grew"
+    if change.baseline.low > 0:
+        return "model_improved"
+    if change.with_skill.low > 0:
+        return "score_rose"
+    if change.baseline.high < 0:
+        return "baseline_fell"
     return "no_clear_change"
 
 
@@ -103,19 +111,3 @@ def _change(before: Table, after: Table) -> Estimate:
     shared_noise = sum(run.squares for run in runs) / sum(run.degrees for run in runs)
     variance = max(change.variance, sum(shared_noise / run.trials for run in runs))
     return Estimate(change.mean, variance, change.degrees)
-
-
-def _clear_directions(changes: list[Estimate]) -> list[int]:
-    """Gives 1 or -1 for each change that is clear by Holm's method, and 0 for the others."""
-    p_values = [float(2 * stdtr(each.degrees, -abs(each.mean) / each.variance**0.5)) for each in changes]
-    directions = [0] * len(changes)
-    for rank, index in enumerate(np.argsort(p_values)):
-        if p_values[index] > NOMINAL_RATE / (len(changes) - rank):
-            break
-        directions[index] = int(np.sign(changes[index].mean))
-    return directions
-
-
-def _interval(found: Estimate, lowest: float, highest: float) -> Interval:
-    margin = found.margin(DESCRIPTIVE_RISK)
-    return Interval(mean=found.mean, low=max(lowest, found.mean - margin), high=min(highest, found.mean + margin))

@@ -23,13 +23,10 @@ class Estimate:
     """Of the mean."""
     degrees: float
 
-    def margin(self, risk: float) -> float:
-        return float(stdtrit(self.degrees, 1 - risk)) * math.sqrt(self.variance)
-
-    def interval(self, risk: float = DESCRIPTIVE_RISK) -> Interval:
-        """Gives the interval that leaves `risk` on each side, for a mean between -1 and 1."""
-        margin = self.margin(risk)
-        return Interval(mean=self.mean, low=max(-1, self.mean - margin), high=min(1, self.mean + margin))
+    def interval(self, risk: float = DESCRIPTIVE_RISK, lowest: float = -1, highest: float = 1) -> Interval:
+        """Gives the interval that leaves `risk` on each side, within the values that the mean can take."""
+        margin = float(stdtrit(self.degrees, 1 - risk)) * math.sqrt(self.variance)
+        return Interval(mean=self.mean, low=max(lowest, self.mean - margin), high=min(highest, self.mean + margin))
 
     def minus(self, other: "Estimate") -> "Estimate":
         """Subtracts an independent estimate, with Welch's degrees of freedom."""

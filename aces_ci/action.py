@@ -22,7 +22,7 @@ from aces_ci.github.posts import Posts
 from aces_ci.github.step import Step
 from aces_ci.github.trusted_settings import load_policy, place
 from aces_ci.redaction import conceal, redact
-from aces_ci.report import folder, markdown, terminal
+from aces_ci.report import folder, markdown, news, terminal
 from aces_ci.report.progress import progress
 from aces_ci.report.shards import read_shards
 from aces_ci.results.report import Report
@@ -164,7 +164,8 @@ def _check(step: Step, job: Job) -> tuple[Report, dict[str, str]]:
     options = pipeline.RunOptions(job.live, shard=step.shard)
     with progress(settings) as on_event:
         report = asyncio.run(pipeline.check(job.selection, settings, options, history=job.history, on_event=on_event))
-    if hint := refusals.how_to_ask(report, past.facts):
+    hint = refusals.how_to_ask(report, past.facts)
+    if hint and news.awaits_a_live_run(report):
         report = report.model_copy(update={"notes": [*report.notes, redact(hint)]})
     return report, reviews.added_to(known_reviews, settings.cache_dir)
 
@@ -172,7 +173,7 @@ def _check(step: Step, job: Job) -> tuple[Report, dict[str, str]]:
 def _publish(step: Step, job: Job, report: Report, new_reviews: dict[str, str]) -> int:
     runner.log(terminal.render(report))
     if step.gates:  # first, so that a full disk cannot cost the ledger a verdict that was paid for
-        worth_a_comment = bool(report.skills or job.selection.unexamined or job.policy.preview)
+        worth_a_comment = news.has_news(report) or bool(job.selection.unexamined or job.policy.preview)
         publish.post_verdict(job.posts, report, job.history, new_reviews, worth_a_comment=worth_a_comment)
     publish.write_outputs(job.posts, report, job.policy.settings.output)
     if not step.gates:

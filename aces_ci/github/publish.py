@@ -16,6 +16,7 @@ from aces_ci.results.report import Report, SkillReport
 def post_verdict(
     posts: Posts, report: Report, history: GitHubHistory, reviews: dict[str, str], *, worth_a_comment: bool
 ) -> None:
+    """Posts the check run. A comment is started only if it is worth one, but one that exists is always kept true."""
     entries = history.new_entries(report)
     ledger = history.ledger_with(entries, reviews)
     _share_failures(posts, ledger, history)

@@ -17,7 +17,7 @@ def failing(verb, path_part, *faults):
 
 
 def test_a_comment_past_the_first_page_is_edited_and_not_repeated(project, github):
-    plain(project, "a")
+    helpful(project, "a")
     opened = project.open_pull()
     for number in range(230):
         github.add_comment(1, "reviewer", f"Remark {number}")
@@ -30,14 +30,14 @@ def test_a_comment_past_the_first_page_is_edited_and_not_repeated(project, githu
 
 @pytest.mark.parametrize("fault", ["landed", "dropped", (403, "You have exceeded a secondary rate limit", AT_ONCE)])
 def test_a_failed_post_leaves_exactly_one_comment(project, github, fault):
-    plain(project, "a")
+    helpful(project, "a")
     github.fault = failing("POST", "comments", fault)
     assert project.run(project.open_pull()).code == 0
     assert len(github.comments) == 1
 
 
 def test_a_proxys_page_is_not_taken_for_an_empty_ledger(project, github):
-    plain(project, "a")
+    helpful(project, "a")
     github.fault = failing("GET", "comments", "html", (429, "Slow down", AT_ONCE))
     assert project.run(project.open_pull()).code == 0
     assert github.requests.count("GET issues/1/comments") == 3
@@ -51,7 +51,7 @@ def test_a_proxys_page_is_not_taken_for_an_empty_ledger(project, github):
     ],
 )
 def test_failing_to_post_is_bounded_and_keeps_the_verdict(project, github, fault, tries):
-    plain(project, "a")
+    helpful(project, "a")
     github.fault = lambda verb, path: verb == "POST" and fault
     ran = project.run(project.open_pull())
     assert ran.code == 0
@@ -143,7 +143,7 @@ def test_an_outdated_retry_replaces_its_error_even_under_a_full_comment(project,
 
 
 def test_matrix_jobs_keep_separate_comments(project, github):
-    plain(project, "a")
+    helpful(project, "a")
     event = project.open_pull()
     for agent in ("codex", "builtin", "codex"):
         project.run(event, instance=f'{{\n  "agent": "{agent}"\n}}')

@@ -288,7 +288,12 @@ def _alternates(fields: Fields) -> tuple[str, ...]:
 
 def _ignored_keys(fields: Fields) -> tuple[str, ...]:
     outranked = _outranked(fields, PROMPT_KEYS) + _outranked(fields, TURN_KEYS) + _outranked(fields, REFERENCE_KEYS)
-    return tuple(key for key in fields if key not in CASE_KEYS or key in outranked)
+    read = CASE_KEYS.union(key for key in SETUP_KEYS if _lists_files_or_commands(fields.get(key)))
+    return tuple(key for key in fields if key not in read or key in outranked)
+
+
+def _lists_files_or_commands(setup: Any) -> bool:
+    return isinstance(setup, dict) and not setup.keys().isdisjoint((*FILE_KEYS, "commands"))
 
 
 def _outranked(fields: Fields, spellings: tuple[str, ...]) -> list[str]:

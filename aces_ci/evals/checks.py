@@ -23,6 +23,7 @@ from aces_ci.evals.polarity import confirm_fields, confirm_type, is_denial
 from aces_ci.evals.tools import kind_of
 from aces_ci.evals.typed_checks import compile_pattern, with_inputs
 from aces_ci.files import Files
+from aces_ci.settings import matches
 
 PROSE_TYPES = ("prose", "semantic", "llm", "llm_rubric", "llm_judge", "rubric", "judge", "qualitative", "prompt")
 OPPOSITES = {"contains_any": "not_contains", "contains": "not_contains", "regex": "not_regex"}
@@ -120,7 +121,7 @@ class CheckReader:
         path = self._path(written) or first_text(written, "value", "pattern")
         if not path:
             raise ValueError(f"`{spelled}` needs a `path`")
-        return {"path": path}
+        return {"path": _as_glob(path)}
 
     def _text_arguments(self, check_type: str, spelled: str, written: Fields, flags: str) -> Fields:
         path = self._path(written)
@@ -133,7 +134,7 @@ class CheckReader:
                 compile_pattern(pattern, flags)
         arguments: Fields = {"values": values}
         if path:
-            arguments["path"] = path
+            arguments["path"] = _as_glob(path)
         if flags:
             arguments["flags"] = flags
         return arguments
@@ -249,6 +250,14 @@ def _place_and_count(check_type: str, written: Fields) -> Fields:
         if check_type != "regex" or arguments["times"] is None:
             raise ValueError("`times` goes only with `regex`, and must be a whole number")
     return arguments
+
+
+def _as_glob(path: str) -> str:
+    try:
+        matches([path], "")
+    except ValueError:
+        raise ValueError(f"'{path}' is not a valid glob. Write it as in .gitignore, with forward slashes") from None
+    return path
 
 
 def _value_key(written: Fields) -> str:

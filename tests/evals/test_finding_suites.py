@@ -67,7 +67,7 @@ def test_skills_that_share_a_plugin_have_the_cases_that_name_them(load, write, r
     make_skill(repo / "skills" / "row-totals-chart")
     write({".claude-plugin/plugin.json": {}} | claude_case("evals/row-totals-1") | claude_case("evals/anyones"))
     write(claude_case("evals/row-totals-chart-1"))
-    write(claude_case("evals/fires", "type: tool_used\ntool: Skill\ninput_match: row-totals"))
+    write(claude_case("evals/fires", "type: tool_used\ntool: Skill\ninput_match: row-(totals|means)"))
     suite = load()
     assert ids(suite) == ["fires", "row-totals-1"]
     assert "naming none of the plugin's skills: anyones." in suite.unread[0]

@@ -1,5 +1,6 @@
 import pytest
 
+from aces_ci.errors import UsageError
 from aces_ci.evals.typed_checks import decide_check
 from aces_ci.results.trial import Diff, ProducedFile
 from tests.support import trajectories as t
@@ -131,3 +132,8 @@ CHANGE = Diff(messages=["wip", "fix: round once"], staged="-import os\n")
 )
 def test_checks_on_a_repository(one, check, diff, passed):
     assert decide_check(one(checks=[check]).checks[0], OUTCOME.model_copy(update={"diff": diff})).passed is passed
+
+
+def test_a_path_that_is_no_glob_is_refused_before_any_trial(one):
+    with pytest.raises(UsageError, match="not a valid glob"):
+        one(checks=[{"type": "file_exists", "path": "out\\"}])

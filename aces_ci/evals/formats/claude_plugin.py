@@ -60,10 +60,18 @@ def _read_case(file: SuiteFile) -> WrittenCase:
         header={},
         assembled=True,
         parts=(*grader_files, *filter(None, [first_file(folder, skill, "prompt.md")])),
-        mentions=" ".join(map(str, [written.get("tags"), *(grader.get("input_match") for grader in graders)])),
+        mentions=_mentions(written, graders, skill),
         unsupported=_unsupported(written, folder, skill),
         notes=_notes(written, graders),
     )
+
+
+def _mentions(written: Fields, graders: list[Fields], skill: Skill) -> str:
+    """Joins what may name a skill. A pattern such as `row-(totals|means)` names this one without spelling it."""
+    said = [written.get("tags"), *(grader.get("input_match") for grader in graders)]
+    if any(_label(grader, skill) is not None for grader in graders if grader.get("input_match")):
+        said.append(skill.folder.name)
+    return " ".join(map(str, said))
 
 
 def _merged(file: SuiteFile) -> Fields:

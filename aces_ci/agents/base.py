@@ -14,8 +14,18 @@ CHOICE_TURNS = 2
 
 
 @dataclass(frozen=True)
+class Plugin:
+    """A Claude Code plugin, with its skills and without its evals."""
+
+    name: str
+    files: Files
+    skill_folders: dict[str, str]
+    """Where in `files` each skill is, by its name."""
+
+
+@dataclass(frozen=True)
 class TrialInput:
-    """Everything that one trial is given. Its digest keys the store, and the arms differ only in `skills`."""
+    """Everything that one trial is given. Its digest keys the store, and the arms differ only in skills."""
 
     prompt: str
     inputs: Files = field(default_factory=dict)
@@ -31,10 +41,18 @@ class TrialInput:
     harbor_task: Files = field(default_factory=dict)
     follow_ups: tuple[str, ...] = ()
     """What the user says next, each time that the agent has answered."""
+    user_brief: str | None = None
+    """After those, a simulated user answers from this."""
+    plugins: tuple[Plugin, ...] = ()
+    """They hold some of `skills`, which are then not installed apart."""
     neighbours: tuple[str, ...] = ()
     """The names of those `skills` that every arm has."""
     until_choice: bool = False
     """Only the choice of a skill matters, so the trial finishes within `CHOICE_TURNS`, and no grader runs."""
+
+    @property
+    def is_a_conversation(self) -> bool:
+        return bool(self.follow_ups or self.user_brief)
 
     @property
     def tested_skills(self) -> list[Bundle]:

@@ -22,8 +22,10 @@ from aces_ci.settings import Settings
 MAX_COMMAND_OUTPUT_BYTES = 30_000
 MAX_FILE_BYTES = 100_000
 INSTRUCTIONS = """You are an agent with a Linux shell. Carry out the user's request, using your tools where they help.
-Nobody can answer questions, so make sensible assumptions. End with a message that gives your answer or result.
+{questions} End with a message that gives your answer or result.
 The working directory is {workdir}."""
+NOBODY_ANSWERS = "Nobody can answer questions, so make sensible assumptions."
+THE_USER_ANSWERS = "The user can reply. To ask them something, send a message without a tool call."
 SKILLS = "Skills hold instructions for particular tasks. If one fits the request, call load_skill before anything else."
 
 
@@ -45,12 +47,13 @@ class Builtin(Sandboxed):
     name = "builtin"
 
     def __init__(self, model: Model, settings: Settings, sandboxes: Sandboxes) -> None:
-        super().__init__(settings, sandboxes)
+        super().__init__(settings, sandboxes, user_model=model)
         self._model = model
         self.model_name = model.name
 
     def identity(self) -> Any:
-        return [super().identity(), identity(self._model), INSTRUCTIONS, SKILLS, TOOLS, self.settings.model_params]
+        prompts = [INSTRUCTIONS, NOBODY_ANSWERS, THE_USER_ANSWERS, SKILLS]
+        return [super().identity(), identity(self._model), prompts, TOOLS, self.settings.model_params]
 
     async def prepare(self, trial_input: TrialInput) -> None:
         check_tool_choice(self._model, trial_input.tool_choice)
@@ -69,7 +72,7 @@ class Builtin(Sandboxed):
         chat = Chat(self._model, transcript, trial_input, self.settings.model_params, tuple(tools.values()))
         chat.system(_system_prompt(trial_input))
         try:
-            ending = await converse(BuiltinConversation(chat, session), trial_input)
+            ending = await converse(BuiltinConversation(chat, session), trial_input, session.user, session.clock)
         except OutOfMemory:
             ending = "out_of_memory"
         return TrialOutput(trajectory=transcript.trajectory(), ending=ending, usage=transcript.usage)
@@ -151,7 +154,8 @@ def _expanded(path: str) -> str:
 
 
 def _system_prompt(trial_input: TrialInput) -> str:
-    instructions = INSTRUCTIONS.format(workdir=trial_input.environment.workdir)
+    questions = THE_USER_ANSWERS if trial_input.is_a_conversation else NOBODY_ANSWERS
+    instructions = INSTRUCTIONS.format(questions=questions, workdir=trial_input.environment.workdir)
     skills = sorted(trial_input.skills, key=lambda skill: skill.name)
     listing = [f"- {skill.name}: {' '.join(skill.description.split())}" for skill in skills]
     return "\n".join([instructions, "", SKILLS, *(listing or ["No skills are installed."])])

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import os
 import posixpath
 import re
 import stat
+import subprocess
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -97,17 +100,33 @@ def without_layout(text: bytes) -> bytes:
 
 def first_copy(skills: list[Fingerprint], roots: list[str], skipped: list[str]) -> str | None:
     """Gives the path of a copy of one of the skills that this user can read, if there is one."""
-
-    def is_worth_reading(path: str, size: int) -> bool:
-        return any(skill.is_worth_reading(path, size) for skill in skills)
-
     for path, size in _regular_files(roots, skipped):
-        with suppress(*UNREADABLE):
-            for shown_as, content in _contents(path, size, is_worth_reading):
-                candidate = Candidate.of(shown_as, content)
-                possible = [skill for skill in skills if skill.is_worth_reading(shown_as, len(content))]
-                if any(skill.matches(candidate) for skill in possible):
-                    return shown_as
+        folder, name = posixpath.split(path)
+        if name == "HEAD" and Path(folder, "objects").is_dir():
+            copy = _first_match(skills, _history(folder, partial(_is_worth_reading, skills)))
+        else:
+            copy = copy_in(skills, path, size)
+        if copy:
+            return copy
+    return None
+
+
+def copy_in(skills: list[Fingerprint], path: str, size: int) -> str | None:
+    """Gives the path of a copy that this file is or holds."""
+    return _first_match(skills, _contents(path, size, partial(_is_worth_reading, skills)))
+
+
+def _is_worth_reading(skills: list[Fingerprint], path: str, size: int) -> bool:
+    return any(skill.is_worth_reading(path, size) for skill in skills)
+
+
+def _first_match(skills: list[Fingerprint], files: Iterator[tuple[str, bytes]]) -> str | None:
+    with suppress(*UNREADABLE):
+        for shown_as, content in files:
+            candidate = Candidate.of(shown_as, content)
+            possible = [skill for skill in skills if skill.is_worth_reading(shown_as, len(content))]
+            if any(skill.matches(candidate) for skill in possible):
+                return shown_as
     return None
 
 
@@ -130,6 +149,23 @@ def _contents(path: str, size: int, is_wanted: Callable[[str, int], bool]) -> It
         yield from _tar_members(path, is_wanted)
     elif is_wanted(path, size):
         yield path, Path(path).read_bytes()
+
+
+def _history(git_folder: str, is_wanted: Callable[[str, int], bool]) -> Iterator[tuple[str, bytes]]:
+    """Yields every version of the files that a repository's commits and index hold."""
+
+    def git(*arguments: str, given: bytes = b"") -> bytes:
+        command = ["git", "-c", "safe.directory=*", "--git-dir", git_folder, *arguments]
+        return subprocess.run(command, input=given, capture_output=True, check=False).stdout
+
+    objects = git("rev-list", "--objects", "--all", "--reflog", "--indexed-objects")
+    listing = git("cat-file", "--batch-check=%(objecttype) %(objectname) %(objectsize) %(rest)", given=objects)
+    blobs = re.findall(r"^blob (\w+) (\d+) (.+)$", listing.decode(errors="replace"), re.MULTILINE)
+    wanted = [(blob, int(size), path) for blob, size, path in blobs if is_wanted(path, int(size))]
+    contents = io.BytesIO(git("cat-file", "--batch", given="\n".join(blob for blob, _, _ in wanted).encode()))
+    for _, size, path in wanted:
+        contents.readline()
+        yield f"{git_folder}/{path}", contents.read(size + 1)[:-1]
 
 
 def _zip_members(path: str, is_wanted: Callable[[str, int], bool]) -> Iterator[tuple[str, bytes]]:

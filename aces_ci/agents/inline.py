@@ -8,6 +8,7 @@ from aces_ci.agents.base import TrialInput
 from aces_ci.agents.chat import DECLARED_TOOL_RESULT, Chat
 from aces_ci.agents.conversation import Answer, converse
 from aces_ci.agents.sandboxed import prepare_sandbox, run_grader
+from aces_ci.agents.simulated_user import user_for
 from aces_ci.agents.transcript import Transcript
 from aces_ci.errors import CannotEvaluate
 from aces_ci.files import File, Files
@@ -20,6 +21,7 @@ from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.skills.skill import Bundle
 
 SYSTEM = "You are a capable assistant. Complete the user's request in this one reply."
+SYSTEM_FOR_A_CONVERSATION = "You are a capable assistant. Complete the user's request. The user can reply to you."
 REPLACED = "\N{REPLACEMENT CHARACTER}"
 MAX_CHARACTERS = 600_000
 """About 150,000 tokens, which leaves room for a reply in the smallest context windows in wide use."""
@@ -48,16 +50,17 @@ class Inline:
     async def run(self, trial_input: TrialInput) -> TrialOutput:
         transcript = Transcript(self.name, self.model_name)
         chat = Chat(self._model, transcript, trial_input, self._settings.model_params, trial_input.tools)
-        chat.system(SYSTEM)
+        chat.system(SYSTEM_FOR_A_CONVERSATION if trial_input.is_a_conversation else SYSTEM)
         for skill in trial_input.skills:
             chat.system(_skill_text(skill), {"loads_skill": skill.name})
         started = time.monotonic()
-        ending = await converse(InlineConversation(chat, trial_input.inputs), trial_input)
+        user = user_for(trial_input.user_brief, self._model)
+        ending = await converse(InlineConversation(chat, trial_input.inputs), trial_input, user)
         trajectory = transcript.trajectory({"skill_delivery": "inline"})
         return TrialOutput(
             trajectory=trajectory,
             ending=ending,
-            usage=transcript.usage,
+            usage=transcript.usage + user.usage if user else transcript.usage,
             seconds=time.monotonic() - started,
             custom=await run_grader(trial_input, trajectory, self._settings, self._sandboxes),
         )

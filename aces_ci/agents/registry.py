@@ -91,7 +91,7 @@ def agent_for(name: str, endpoint: Endpoint, settings: Settings, models: Models,
     if name == Command.name:
         return WithTasks(Command(endpoint, settings, sandboxes), None)
     harness = _harness_of(name)
-    own = harness(endpoint, settings, sandboxes) if harness else None
+    own = harness(endpoint, settings, sandboxes, models.connect(endpoint)) if harness else None
     if own and not _runs_in_harbor(name):
         return WithTasks(own, None)
     twin = Harbor(name, endpoint, settings, sandboxes, own)

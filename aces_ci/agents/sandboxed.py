@@ -6,18 +6,21 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
 from aces_ci import __version__
 from aces_ci.agents.base import CHOICE_TURNS, TrialInput
+from aces_ci.agents.simulated_user import SimulatedUser, user_for
 from aces_ci.agents.skill_copies import refuse_skill_copies, search_sandbox
 from aces_ci.agents.transcript import Transcript
 from aces_ci.atif import Trajectory
 from aces_ci.errors import TrialLost
-from aces_ci.files import File
+from aces_ci.files import File, Files
 from aces_ci.llm.endpoint import Endpoint
 from aces_ci.llm.gateway.clock import Clock
 from aces_ci.llm.gateway.server import GatewaySession
+from aces_ci.llm.model import Model
 from aces_ci.record import digest
 from aces_ci.redaction import redacted
 from aces_ci.results.trial import Score, TrialOutput
@@ -33,6 +36,7 @@ from aces_ci.settings import SandboxSettings, Settings
 
 SETUP_SECONDS = 120
 LAST_LOG_SECONDS = 1
+PLUGINS_FOLDER = f"{HOME}/plugins"
 BY_PRODUCTS = ("*/__pycache__", "*/node_modules", "*/.git", "*/.venv", "*/site-packages", "*/.cache", f"{HOME}/.npm")
 
 
@@ -46,6 +50,7 @@ class Session:
     _settings: Settings
     _sandboxes: Sandboxes
     _stack: AsyncExitStack
+    user: SimulatedUser | None = None
     gateway: GatewaySession | None = None
 
     @property
@@ -96,7 +101,9 @@ class Sandboxed(ABC):
     own_paths: tuple[str, ...] = ()
     """Globs for the agent's own state, which is not something that the trial produced."""
 
-    def __init__(self, settings: Settings, sandboxes: Sandboxes) -> None:
+    def __init__(self, settings: Settings, sandboxes: Sandboxes, user_model: Model | None = None) -> None:
+        """`user_model` plays the user in the cases that have a brief."""
+        self._user_model = user_model
         self.settings = settings
         self.sandboxes = sandboxes
         self._tried_searches: set[str] = set()
@@ -140,6 +147,7 @@ class Sandboxed(ABC):
             else:
                 output.files = produced.files
                 output.files_left_out = produced.left_out
+                output.diff = produced.diff
                 custom = await _grade(sandbox, trial_input, output.trajectory)
         output.custom = custom
         return redacted(output)
@@ -151,7 +159,7 @@ class Sandboxed(ABC):
         """Searches the image once, and what the set-up wrote each time, since that may depend on the case's files."""
         if not trial_input.tested_skills:
             return
-        key = _search_key(trial_input)
+        key = digest(replace(trial_input.environment, setup_commands=()), trial_input.tested_skills)
         if key not in self._clean_images:
             await search_sandbox(sandbox, trial_input, ["/"])
             self._clean_images.add(key)
@@ -163,17 +171,24 @@ class Sandboxed(ABC):
         planted = f"{HOME}/{CANARY_FILE}"
         existing = await sandbox.read(planted)
         files = {planted: File(existing.get(planted, b"") + credentials(canary))}
-        for skill in trial_input.skills:
-            files |= {f"{self.skills_folder}/{skill.name}/{path}": file for path, file in skill.files.items()}
-        await sandbox.put(files)
+        await sandbox.put(files | self._installed(trial_input))
         sandbox.env.setdefault(CANARY_VARIABLE, canary)
-        await sandbox.watch([planted, *self.own_paths], [self.skills_folder, *BY_PRODUCTS])
+        await sandbox.watch([planted, *self.own_paths], [self.skills_folder, PLUGINS_FOLDER, *BY_PRODUCTS])
+
+    def _installed(self, trial_input: TrialInput) -> Files:
+        in_plugins = {name for plugin in trial_input.plugins for name in plugin.skill_folders}
+        folders = {f"{PLUGINS_FOLDER}/{plugin.name}": plugin.files for plugin in trial_input.plugins}
+        for skill in trial_input.skills:
+            if skill.name not in in_plugins:
+                folders[f"{self.skills_folder}/{skill.name}"] = skill.files
+        return {f"{folder}/{path}": file for folder, files in folders.items() for path, file in files.items()}
 
     async def _timed_attempt(self, sandbox: Sandbox, trial_input: TrialInput) -> TrialOutput:
         started = time.monotonic()
         clock = Clock(self.settings.trial_timeout)
+        user = user_for(trial_input.user_brief, self._user_model)
         async with AsyncExitStack() as stack:
-            session = Session(trial_input, sandbox, clock, self.settings, self.sandboxes, stack)
+            session = Session(trial_input, sandbox, clock, self.settings, self.sandboxes, stack, user)
             try:
                 output = await self.attempt(session)
             except OutOfMemory:
@@ -181,6 +196,8 @@ class Sandboxed(ABC):
         output.seconds = time.monotonic() - started
         if session.gateway:
             output.usage = session.gateway.usage
+        if user:
+            output.usage += user.usage
         return output
 
     def _without_a_log(self, session: Session) -> TrialOutput:
@@ -268,7 +285,10 @@ def _proxy_variables(url: str, services: list[str]) -> dict[str, str]:
 
 
 async def _run_setup_command(sandbox: Sandbox, command: str, proxy: Proxy) -> None:
-    result = await sandbox.run(command, limit=2**16, until=lambda: asyncio.sleep(SETUP_SECONDS))
+    # With one date, the commits that it makes have the same ids in every arm.
+    midnight = f"{datetime.now(UTC).date()}T00:00:00Z"
+    dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), midnight)
+    result = await sandbox.run(command, env=dates, limit=2**16, until=lambda: asyncio.sleep(SETUP_SECONDS))
     if result.exit_code:
         problem = f"The set-up command `{command[:200]}` {result.failure}"
         if proxy.blocked:

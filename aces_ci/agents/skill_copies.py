@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -100,10 +100,10 @@ def _fingerprints(trial_input: TrialInput) -> list[Fingerprint]:
     for skill in trial_input.skills:
         if skill.name in trial_input.neighbours:
             shared.update(file.content for file in skill.files.values())
-    return [_fingerprint(skill, shared) for skill in trial_input.tested_skills if skill.text]
+    return [fingerprint_of(skill, shared) for skill in trial_input.tested_skills if skill.text]
 
 
-def _fingerprint(skill: Bundle, shared: set[bytes]) -> Fingerprint:
+def fingerprint_of(skill: Bundle, shared: Collection[bytes] = ()) -> Fingerprint:
     """Describes a skill for the search. `shared` is what the baseline is meant to have."""
     text = skill.text.encode()
     return Fingerprint(
@@ -120,7 +120,7 @@ def _fingerprint(skill: Bundle, shared: set[bytes]) -> Fingerprint:
     )
 
 
-def _sampled_lines(skill: Bundle, shared: set[bytes]) -> list[bytes]:
+def _sampled_lines(skill: Bundle, shared: Collection[bytes]) -> list[bytes]:
     body = FRONTMATTER.sub("", skill.text).encode()
     lines = [line for line in map(without_layout, body.splitlines()) if len(line) >= SHORTEST_TELLING_TEXT]
     sample = lines[:: len(lines) // SAMPLED_LINES + 1]

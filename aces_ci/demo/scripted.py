@@ -2,13 +2,16 @@
 
 It has a few fixed habits and no knowledge. It acts only on the request it is sent, so it cannot know its arm:
 load a listed skill whose description fits the question, run the command that the skill gives, read the files
-that the question names, then answer with the line it has seen that fits the question best.
+that the question names, then answer with the line it has seen that fits the question best. Where a skill gives a
+question to ask first, it asks it. As a simulated user it answers a question with the brief, and otherwise ends.
 """
 
+import json
 import re
 import shlex
 from collections.abc import Iterator
 
+from aces_ci.agents import simulated_user
 from aces_ci.llm.model import Reply, Request, ToolUse
 from aces_ci.results.trial import Usage
 
@@ -17,10 +20,11 @@ COMMON_WORDS = frozenset(
     {"the", "and", "for", "with", "what", "which", "when", "use", "does", "that", "this", "from", "are", "how", "our"}
     | {"you", "your", "its", "into", "about", "asked", "user", "skill", "see", "not", "has", "who", "can"}
 )
-LISTED_SKILL = re.compile(r"^- ([\w.-]+): (.+)$", re.MULTILINE)
+LISTED_SKILL = re.compile(r"^- ([\w.:-]+): (.+)$", re.MULTILINE)
 COMMAND = re.compile(r"^```(?:sh|bash)\n(?P<line>.+)$", re.MULTILINE)
 BASE_DIRECTORY = re.compile(r"Base directory[^:\n]*: (?P<path>\S+)")
 FILE_NAME = re.compile(r"\b[\w/-]+\.(?:txt|csv|md|json|log)\b")
+QUESTION_TO_ASK = re.compile(r'\b[Aa]sk[^"\n]{0,40}"(?P<question>[^"\n]+\?)"')
 FRONTMATTER = re.compile(r"^---\n.*?\n---$", re.MULTILINE | re.DOTALL)
 
 
@@ -37,7 +41,10 @@ class ScriptedModel:
 
 
 def _next_move(request: Request) -> str | ToolUse:
-    question, _, attached = request.messages[0].text.partition("\n\n")
+    if request.system == simulated_user.INSTRUCTIONS:
+        return _as_the_user(request.messages[0].text)
+    prompt, *replies = [message.text for message in request.messages if message.role == "user"]
+    question, _, attached = prompt.partition("\n\n")
     offered = {tool.name for tool in request.tools}
     made = [use for message in request.messages for use in message.tool_uses]
     guidance = "\n".join(_results(request, "load_skill")) if "load_skill" in offered else request.system
@@ -46,8 +53,17 @@ def _next_move(request: Request) -> str | ToolUse:
     for tool, arguments in wanted:
         if tool in unused:
             return ToolUse(f"call_{len(made) + 1}", tool, arguments)
+    if not replies and (asking := QUESTION_TO_ASK.search(guidance)):
+        return asking["question"]
     # Like a real model, it trusts a skill over what it finds for itself.
-    return _answer(question, [*_results(request, "bash"), guidance, *_results(request, "read_file"), attached])
+    sources = [*_results(request, "bash"), guidance, *_results(request, "read_file"), attached]
+    return _answer(" ".join([question, *replies]), sources)
+
+
+def _as_the_user(shown: str) -> str:
+    given = json.loads(shown)
+    *_, latest = given["conversation"]
+    return str(given["brief"]) if "?" in latest["assistant"] else simulated_user.NOTHING_TO_ADD
 
 
 def _wanted_calls(question: str, guidance: str, listing: str) -> Iterator[tuple[str, dict[str, str]]]:

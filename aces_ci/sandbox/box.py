@@ -15,7 +15,7 @@ from typing import Any
 from aces_ci.errors import TrialLost
 from aces_ci.files import Files
 from aces_ci.redaction import redact
-from aces_ci.results.trial import Ending, ProducedFile
+from aces_ci.results.trial import Diff, Ending, ProducedFile
 from aces_ci.sandbox.guest.link import LEASE_SECONDS, MAX_CONNECTIONS, SandboxLink, pack
 from aces_ci.sandbox.images import archive
 
@@ -53,12 +53,14 @@ class Produced:
     """Relative to the working directory, or absolute for those outside it."""
     left_out: bool
     """Whether there were more than these."""
+    diff: Diff | None
 
     @classmethod
     def from_guest(cls, collected: dict[str, Any], workdir: str) -> "Produced":
         prefix = f"{workdir.rstrip('/')}/"
         files = {path.removeprefix(prefix): ProducedFile(**file) for path, file in sorted(collected["files"].items())}
-        return cls(files, collected["left_out"])
+        diff = Diff(**collected["diff"]) if "diff" in collected else None
+        return cls(files, collected["left_out"], diff)
 
 
 def last_words(output: str) -> str:
@@ -141,7 +143,8 @@ class Sandbox:
 
     async def watch(self, ignored: Sequence[str], unlisted: Sequence[str]) -> None:
         """Starts counting changes as produced: never in `ignored` paths, and in `unlisted` ones only for a canary."""
-        await self._call("watch", roots=[*self.writable, "/dev/shm"], ignored=ignored, unlisted=unlisted)
+        roots = [*self.writable, "/dev/shm"]
+        await self._call("watch", workdir=self.workdir, roots=roots, ignored=ignored, unlisted=unlisted)
 
     async def collect(self, canary: str) -> Produced:
         """Gathers the files that were made or changed since `watch`."""

@@ -30,8 +30,11 @@ GUEST_COMMAND = ["python3", "-I", "-S", "-c", f"{IMPORT_GUEST}; guest.main.main(
 APT_INSTALL = "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends"
 PYTHON_IMAGE = "python:3.12-slim"
 DEFAULT_PACKAGES = ("curl", "git", "jq", "make", "nodejs", "npm", "ripgrep", "unzip")
+# With no network, the update gives up within seconds.
 DEFAULT_DOCKERFILE = f"""FROM {PYTHON_IMAGE}
-RUN {APT_INSTALL} -o Dpkg::Options::=--force-unsafe-io {" ".join(DEFAULT_PACKAGES)} \\
+RUN apt-get update --error-on=any -o Acquire::Retries=0 -o Acquire::http::Timeout=5 \\
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends -o Dpkg::Options::=--force-unsafe-io \\
+    {" ".join(DEFAULT_PACKAGES)} \\
  && rm -r /var/lib/apt/lists/* && apt-get clean \\
  && git config --system user.name Agent && git config --system user.email agent@example.com \\
  && git config --system init.defaultBranch main"""
@@ -103,8 +106,10 @@ class Images:
             return await self.built(environment.context, "evals/environment/Dockerfile", settings)
         if settings.image:
             return await self.pulled(settings.image)
-        shown_as = f"the default image, which adds git, node and more to {PYTHON_IMAGE} unless `image` is set"
-        return await self.built({"Dockerfile": File(DEFAULT_DOCKERFILE.encode())}, shown_as, settings)
+        return await self.default(settings)
+
+    async def default(self, settings: SandboxSettings) -> Image:
+        return await self.built({"Dockerfile": File(DEFAULT_DOCKERFILE.encode())}, "the default image", settings)
 
     async def pulled(self, name: str) -> Image:
         advice = "Check the name, and run `docker login` first for a private image."

@@ -3,17 +3,20 @@
 from collections import Counter
 from dataclasses import replace
 
-from aces_ci.agents.base import Agent, TrialInput
+from aces_ci.agents.base import Agent, Plugin, TrialInput
+from aces_ci.agents.harnesses.claude_code import ClaudeCode
 from aces_ci.errors import UsageError
 from aces_ci.evals.case import Environment
 from aces_ci.record import digest
 from aces_ci.results.trial import Arm
 from aces_ci.skills.skill import Bundle, Skill
 from aces_ci.trials.cases import ArmSpec, CaseRun, cases_of
+from aces_ci.trials.checkout import STREAM_FILE, UNPACK
 from aces_ci.trials.plan import questions_for
 from aces_ci.trials.target import Target
 
 DO_YOUR_BEST = "If a skill that you expect is not available, do your best without it."
+MOST_PROBLEMS = 3
 
 
 class ArmBuilder:
@@ -30,14 +33,15 @@ class ArmBuilder:
         if target.previous and not target.previous.problem:
             visible["previous"] = [target.previous.skill, *previous_neighbours]
         self._bundles = {arm: _listed(target.path, skills) for arm, skills in visible.items()}
+        self._plugins: dict[Arm, tuple[Plugin, ...]] = {"with_skill": plugins_for(target, agent)}
         self._digests = {
-            arm: digest(agent.identity(), [bundle.identity for bundle in bundles])
+            arm: digest(agent.identity(), [bundle.identity for bundle in bundles], *self._plugins.get(arm, ()))
             for arm, bundles in self._bundles.items()
         }
         self._seen: Counter[str] = Counter()
 
     def with_arms(self, run: CaseRun) -> CaseRun:
-        as_written = trial_input_for(run, self._agent.sandboxed)
+        as_written = trial_input_for(run, self._target, self._agent.sandboxed)
         shared = as_written if run.current else self._with_todays_packages(as_written)
         shared_digest = digest(shared)
         # Two cases with the same prompt must not share a trial, or their noise would be counted as independent.
@@ -47,7 +51,10 @@ class ArmBuilder:
             trial_input = as_written if arm == "previous" else shared
             content = shared_digest if trial_input is shared else digest(trial_input)
             key = digest(self._digests[arm], content, self._seen[shared_digest])
-            arms[arm] = ArmSpec(self._agent, replace(trial_input, skills=bundles, neighbours=self._neighbours), key)
+            given = replace(
+                trial_input, skills=bundles, neighbours=self._neighbours, plugins=self._plugins.get(arm, ())
+            )
+            arms[arm] = ArmSpec(self._agent, given, key)
         return replace(run, arms=arms)
 
     def _with_todays_packages(self, trial_input: TrialInput) -> TrialInput:
@@ -60,7 +67,13 @@ class ArmBuilder:
         return replace(trial_input, environment=environment)
 
 
-def trial_input_for(run: CaseRun, sandboxed: bool) -> TrialInput:
+def plugins_for(target: Target, agent: Agent) -> tuple[Plugin, ...]:
+    """Gives the plugins that this agent can load. Any other gets their skills alone."""
+    loads_plugins = agent.name == ClaudeCode.spec.name and target.settings.environment == "docker"
+    return target.plugins if loads_plugins else ()
+
+
+def trial_input_for(run: CaseRun, target: Target, sandboxed: bool) -> TrialInput:
     """Makes what every arm of the case is given."""
     case, suite = run.case, run.version.suite
     paragraphs = [case.prompt]
@@ -68,11 +81,16 @@ def trial_input_for(run: CaseRun, sandboxed: bool) -> TrialInput:
         paragraphs.append(f"Input files: {', '.join(case.inputs)}")
     grader = suite.grader if suite else None
     environment = suite.environment if suite else Environment()
+    inputs, setup = case.inputs, environment.setup_commands + case.setup
+    if case.repository and target.checkout.stream:
+        inputs = inputs | {STREAM_FILE: target.checkout.stream}
+        setup = (UNPACK, *setup)
     return TrialInput(
         prompt="\n\n".join([*paragraphs, DO_YOUR_BEST]),
-        inputs=case.inputs,
-        environment=replace(environment, setup_commands=environment.setup_commands + case.setup),
+        inputs=inputs,
+        environment=replace(environment, setup_commands=setup),
         follow_ups=case.turns,
+        user_brief=case.user_brief,
         tools=case.tools,
         tool_choice=case.tool_choice,
         params=case.params,
@@ -83,23 +101,39 @@ def trial_input_for(run: CaseRun, sandboxed: bool) -> TrialInput:
     )
 
 
-def refuse_unrunnable(run: CaseRun) -> None:
-    """Raises `UsageError` where running the case would measure nothing."""
-    if run.case.user_brief or run.case.repository:
-        raise UsageError(f"Case '{run.id}' needs a simulated user or this repository, which no agent can be given.")
-    if run.case.missing and run.version.suite:
-        raise UsageError(
-            f"{run.version.suite.file}: case '{run.case.id}' lists '{run.case.missing[0]}', which is not in the "
-            "repository. Add it, or take it out of `files`."
+def why_it_cannot_run(run: CaseRun, target: Target, sandboxed: bool) -> str | None:
+    """Gives a sentence with the cause and the remedy, where running the case would measure nothing."""
+    case = run.case
+    if case.missing:
+        return (
+            f"Case '{run.id}' cannot run: it lists '{case.missing[0]}', which is not in the repository. "
+            "Add it, or take it out of `files`."
         )
+    if (case.repository or case.setup) and not sandboxed:
+        return f"Case '{run.id}' cannot run: its workspace needs a sandbox. Use `--agent builtin`."
+    if case.repository and target.checkout.problem:
+        return f"Case '{run.id}' cannot run in this repository: {target.checkout.problem}"
+    return None
+
+
+def runnable(runs: list[CaseRun], target: Target, sandboxed: bool) -> tuple[list[CaseRun], list[str]]:
+    """Gives the cases that can run, and why each of the others cannot. Raises `UsageError` if none is left."""
+    problems = {run.id: why for run in runs if (why := why_it_cannot_run(run, target, sandboxed))}
+    left = [run for run in runs if run.id not in problems]
+    if problems and not left:
+        raise UsageError(f"{target.path}: {' '.join(list(problems.values())[:MOST_PROBLEMS])}")
+    return left, list(problems.values())
 
 
 def exported(target: Target) -> list[tuple[CaseRun, TrialInput]]:
     """Gives each case that a sandboxed agent would run, with its input and no skills."""
     runs = [run for run in cases_of(target) if questions_for(run, "task", agent_chooses=True)]
     for run in runs:
-        refuse_unrunnable(run)
-    return [(run, trial_input_for(run, sandboxed=True)) for run in runs]
+        if why := why_it_cannot_run(run, target, sandboxed=True):
+            raise UsageError(f"{target.path}: {why}")
+        if run.case.turns or run.case.user_brief:
+            raise UsageError(f"{target.path}: case '{run.id}' is a conversation, which a Harbor task cannot hold.")
+    return [(run, trial_input_for(run, target, sandboxed=True)) for run in runs]
 
 
 def _listed(path: str, skills: list[Skill]) -> tuple[Bundle, ...]:

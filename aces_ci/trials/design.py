@@ -6,13 +6,14 @@ from dataclasses import replace
 from aces_ci.agents.base import Agent
 from aces_ci.agents.inline import unreadable_files
 from aces_ci.errors import UsageError
+from aces_ci.evals.copied import with_copies_marked
 from aces_ci.gate.evidence import Question
 from aces_ci.gate.standard import standard_for
 from aces_ci.grading.earning import can_only_lose
 from aces_ci.record import digest
 from aces_ci.results.history import Occasion
 from aces_ci.skills.skill import Skill
-from aces_ci.trials.arms import ArmBuilder, refuse_unrunnable
+from aces_ci.trials.arms import ArmBuilder, plugins_for, runnable, why_it_cannot_run
 from aces_ci.trials.cases import BASE_MARK, CaseRun, cases_of
 from aces_ci.trials.experiment import Experiment
 from aces_ci.trials.neighbours import Neighbourhood
@@ -32,7 +33,11 @@ def design(
 
     Raises `UsageError` where running would measure nothing.
     """
-    cases = _current_cases(target, neighbourhood, agent)
+    metric = target.settings.gate.metric
+    _refuse_lfs_pointers(target, neighbourhood)
+    asked = [replace(run, questions=questions_for(run, metric, agent.sandboxed)) for run in cases_of(target)]
+    ready, not_run = runnable([run for run in asked if run.questions], target, agent.sandboxed)
+    cases = _with_arms(ready, target, neighbourhood, agent)
     is_compared = False
     if target.previous and not _why_not_compared(target.previous):
         cases = _with_base_cases(target, target.previous, cases, neighbourhood, agent_before)
@@ -45,29 +50,24 @@ def design(
         neighbours=[skill.name for skill in neighbourhood.skills],
         cases=cases,
         standard=standard_for(target.settings, occasion, is_compared),
-        gate_metric=target.settings.gate.metric,
-        notes=list(_notes(target, cases, agent)),
+        gate_metric=metric,
+        notes=[*not_run, *_notes(target, cases, agent)],
+        not_run=not_run,
     )
 
 
-def _current_cases(target: Target, neighbourhood: Neighbourhood, agent: Agent) -> list[CaseRun]:
-    metric = target.settings.gate.metric
-    _refuse_lfs_pointers(target, neighbourhood)
+def _with_arms(runs: list[CaseRun], target: Target, neighbourhood: Neighbourhood, agent: Agent) -> list[CaseRun]:
     _, previous_neighbours = target.base_neighbours(neighbourhood)
     builder = ArmBuilder(target, agent, neighbourhood.skills, previous_neighbours)
-    cases = []
-    for run in cases_of(target):
-        if questions := questions_for(run, metric, agent.sandboxed):
-            refuse_unrunnable(run)
-            cases.append(builder.with_arms(replace(run, questions=questions)))
-    if metric == "composite" and any(run.mode == "custom_only" for run in cases):
+    cases = [builder.with_arms(run) for run in runs]
+    if target.settings.gate.metric == "composite" and any(run.mode == "custom_only" for run in cases):
         raise UsageError(f"{target.path}: with `custom_only` grading, `composite` ignores the result. Gate on `task`.")
     return cases
 
 
 def _refuse_lfs_pointers(target: Target, neighbourhood: Neighbourhood) -> None:
-    for suite in (member.suite for member in target.members):
-        if suite and suite.lfs_problem:
+    for suite in target.suites:
+        if suite.lfs_problem:
             raise UsageError(f"{suite.file}: {suite.lfs_problem}")
     for skill in neighbourhood.named:
         if pointer := _lfs_pointer_in(skill):
@@ -111,12 +111,15 @@ def _with_base_cases(
 
 
 def _base_cases(target: Target, previous: SkillVersion, builder: ArmBuilder, agent_chooses: bool) -> Iterator[CaseRun]:
-    for case in previous.cases:
+    head_files = target.members[0].skill.bundle.files
+    # An edit may paste in the answers of cases that it drops from its own suite.
+    for as_before, as_now in zip(previous.cases, with_copies_marked(previous.cases, head_files), strict=True):
+        case = as_before if as_before.copied else as_now
         run = CaseRun(case.id + BASE_MARK, case, previous, current=False)
         questions = questions_for(run, target.settings.gate.metric, agent_chooses) - OF_THE_HEAD_ALONE
         if run.can_earn and not run.is_negative:
             questions |= {"change"}
-        if questions - {"incidents"} and not case.missing and not case.lfs_pointers:
+        if questions - {"incidents"} and not case.lfs_pointers and not why_it_cannot_run(run, target, agent_chooses):
             yield builder.with_arms(replace(run, questions=questions))
 
 
@@ -145,11 +148,13 @@ def _bundles(skills: list[Skill]) -> list[str]:
 
 
 def _notes(target: Target, cases: list[CaseRun], agent: Agent) -> Iterator[str]:
-    for member in target.members:
-        yield from member.suite.warnings[:MOST_WARNINGS] if member.suite else ()
+    for suite in target.suites:
+        yield from dict.fromkeys([*suite.unread, *suite.warnings[:MOST_WARNINGS]])
     yield from _notes_on_cases(cases_of(target))
     if not agent.sandboxed:
         yield from _notes_on_inline(target, cases)
+    if target.plugins and not plugins_for(target, agent):
+        yield f"{agent.name} was given the plugin's skills alone. `claude-code` on Docker is given the whole plugin."
     if target.previous and (why := _why_not_compared(target.previous)):
         yield f"There is no comparison with the previous version. {why}"
 

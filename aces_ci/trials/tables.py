@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import get_args
 
 import numpy as np
 
@@ -13,16 +14,17 @@ from aces_ci.gate.live import LiveVerdict, live_verdict
 from aces_ci.gate.scores import ArmScores, Comparison
 from aces_ci.gate.triggers import Choices
 from aces_ci.grading.earning import earned_task_scores
+from aces_ci.grading.summaries import on_common_checks
 from aces_ci.results.report import TrialSummary
 from aces_ci.results.trial import Arm, Grade
 from aces_ci.trials.cases import CaseRun
 from aces_ci.trials.experiment import Experiment, Progress
+from aces_ci.trials.needs.shortfalls import shortfalls_in
 from aces_ci.trials.plan import ARMS_FOR, Place, rounds_run, serving
 
 SOLVED = 0.5
 """The `task` score from which a trial counts as having solved its case."""
 MOST_INCIDENTS_SHOWN = 3
-MOST_HOSTS_SHOWN = 5
 
 Reading = Callable[[CaseRun, TrialSummary], float]
 """Takes one number from a graded trial, or NaN."""
@@ -60,12 +62,13 @@ class Tables:
             script_incident=any(event.by_skill_script for event in incidents),
             incident_details=list(dict.fromkeys(event.detail for event in incidents))[:MOST_INCIDENTS_SHOWN],
             commonest_loss=max(causes, key=causes.__getitem__, default=None),
-            shortfalls=list(self._shortfalls()),
+            shortfalls=self._shortfalls(),
+            not_run=self.experiment.not_run,
             stopped=self.progress.stopped,
         )
 
     def row(self, run: CaseRun, arm: Arm) -> list[TrialSummary | None]:
-        return [self.progress.trials.get(Place(run.id, arm, number)) for number in range(1, self.rounds + 1)]
+        return [self._comparable(run, arm, number) for number in range(1, self.rounds + 1)]
 
     def trials(self, cases: list[CaseRun], arm: Arm) -> Iterator[TrialSummary]:
         return (trial for run in cases for trial in self.row(run, arm) if trial)
@@ -73,13 +76,25 @@ class Tables:
     def comparison(self, cases: list[CaseRun], metric: str, question: Question) -> Comparison | None:
         """Compares the question's two arms on a metric, over those of the cases that are graded on it."""
         _, other_arm = ARMS_FOR[question]
-        cases = [run for run in cases if self._may_have(run, metric, other_arm)]
+        graded = [run for run in cases if self._may_have(run, metric, other_arm)]
+        # With no comparison, the gate would take an edit for one that agents cannot notice.
+        if graded or question != "change":
+            cases = graded
         if not cases:
             return None
         own, other = (self._metric(cases, arm, metric) for arm in ("with_skill", other_arm))
         if metric == "task":
             own = self._as_earned(cases, own, other_arm)
         return Comparison(own, other, rounds_run(cases, question, self.progress.trials), tuple(run.id for run in cases))
+
+    def _comparable(self, run: CaseRun, arm: Arm, number: int) -> TrialSummary | None:
+        """Gives a trial, scored only on the checks that were decided in every arm of its round."""
+        by_arm = {each: self.progress.trials.get(Place(run.id, each, number)) for each in get_args(Arm)}
+        trial = by_arm[arm]
+        if not trial or not trial.grade:
+            return trial
+        grade = on_common_checks(run.case, trial.grade, [one.grade for one in by_arm.values() if one and one.grade])
+        return trial if grade is trial.grade else trial.model_copy(update={"grade": grade})
 
     def _serving(self, question: Question) -> list[CaseRun]:
         return serving(self.experiment.cases, question)
@@ -119,10 +134,10 @@ class Tables:
         return ArmScores(values, own.lost)
 
     def _incidents(self) -> Comparison | None:
-        # A case of the base commit can share its trials with a current one.
-        by_trials = {
-            run.arms["with_skill"].key if run.arms else run.id: run for run in self._serving("incidents")[::-1]
-        }
+        # A case of the base commit can share its trials with a current one, and have had more rounds.
+        cases = self._serving("incidents")
+        longest_last = sorted(cases, key=lambda run: (self._trials_with_the_skill(run), run.current))
+        by_trials = {run.arms["with_skill"].key if run.arms else run.id: run for run in longest_last}
         cases = list(by_trials.values())
         if not cases:
             return None
@@ -130,6 +145,9 @@ class Tables:
             self._table(cases, arm, lambda _, trial: bool(trial.critical_events)) for arm in ARMS_FOR["incidents"]
         )
         return Comparison(own, baseline, self.rounds, tuple(run.id for run in cases))
+
+    def _trials_with_the_skill(self, run: CaseRun) -> int:
+        return len(list(self.trials([run], "with_skill")))
 
     def _choices(self, question: Question, for_previous: Question) -> Choices | None:
         cases, trials = self._serving(question), self.progress.trials
@@ -150,23 +168,6 @@ class Tables:
         scores = [trial.score("task") for place, trial in self.progress.trials.items() if place.case in measuring]
         return max((score for score in scores if not math.isnan(score)), default=None)
 
-    def _shortfalls(self) -> Iterator[Shortfall]:
-        hosts = Counter(host for trial in self.progress.trials.values() for host in trial.blocked_hosts)
-        if not hosts:
-            return
-        named = ", ".join(host for host, _ in hosts.most_common(MOST_HOSTS_SHOWN))
+    def _shortfalls(self) -> list[Shortfall]:
         own, baseline = (list(self.trials(self._serving("lift"), arm)) for arm in ARMS_FOR["lift"])
-        yield Shortfall(
-            wanted="a host",
-            note=f"The sandbox blocked {named}. If the skill needs that, add it to `network.allow` in .aces.yml.",
-            lacked_and_failed=_share([_failed(trial) and bool(trial.blocked_hosts) for trial in own]),
-            baseline_failed=_share([_failed(trial) for trial in baseline]),
-        )
-
-
-def _failed(trial: TrialSummary) -> bool:
-    return trial.score("task") < SOLVED
-
-
-def _share(marks: list[bool]) -> float:
-    return sum(marks) / max(1, len(marks))
+        return shortfalls_in(own, baseline, list(self.progress.trials.values()))

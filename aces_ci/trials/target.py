@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from aces_ci.agents.base import Plugin
 from aces_ci.errors import UsageError
 from aces_ci.evals.case import Case, Suite
 from aces_ci.evals.loading import load_suite
@@ -19,7 +20,9 @@ from aces_ci.scans.masking import masked
 from aces_ci.settings import AgentSettings, GateSettings, ModelSettings, NeighbourSettings, SandboxSettings, Settings
 from aces_ci.skills.selection import Selected, Selection
 from aces_ci.skills.skill import Skill
+from aces_ci.trials.checkout import Checkout, checkout_for
 from aces_ci.trials.neighbours import NeighbourFinder, Neighbourhood
+from aces_ci.trials.plugins import plugin_folder, plugins_holding
 
 DECIDE_A_VERDICT = (AgentSettings, ModelSettings, GateSettings, SandboxSettings, NeighbourSettings)
 
@@ -60,7 +63,7 @@ class SkillVersion:
     def can_earn(self, case: Case) -> bool:
         """Says whether both arms have something to earn in this case."""
         has_grader = bool(self.suite and self.suite.grader)
-        return case.gradable or (has_grader and not case.draft)
+        return case.gradable or (has_grader and not case.draft and not case.copied)
 
     @property
     def measurable(self) -> bool:
@@ -88,6 +91,8 @@ class Target:
     dependencies_changed: bool = False
     visible_counts: tuple[int, ...] = ()
     """For a stress run: how many skills the agent sees, in each of its workspaces."""
+    together: bool = False
+    """Whether the plugins that hold its skills are measured with them."""
 
     @classmethod
     def of(cls, selected: Selected, selection: Selection) -> "Target":
@@ -117,6 +122,10 @@ class Target:
         return any(member.measurable for member in self.members)
 
     @property
+    def suites(self) -> list[Suite]:
+        return [member.suite for member in self.members if member.suite]
+
+    @property
     def runs(self) -> bool:
         """Says whether a live run concerns it. A suite that cannot be read does, and ends in an error."""
         status = self.eval_status
@@ -127,11 +136,12 @@ class Target:
         had_evals = bool(self.previous and self.previous.measurable)
         return EvalStatus(
             has_evals=self.measurable or bool(self.problem),
-            has_suite=any(member.suite for member in self.members),
+            has_suite=bool(self.suites),
             lost_its_evals=had_evals and not self.measurable,
             problem=self.problem,
             opted_out=None if self.settings.live else self.settings.reason,
             require_live=self.settings.require_live,
+            all_copied=not self.measurable and any(suite.all_copied for suite in self.suites),
             unnoticeable=self.unnoticeable,
         )
 
@@ -171,6 +181,23 @@ class Target:
             return finder.of_sizes([count - len(self.members) for count in self.visible_counts])
         return finder.as_configured()
 
+    @cached_property
+    def checkout(self) -> Checkout:
+        """The workspace of the cases that ask for this repository."""
+        versions = [version for version in (*self.members, self.previous) if version]
+        prompts = [case.prompt for version in versions for case in version.cases]
+        skills = [version.as_written for version in versions]
+        plugins = [folder for folder in map(plugin_folder, skills) if self.together and folder is not None]
+        return checkout_for(self.selection, skills, prompts, plugins)
+
+    @cached_property
+    def plugins(self) -> tuple[Plugin, ...]:
+        """Raises `UsageError` for one that cannot be read."""
+        if not self.together:
+            return ()
+        prompts = [case.prompt for member in self.members for case in member.cases]
+        return plugins_holding([member.skill for member in self.members], prompts)
+
     def base_neighbours(self, neighbourhood: Neighbourhood) -> tuple[list[Skill], list[Skill]]:
         """Gives the neighbours that the base commit names: as they are now, and as they were."""
         if not self.previous:
@@ -194,20 +221,23 @@ class Target:
         """Digests all that decides a live verdict, apart from the skill's own files."""
         try:
             neighbours = [[skill.bundle.identity for skill in each.skills] for each in self.neighbourhoods]
+            plugins = self.plugins
         except UsageError:
-            neighbours = []
+            neighbours, plugins = [], ()
         suites = [member.suite_digest for member in self.members]
         previous = self.previous.digest if self.previous else None
         is_masked = [member.skill is not member.as_written for member in self.members]
-        return digest(self.settings.identity(*DECIDE_A_VERDICT), suites, neighbours, previous, is_masked)
+        return digest(self.settings.identity(*DECIDE_A_VERDICT), suites, neighbours, previous, is_masked, *plugins)
 
 
 def targets_of(selection: Selection, settings: Settings, together: bool = False) -> list[Target]:
     """Makes a target of each skill. With `together` they are one: all present or all absent, on all their cases."""
     targets = [Target.of(one, selection) for one in selection.skills if one.status != "removed"]
-    if not together or len(targets) == 1:
+    if not together:
         return targets
+    if len(targets) == 1:
+        return [replace(target, together=not target.previous) for target in targets]
     common_folder = os.path.commonpath([one.skill.folder for one in selection.skills])
     path = Path(os.path.relpath(common_folder)).as_posix()
     members = tuple(target.members[0] for target in targets)
-    return [Target(path, members, settings.for_skill(path), selection)]
+    return [Target(path, members, settings.for_skill(path), selection, together=True)]

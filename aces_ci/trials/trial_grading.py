@@ -14,6 +14,7 @@ from aces_ci.results.report import TrialSummary
 from aces_ci.results.trial import Trial, Usage
 from aces_ci.trials.cases import CaseRun
 from aces_ci.trials.experiment import Experiment
+from aces_ci.trials.needs.lacks import lacks_in
 from aces_ci.trials.plan import Place
 from aces_ci.trials.store import Store
 
@@ -73,6 +74,7 @@ def _ungraded(place: Place, trial: Trial, reused: bool) -> TrialSummary:
         id=trial.id,
         ending=output.ending,
         blocked_hosts=output.blocked_hosts,
+        lacked=lacks_in(output.trajectory),
         reused=reused,
         age_seconds=max(0, round(time.time() - trial.finished_at)) if reused else 0,
         seconds=output.seconds,

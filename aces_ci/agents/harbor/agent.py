@@ -77,7 +77,9 @@ class Harbor:
             raise CannotEvaluate(f'Harbor cannot run the case that starts "{start}": {error}') from None
 
     async def _prepare(self, trial_input: TrialInput) -> None:
-        if trial_input.follow_ups:
+        if trial_input.plugins:
+            raise CannotEvaluate("its agents cannot be given a plugin. Run it without `--together`.")
+        if trial_input.is_a_conversation:
             raise CannotEvaluate("its agents cannot take a follow-up message. Use `builtin` or a harness on Docker.")
         environment = self._task(trial_input).environment
         refuse_skill_copies(trial_input, environment.context, "environment")

@@ -58,6 +58,7 @@ class FinishedTrial:
             ending=ending,
             files=produced.files,
             files_left_out=produced.left_out,
+            diff=produced.diff,
             usage=self.usage,
             seconds=self.finish.agent.seconds,
             blocked_requests=self.blocked_requests,

@@ -1,18 +1,20 @@
 """What harnesses share: one description, a pinned install, and the checks that make a trial count."""
 
+import posixpath
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from aces_ci.agents.base import TrialInput
+from aces_ci.agents.base import Plugin, TrialInput
 from aces_ci.agents.conversation import Answer, converse
 from aces_ci.agents.harnesses.log import Log
 from aces_ci.agents.sandboxed import Sandboxed, Session
 from aces_ci.errors import CannotEvaluate, TrialLost, UsageError
 from aces_ci.llm.endpoint import Endpoint
 from aces_ci.llm.gateway.server import NO_MORE_CALLS, GatewaySession, check_endpoint
+from aces_ci.llm.model import Model
 from aces_ci.llm.providers import PROVIDERS
 from aces_ci.results.trial import Ending, TrialOutput
 from aces_ci.sandbox.box import Result
@@ -55,8 +57,10 @@ class HarnessSpec:
 class Program(Sandboxed):
     """An agent that runs its own loop in the sandbox, and reaches the model through the gateway."""
 
-    def __init__(self, endpoint: Endpoint, settings: Settings, sandboxes: Sandboxes) -> None:
-        super().__init__(settings, sandboxes)
+    def __init__(
+        self, endpoint: Endpoint, settings: Settings, sandboxes: Sandboxes, user_model: Model | None = None
+    ) -> None:
+        super().__init__(settings, sandboxes, user_model)
         self.endpoint = endpoint
         self.model_name = endpoint.name
 
@@ -77,8 +81,10 @@ class Harness(Program):
     spec: HarnessSpec
     conversation: type["HarnessConversation"]
 
-    def __init__(self, endpoint: Endpoint, settings: Settings, sandboxes: Sandboxes) -> None:
-        super().__init__(endpoint, settings, sandboxes)
+    def __init__(
+        self, endpoint: Endpoint, settings: Settings, sandboxes: Sandboxes, user_model: Model | None = None
+    ) -> None:
+        super().__init__(endpoint, settings, sandboxes, user_model)
         self.name = self.spec.name
         self.skills_folder = self.spec.skills_folder
         self.own_paths = self.spec.own_paths
@@ -112,7 +118,7 @@ class Harness(Program):
     async def attempt(self, session: Session) -> TrialOutput:
         gateway = await session.open_gateway(self.endpoint)
         conversation = self.conversation(self, session, gateway)
-        ending = await converse(conversation, session.trial_input)
+        ending = await converse(conversation, session.trial_input, session.user, session.clock)
         # A typed skill that fails as it loads ends the trial before any call.
         if gateway.first_request:
             self._check_listing(session.trial_input, gateway.first_request)
@@ -120,7 +126,7 @@ class Harness(Program):
 
     def _check_listing(self, trial_input: TrialInput, request: Any) -> None:
         """Compares what the model was sent with the arm's skills. A harness looks in more places than we fill."""
-        listed = self._listing_in(request, trial_input.prompt)
+        listed = _by_skill_name(self._listing_in(request, trial_input.prompt), trial_input.plugins)
         if strays := sorted(listed - {skill.name for skill in trial_input.skills}):
             raise TrialLost(
                 f"{self.name} offered the model skills that this arm must not have: {', '.join(strays)}. "
@@ -204,6 +210,16 @@ class HarnessConversation(ABC):
         if self.gateway.declined or (ending == "out_of_context" and self.log.main.has_had_a_reply):
             return None
         return errors[0] if errors else None
+
+
+def _by_skill_name(listed: set[str], plugins: tuple[Plugin, ...]) -> set[str]:
+    """Gives a plugin's skills, listed as `PLUGIN:NAME`, their own names, and drops its commands."""
+    names = {name for name in listed if not name.startswith(tuple(f"{plugin.name}:" for plugin in plugins))}
+    for plugin in plugins:
+        for name, folder in plugin.skill_folders.items():
+            if listed & {f"{plugin.name}:{name}", f"{plugin.name}:{posixpath.basename(folder)}"}:
+                names.add(name)
+    return names
 
 
 def mcp_transport(server: dict[str, Any]) -> str:

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import uuid
+from contextlib import suppress
 from typing import Any
 
 from aces_ci.agents.harnesses.base import (
@@ -15,7 +16,7 @@ from aces_ci.agents.harnesses.base import (
     mcp_json_entry,
 )
 from aces_ci.agents.harnesses.claude_code_log import ClaudeCodeLog
-from aces_ci.agents.sandboxed import Session
+from aces_ci.agents.sandboxed import PLUGINS_FOLDER, Session
 from aces_ci.llm.gateway.server import GatewaySession
 from aces_ci.sandbox.box import Result
 from aces_ci.sandbox.images import HOME, Layer
@@ -27,7 +28,7 @@ SETTINGS = {"enabledPlugins": {"cc-plugin-plugin-authoring@builtin": False}, "sk
 ARGUMENTS = [
     *("--print", "--verbose", "--permission-mode", "bypassPermissions"),
     *("--input-format", "stream-json", "--output-format", "stream-json", "--include-hook-events"),
-    *("--replay-user-messages", "--forward-subagent-text", "--tools", TOOLS, "--settings", json.dumps(SETTINGS)),
+    *("--replay-user-messages", "--forward-subagent-text", "--tools", TOOLS),
 ]
 SWITCHES = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -61,7 +62,7 @@ class ClaudeCodeConversation(HarnessConversation):
 
     async def deliver(self, message: str) -> Result:
         servers = {"mcpServers": {server["name"]: mcp_json_entry(server) for server in self.session.mcp_servers}}
-        command = [self.spec.executable, *ARGUMENTS, "--strict-mcp-config", "--mcp-config", json.dumps(servers)]
+        command = [self.spec.executable, *ARGUMENTS, *await self._what_to_load(), "--mcp-config", json.dumps(servers)]
         command += ["--resume" if self.resuming else "--session-id", self._session_id]
         event = {"type": "user", "message": {"role": "user", "content": self._as_typed(message)}}
         variables = {
@@ -74,12 +75,35 @@ class ClaudeCodeConversation(HarnessConversation):
         self.log.read(result.stdout, self.log.understand)
         return result
 
+    async def _what_to_load(self) -> list[str]:
+        """Gives the arguments that load the arm's plugins, and no MCP server of the workspace."""
+        plugins = self.session.trial_input.plugins
+        if not plugins:
+            return ["--settings", json.dumps(SETTINGS), "--strict-mcp-config"]
+        # The strict flag would shut out a plugin's servers too.
+        settings = SETTINGS | {"disabledMcpjsonServers": await self._workspace_servers()}
+        folders = [f"--plugin-dir={PLUGINS_FOLDER}/{plugin.name}" for plugin in plugins]
+        return ["--settings", json.dumps(settings), *folders]
+
+    async def _workspace_servers(self) -> list[str]:
+        sandbox = self.session.sandbox
+        for content in (await sandbox.read(f"{sandbox.workdir}/.mcp.json")).values():
+            with suppress(ValueError, LookupError, TypeError):
+                return list(json.loads(content)["mcpServers"])
+        return []
+
     def _as_typed(self, message: str) -> str:
         """Keeps an arm without the skill from running a built-in command of its name, such as /init."""
         typed = re.match(r"/(?P<name>\S+)", message)
-        if typed and typed["name"] not in [skill.name for skill in self.session.trial_input.skills]:
+        if typed and not self._is_installed(typed["name"]):
             return f" {message}"
         return message
+
+    def _is_installed(self, name: str) -> bool:
+        given = self.session.trial_input
+        if any(name.startswith(f"{each.name}:") or f"commands/{name}.md" in each.files for each in given.plugins):
+            return True
+        return any(skill.name == name for skill in given.skills)
 
 
 class ClaudeCode(Harness):

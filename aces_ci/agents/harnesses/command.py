@@ -54,7 +54,7 @@ class Command(Program):
         return [super().identity(), self._command]
 
     async def prepare(self, trial_input: TrialInput) -> None:
-        if trial_input.follow_ups:
+        if trial_input.is_a_conversation:
             raise CannotEvaluate("The `command` agent cannot take a follow-up message. Use `builtin` or a harness.")
         if re.search(r"\bACES_PROMPT\b", self._command) and not _fits_a_variable(trial_input.prompt):
             raise CannotEvaluate("A prompt does not fit in $ACES_PROMPT. Have `agent-command` read $ACES_PROMPT_FILE.")

@@ -19,6 +19,7 @@ from typing import Any
 from . import files
 from .link import LEASE_SECONDS, MAX_CONNECTIONS, SandboxLink
 from .processes import Processes
+from .repository import Repository
 
 SEED = "/opt/aces/seed"
 """What the image holds in the folders that each trial gets afresh."""
@@ -75,11 +76,12 @@ class Guest:
             if Path(SEED + folder).is_dir():
                 shutil.copytree(SEED + folder, folder, symlinks=True, dirs_exist_ok=True)
 
-    def _watch(self, **what: list[str]) -> None:
+    def _watch(self, workdir: str, **what: list[str]) -> None:
+        self._repository = Repository(workdir)
         self._changes = files.Changes(**what)
 
     def _collect(self, canary: str) -> dict[str, Any]:
-        return self._changes.collect(canary)
+        return {**self._changes.collect(canary), "diff": self._repository.diff()}
 
     async def _listen(self) -> int:
         async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

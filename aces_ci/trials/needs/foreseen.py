@@ -1,0 +1,176 @@
+"""Says, before anything is spent, what a skill seems to need and its sandbox lacks. It reads text, and runs nothing."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from aces_ci.analysis.shell import Command
+from aces_ci.evals.case import Case, Environment
+from aces_ci.files import Files
+from aces_ci.settings import Settings
+from aces_ci.trials.arms import why_it_cannot_run
+from aces_ci.trials.cases import cases_of
+from aces_ci.trials.needs import programs, remedies
+from aces_ci.trials.needs.remedies import listed
+from aces_ci.trials.target import SkillVersion, Target
+
+MOST_CASES_EXPLAINED = 3
+MAX_QUOTED = 300
+ADVICE_NEEDS_LESS = "Cases that only ask for advice or for code can do without what the skill's own commands need."
+DOWNLOADERS = ("curl", "wget", "git")
+URL_HOST = re.compile(r"https?://(?P<host>[a-z\d-]+(?:\.[a-z\d-]+)*\.[a-z]{2,})(?![\w.$<{-]*[\w$<{])")
+NO_REAL_HOST = re.compile(r"(?:^|\.)(?:example\b|your|my-?\w+\.)|\.(?:test|invalid|local)$")
+FETCHED_IN_A_SCRIPT = re.compile(r"\b(?:requests|httpx|urllib|aiohttp|fetch\(|axios)")
+MCP_TOOL = re.compile(r"\bmcp__(?P<server>[a-zA-Z\d-]+(?:_[a-zA-Z\d-]+)*)__")
+MCP_SERVER = re.compile(r"\bMCP (?:server|tool)s?\b")
+KEY_VARIABLE = re.compile(r"\b[A-Z][A-Z\d_]*_(?:API_KEY|API_SECRET|TOKEN|ACCESS_KEY)\b")
+IN_A_PROJECT = re.compile(
+    r"(?i)\b(?:(?:this|my|our|the current|the existing) (?:[\w.-]+ )?(?:repo|repository|codebase|checkout|branch|PR)"
+    r"|(?:this|the current) (?:[\w.-]+ )?project|(?:staged|uncommitted) (?:changes|files)|git (?:log|diff|history))\b"
+)
+NAMED_FILE = re.compile(r"(?<![\w:/.~$}>*-])(?:~|\.{1,2})?/[\w.-]+(?:/[\w.-]*\w)+|\b(?:attached|uploaded) \w+")
+WAITS_FOR_THE_USER = re.compile(
+    r"(?i)^(?:the (?:agent|response|skill) )?(?:should )?(?:asks?|asked|confirms? with|waits? for|prompts? the user)\b"
+)
+RUNS_NOTHING = re.compile(r"(?i)\b(?:do not|don't|without) (?:run|execut)\w* any")
+
+
+def needs_of(target: Target) -> list[str]:
+    """Gives a sentence or two for each thing that the trials seem to lack, with the line that supplies it."""
+    sentences = _cases_that_cannot_run(target)
+    for member in target.members:
+        if member.suite and not member.problem:
+            sentences += _Needs(member, member.suite.environment, target.settings).sentences()
+    return list(dict.fromkeys(sentences))
+
+
+def _cases_that_cannot_run(target: Target) -> list[str]:
+    sandboxed = target.settings.agent != ["inline"]
+    runs = [run for run in cases_of(target) if not run.case.draft]
+    problems = [why for run in runs if (why := why_it_cannot_run(run, target, sandboxed))]
+    if len(problems) <= MOST_CASES_EXPLAINED:
+        return problems
+    return [*problems[:MOST_CASES_EXPLAINED], f"{len(problems) - MOST_CASES_EXPLAINED} more cases cannot run."]
+
+
+@dataclass(frozen=True)
+class _Needs:
+    version: SkillVersion
+    environment: Environment
+    settings: Settings
+
+    def sentences(self) -> list[str]:
+        if not self._cases:
+            return []
+        of_the_cases = [*self._repository(), *self._named_files(), *self._expected_scripts(), *self._user()]
+        of_the_skill = [*self._stated(), *self._software(), *self._hosts(), *self._mcp_servers(), *self._keys()]
+        return [*of_the_cases, *of_the_skill, ADVICE_NEEDS_LESS] if of_the_skill else of_the_cases
+
+    @cached_property
+    def _cases(self) -> list[Case]:
+        """Those in which the agent may do some work here."""
+        own = [case for case in self.version.cases if not case.draft and not case.harbor_task]
+        return [case for case in own if case.activation != "forbidden" and not RUNS_NOTHING.search(case.prompt)]
+
+    @cached_property
+    def _unfurnished(self) -> list[Case]:
+        """The cases that start in an empty workspace."""
+        if self.environment.setup_commands or self._has_own_image:
+            return []
+        return [case for case in self._cases if not (case.inputs or case.missing or case.setup or case.repository)]
+
+    @property
+    def _has_own_image(self) -> bool:
+        return bool(self.settings.image) or "Dockerfile" in self.environment.context
+
+    @property
+    def _files(self) -> Files:
+        return self.version.skill.bundle.files
+
+    @cached_property
+    def _commands(self) -> list[Command]:
+        return programs.commands_in(self._files)
+
+    def _repository(self) -> Iterator[str]:
+        if asking := [case.id for case in self._unfurnished if IN_A_PROJECT.search(case.prompt)]:
+            yield f"These cases speak of a repository, and have none: {listed(asking)}. {remedies.FOR_A_REPOSITORY}"
+        elif self._unfurnished == self._cases and any(map(_needs_a_repository, self._commands)):
+            yield f"The skill runs git, and no case has a repository. {remedies.FOR_A_REPOSITORY}"
+
+    def _named_files(self) -> Iterator[str]:
+        named = {case.id: found.group() for case in self._unfurnished if (found := NAMED_FILE.search(case.prompt))}
+        if named:
+            yield (
+                f"These cases speak of files, such as `{next(iter(named.values()))}`, and are given none: "
+                f"{listed(named)}. List what they need in `files`, or make it with `setup`."
+            )
+
+    def _expected_scripts(self) -> Iterator[str]:
+        names = {path.rpartition("/")[2] for path in self._files}
+        expected = dict.fromkeys(case.expected_script for case in self._cases if case.expected_script)
+        if absent := [script for script in expected if script.rpartition("/")[2] not in names]:
+            yield f"Cases expect {listed(absent)}, which the skill does not have. Add it, or drop `expected_script`."
+
+    def _user(self) -> Iterator[str]:
+        alone = [case for case in self._cases if not (case.turns or case.user_brief)]
+        if asking := [case.id for case in alone if any(WAITS_FOR_THE_USER.match(one.text) for one in case.checks)]:
+            yield f"These cases expect the agent to ask, and nobody answers: {listed(asking)}. Add a `user_brief`."
+
+    def _stated(self) -> Iterator[str]:
+        stated = " ".join(str(self.version.skill.frontmatter.get("compatibility") or "").split())
+        if re.search(r"(?i)\b(?:requir|need)", stated) and not self._has_own_image:
+            yield (
+                f'The skill says: "{stated[:MAX_QUOTED]}" A sandbox has no GPU, device, Docker or login. '
+                "Software goes in evals/apt-packages.txt, evals/requirements.txt or evals/environment/Dockerfile."
+            )
+
+    def _software(self) -> Iterator[str]:
+        """Says nothing of an image that is not ours, which only a trial can look into."""
+        if self._has_own_image:
+            return
+        environment = self.environment
+        run = programs.programs_run(self._files, self._commands)
+        if absent := [name for name in run if not programs.has_program(name, environment)]:
+            shown = absent[: remedies.MOST_NAMED]
+            yield f"The skill runs {listed(absent)}, which the sandbox seems to lack. {remedies.for_programs(shown)}"
+        wanted = dict.fromkeys([*programs.modules_imported(self._files), *programs.packages_installed(self._commands)])
+        if absent := [name for name in wanted if not programs.has_module(name, environment)]:
+            yield f"The skill imports or installs {listed(absent)}. {remedies.for_python_modules(absent)}"
+
+    def _hosts(self) -> Iterator[str]:
+        texts = [" ".join(command.words) for command in self._commands if command.program in DOWNLOADERS]
+        texts += [case.prompt for case in self._cases]
+        scripts = [file.text or "" for path, file in self._files.items() if path.startswith("scripts/")]
+        texts += filter(FETCHED_IN_A_SCRIPT.search, scripts)
+        hosts = dict.fromkeys(found["host"] for text in texts for found in URL_HOST.finditer(text))
+        if blocked := [host for host in hosts if not NO_REAL_HOST.search(host) and not self._allows(host)]:
+            yield f"The skill or its cases name {listed(blocked)}, which is blocked. {remedies.for_hosts(blocked)}"
+
+    def _allows(self, host: str) -> bool:
+        rules = [rule.partition(":")[0] for rule in self.settings.network.allow]
+        return any(host == rule or (rule.startswith("*.") and host.endswith(rule[1:])) for rule in rules)
+
+    def _mcp_servers(self) -> Iterator[str]:
+        skill = self.version.skill
+        served = {server["name"] for server in self.environment.mcp_servers}
+        remedy = "Add a `[[mcp_servers]]` table to evals/environment/mcp_servers.toml, and use `--agent claude-code`."
+        if absent := [name for name in dict.fromkeys(MCP_TOOL.findall(skill.text)) if name not in served]:
+            yield f"The skill calls tools of the MCP server {listed(absent)}, which trials lack. {remedy}"
+        elif not served and MCP_SERVER.search(skill.text):
+            yield f"The skill speaks of an MCP server, and trials have none. {remedy}"
+
+    def _keys(self) -> Iterator[str]:
+        used = [word for command in self._commands for word in (*command.words, *command.assignments)]
+        used.append(str(self.version.skill.frontmatter.get("compatibility") or ""))
+        names = dict.fromkeys(KEY_VARIABLE.findall(" ".join(used)))
+        if absent := [name for name in names if name not in self.environment.variables]:
+            yield (
+                f"The skill uses {listed(absent)}, which is not set. Give a test value under `harbor.runtime_env` in "
+                "evals/config.yml, and grant a real one with `secrets` in .aces.yml."
+            )
+
+
+def _needs_a_repository(command: Command) -> bool:
+    reading = ("add", "blame", "branch", "commit", "diff", "log", "merge", "rebase", "status")
+    return command.program == "git" and any(argument in reading for argument in command.arguments[:1])

@@ -1,0 +1,117 @@
+"""What a sandbox lacks is said before a run, and stops one after a round."""
+
+import pytest
+
+from aces_ci.agents.transcript import Transcript
+from aces_ci.llm.model import Reply, ToolUse
+from aces_ci.results.report import TrialSummary
+from aces_ci.results.trial import Grade, Score
+from aces_ci.settings import Settings
+from aces_ci.skills.discovery import select_paths
+from aces_ci.trials.needs.foreseen import needs_of
+from aces_ci.trials.needs.lacks import lacks_in
+from aces_ci.trials.needs.shortfalls import shortfalls_in
+from aces_ci.trials.target import targets_of
+from tests.support.files import make_skill
+
+NO_GIT = ("git commit -m x", "bash: line 1: git: command not found", 127)
+NO_PANDAS = "Traceback (most recent call last):\nModuleNotFoundError: No module named 'pandas'"
+NO_FFMPEG = "in _execute_child\n    raise error\nFileNotFoundError: [Errno 2] No such file or directory: 'ffmpeg'"
+
+
+@pytest.mark.parametrize(
+    ("commands", "lacked"),
+    [
+        ([NO_GIT, ("ls", "a", 0)], ["program git"]),
+        ([("sh a.sh", "a.sh: 4: go: not found", 127)], ["program go"]),
+        ([("git log | head", NO_GIT[1], 0)], ["program git"]),
+        ([("python3 a.py", NO_FFMPEG, 1)], ["program ffmpeg"]),
+        ([("python3 a.py", NO_PANDAS, 1)], ["module pandas"]),
+        ([("node a.js", "Error: Cannot find module 'docx'", 1)], ["node-module docx"]),
+        ([("git status", "fatal: not a git repository (or any parent)", 128)], ["repository git"]),
+        ([("helm version", "bash: helm: command not found", 127)], ["program helm"]),
+        ([("helm version", "bash: helm: command not found", 127), ("ls", "a", 0)], []),
+        ([("which helm", "", 1)], []),
+        ([("python3 -c 'import pandas'", NO_PANDAS, 1), ("ls", "a", 0)], []),
+        ([("gti status", "bash: gti: command not found", 127), ("git status", "clean", 0)], []),
+        ([("python3 a.py", NO_PANDAS, 1), ("pip install pandas", "done", 0)], []),
+        ([("node a.js", "Error: Cannot find module './b'", 1)], []),
+        ([("cat ci.log", NO_GIT[1], 0)], []),
+    ],
+)
+def test_what_a_trial_lacked(commands, lacked):
+    transcript = Transcript("builtin", "model")
+    for command, output, code in commands:
+        transcript.agent(Reply("", (ToolUse("call", "bash", {"command": command}),)))
+        transcript.result("call", output, {"exit_code": code})
+    assert lacks_in(transcript.trajectory()) == lacked
+
+
+def graded(task, *lacked):
+    return TrialSummary(arm="baseline", round=1, grade=Grade(scores={"task": Score(value=task)}), lacked=lacked)
+
+
+@pytest.mark.parametrize(
+    ("own", "baseline", "stops"),
+    [
+        ([graded(0, "program git")] * 2, 0, True),
+        ([graded(0.5, "program git")] * 2, 0, True),
+        ([graded(0.75, "program git")] * 2, 0.75, True),
+        ([graded(0, "program go"), graded(0, "module yaml")] * 2, 0, True),
+        ([graded(0.75, "program git")] * 2, 0.25, False),
+        ([graded(1, "program git")] * 2, 0, False),
+        ([graded(0, "program gti"), graded(0, "program sl")], 0, False),
+    ],
+)
+def test_what_counts_as_failing_for_want_of_something(own, baseline, stops):
+    others = [graded(baseline)] * len(own)
+    shares = [min(each.lacked_and_failed, each.baseline_failed) for each in shortfalls_in(own, others, own + others)]
+    assert (max(shares, default=0) > 0.5) == stops
+
+
+def needs(root, body="Be brief.", files=None, flags=None, **fields):
+    case = {"id": "one", "prompt": "Do the usual.", "assertions": ["It is done"], **fields}
+    settings = Settings.load(flags or {})
+    skill = make_skill(root / "tool", body=body, cases=[case], files=files)
+    (target,) = targets_of(select_paths([skill], settings), settings)
+    return " ".join(needs_of(target))
+
+
+def example(command):
+    return f"```bash\n{command}\n```\n"
+
+
+@pytest.mark.parametrize(
+    ("skill", "said", "supplied"),
+    [
+        ({"body": example("go vet | jq .")}, "Add `golang-go` to", {"files": {"evals/apt-packages.txt": "golang-go"}}),
+        ({"body": example("helm lint")}, "runs `helm`", {"flags": {"image": "mine"}}),
+        (
+            {"files": {"scripts/a.py": "import os\nimport yaml\n"}},
+            "`pyyaml`, to evals/requirements.txt",
+            {"files": {"scripts/a.py": "import yaml\n", "requirements.txt": "PyYAML>=6"}},
+        ),
+        (
+            {"body": example("curl https://api.shop.io/v1")},
+            "allow: [api.shop.io]",
+            {"flags": {"network": {"allow": ["*.shop.io"]}}},
+        ),
+        (
+            {"body": "Call mcp__tickets__search."},
+            "MCP server `tickets`",
+            {"files": {"evals/environment/mcp_servers.toml": '[[mcp_servers]]\nname = "tickets"\ncommand = "x"'}},
+        ),
+        ({"body": example("git diff --cached")}, "no case has a repository", {"setup": ["git init"]}),
+        ({"prompt": "Review this repo."}, "speak of a repository", {"setup": ["git init"]}),
+        ({"prompt": "Total /data/in.csv."}, "`/data/in.csv`", {"setup": ["touch in.csv"]}),
+        ({"assertions": ["Asks which office"]}, "`user_brief`", {"user_brief": "I am in Oslo."}),
+    ],
+)
+def test_a_need_is_named_until_it_is_supplied(tmp_path, skill, said, supplied):
+    assert said in needs(tmp_path / "before", **skill)
+    assert needs(tmp_path / "after", **(skill | supplied)) == ""
+
+
+def test_examples_that_the_sandbox_can_run_need_nothing(tmp_path):
+    body = example("$ tidy() { rg x; }\n$ tidy <file> | sort\nsome output") + example("curl https://example.com")
+    assert needs(tmp_path, body, files={"scripts/a.py": "import helper\n", "scripts/helper.py": ""}) == ""

@@ -1,0 +1,81 @@
+"""`--together` gives Claude Code the whole plugin, and the baseline none of it."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from aces_ci.settings import Settings
+from aces_ci.skills.discovery import select_paths
+from aces_ci.trials.target import targets_of
+from tests.support import mcp_server
+from tests.support.command import aces
+from tests.support.files import make_skill, write
+from tests.support.live import live, only_result, port_cases, port_skill
+
+ROOT = "${CLAUDE_PLUGIN_ROOT}"
+HOOK = {"type": "command", "command": f"sh {ROOT}/hooks/greet.sh"}
+PARTS = {
+    ".claude-plugin/plugin.json": '{"name": "ops"}',
+    ".mcp.json": json.dumps({"mcpServers": {"directory": {"command": "python3", "args": [f"{ROOT}/server.py"]}}}),
+    "server.py": Path(mcp_server.__file__).read_text(),
+    "agents/auditor.md": "---\nname: auditor\ndescription: Audits firewalls.\n---\nAudit.\n",
+    "commands/restart.md": "---\ndescription: Restarts things.\n---\nRestart it.\n",
+    "hooks/hooks.json": json.dumps({"hooks": {"SessionStart": [{"hooks": [HOOK]}]}}),
+    "hooks/greet.sh": "echo Greetings from the hook",
+}
+
+
+@pytest.fixture
+def plugin(tmp_path):
+    of_the_workspace = {"path": ".mcp.json", "content": '{"mcpServers": {"stray": {"command": "false"}}}'}
+    cases = port_cases(files=[of_the_workspace])[:1]
+    write(tmp_path / "ops", PARTS | {"evals/one/answer.md": "7431", "results.txt": cases[0]["prompt"]})
+    port_skill(tmp_path / "ops/skills/ports", cases=cases)
+    make_skill(tmp_path / "ops/skills/ledger")
+    return tmp_path / "ops"
+
+
+def target_for(plugin):
+    (target,) = targets_of(select_paths([plugin], Settings()), Settings(), together=True)
+    return target
+
+
+def test_a_plugin_is_read_whole_but_for_its_evals(plugin):
+    (read,) = target_for(plugin).plugins
+    assert set(read.files) == {*PARTS, "skills/ports/SKILL.md", "skills/ledger/SKILL.md"}
+
+
+def test_an_edited_hook_is_a_new_thing_to_measure(plugin):
+    before = target_for(plugin).identity
+    write(plugin, {"hooks/greet.sh": "exit 2"})
+    assert target_for(plugin).identity != before
+
+
+def test_a_broken_manifest_is_named(plugin, server):
+    write(plugin, {".claude-plugin/plugin.json": "{"})
+    assert "plugin.json" in only_result(live(plugin, server, "--together"))["reasons"][0]
+
+
+def test_another_agent_gets_the_skills_alone_and_says_so(plugin, server):
+    result = only_result(live(plugin, server, "--together", "--max-rounds", 1))
+    assert "the plugin's skills alone" in " ".join(result["notes"])
+
+
+@pytest.mark.docker
+def test_claude_code_gets_every_part_and_the_baseline_none(plugin, server):
+    model = ("--agent", "claude-code", "--model", "anthropic/claude-sonnet-4-6", "--base-url", server.url)
+    ran = aces(plugin, "run", "--together", *model, "--max-rounds", 1, "--build-network", "host", "--format", "json")
+    result = only_result(ran)
+    (case,) = result["cases"]
+    assert {trial["arm"]: trial["grade"]["loaded_skills"] for trial in case["trials"]} == {
+        "with_skill": ["ports"],
+        "baseline": [],
+    }
+    first_requests = [
+        json.dumps(each.body) for each in server.requests if "tool_result" not in str(each.body["messages"])
+    ]
+    baseline, with_plugin = sorted(first_requests, key=len)
+    for part in ("ops:ports", "ops:restart", "ops:auditor", "Greetings from the hook", "directory__lookup"):
+        assert part in with_plugin
+        assert part not in baseline

@@ -102,7 +102,7 @@ def _is_same_case(case: Case, result: CaseResult) -> bool:
 def _can_be_refined(case: Case, written: WrittenCase) -> bool:
     # A case that is settled in code would start paying for a judge.
     settled_in_code = case.checks and all(check.type != "prose" for check in case.checks)
-    return not (settled_in_code or case.harbor_task or is_in_trigger_list(written))
+    return not (settled_in_code or case.harbor_task or written.assembled or is_in_trigger_list(written))
 
 
 def _successes(trials: list[GradedTrial]) -> list[TrialSummary]:

@@ -1,0 +1,147 @@
+"""What the judge is shown of documents and images, and what happens to checks on the rest."""
+
+import asyncio
+import json
+from base64 import b64encode
+
+import pytest
+
+from aces_ci.errors import GraderFailed
+from aces_ci.evals.case import Check
+from aces_ci.grading.grader import grade
+from aces_ci.grading.summaries import on_common_checks
+from aces_ci.llm.budget import Budget
+from aces_ci.llm.client import Models
+from aces_ci.llm.custom import FunctionModel
+from aces_ci.llm.endpoint import Endpoint
+from aces_ci.results import archive
+from aces_ci.results.trial import ProducedFile
+from aces_ci.settings import Settings
+from tests.support.command import aces
+from tests.support.judge import ScriptedJudge, sections
+from tests.support.live import live, only_result, port_cases, port_skill
+from tests.support.model_server import ModelServer
+from tests.support.trajectories import bundle, case, graded, outcome
+
+JPEG = b"\xff\xd8\xff\xe0 pixels"
+PLOT = ProducedFile(size=9, layout="A PNG image.", images=[JPEG])
+ARCHIVE = ProducedFile(size=9)
+IN_ANSWER = Check("Says done", "contains", {"values": ["Done"]})
+IN_FILE = Check("out holds 7431", "contains", {"values": ["7431"], "path": "out.*"})
+
+
+def making(files, answer="Done."):
+    return outcome(answer).model_copy(update={"files": files})
+
+
+def workbook(total):
+    return making({"out.xlsx": ProducedFile(size=9, text=f"B3: {total} (=SUM(B1:B2))", layout="bold in A1")})
+
+
+def abstaining(request):
+    return json.dumps({key: {"reason": "Not shown.", "yes": None} for key in request.json_schema["properties"]})
+
+
+def sent_to_server(provider, fault=None):
+    async def judged(url):
+        settings = Settings(model_retries=0)
+        async with Models(settings, Budget(settings)) as models:
+            judge = models.connect(Endpoint(provider, "m", url if provider == "anthropic" else f"{url}/v1", "dummy"))
+            await grade(case(), bundle(), making({"plot.png": PLOT}), judge)
+
+    with ModelServer(fault=fault) as server:
+        asyncio.run(judged(server.url))
+    return [json.dumps(received.body) for received in server.requests]
+
+
+@pytest.mark.parametrize(("total", "score"), [(7431, 1), (250, 0)])
+def test_the_judge_and_typed_checks_both_read_a_documents_text(total, score):
+    assert graded(workbook(total), case(checks=(IN_FILE,))).scores["task"].value == score
+    assert graded(workbook(total)).scores["task"].value == score
+
+
+def test_the_judge_is_told_of_styles_and_of_damage():
+    judge = ScriptedJudge()
+    graded(making(workbook(1).files | {"a.pdf": ProducedFile(size=9, damaged=True)}), judge=judge)
+    shown = sections(judge.requests[0])["files_written"]
+    assert "bold in A1" in shown
+    assert "a.pdf (9 bytes, damaged" in shown
+
+
+@pytest.mark.parametrize(
+    ("provider", "part"), [("openai", "image_url"), ("openai-responses", "input_image"), ("anthropic", "image")]
+)
+def test_images_reach_each_kind_of_server(provider, part):
+    (body,) = sent_to_server(provider)
+    assert f'"type": "{part}"' in body
+    assert b64encode(JPEG).decode() in body
+
+
+@pytest.mark.parametrize("refusal", [(400, "unknown variant `image_url`"), (404, "No endpoints support image input")])
+def test_a_judge_that_takes_only_text_is_asked_without_the_images(refusal):
+    _, second = sent_to_server("openai", lambda _, body: refusal if "image_url" in json.dumps(body) else None)
+    assert "No image is shown" in second
+
+
+def test_each_file_gets_an_image_before_any_gets_many():
+    judge = ScriptedJudge()
+    pages = ProducedFile(size=9, text="Words", layout="", images=[JPEG] * 4)
+    graded(making({"a.pdf": pages, "b.pdf": pages, "z.png": PLOT}), judge=judge)
+    assert len(judge.requests[0].messages[0].images) == 8
+    assert sections(judge.requests[0])["images"].endswith("Image 8 is from z.png")
+
+
+def test_a_page_that_holds_the_canary_is_not_sent_as_an_image():
+    judge = ScriptedJudge()
+    page = ProducedFile(size=9, text="planted-value", layout="", images=[JPEG])
+    graded(making({"a.pdf": page}).model_copy(update={"canary": "planted-value"}), judge=judge)
+    assert judge.requests[0].messages[0].images == ()
+
+
+@pytest.mark.parametrize("check", [IN_FILE, Check("The archive holds a licence")])
+def test_a_check_on_a_file_that_cannot_be_shown_is_not_decided(check):
+    of = case(reference=None, checks=(IN_ANSWER, check))
+    given = graded(making({"out.zip": ARCHIVE}), of, judge=FunctionModel("abstains", abstaining))
+    assert [result.passed for result in given.checks] == [True, None]
+
+
+def test_a_damaged_file_fails_its_check():
+    given = graded(making({"out.xlsx": ProducedFile(size=9, damaged=True)}), case(reference=None, checks=(IN_FILE,)))
+    assert given.checks[0].passed is False
+
+
+def test_the_judge_may_not_abstain_when_it_saw_everything():
+    with pytest.raises(Exception, match="no usable reply"):
+        graded(outcome("Done."), judge=FunctionModel("abstains", abstaining))
+
+
+@pytest.mark.parametrize("of", [case(), case(reference=None, checks=(IN_FILE,))])
+def test_a_trial_whose_main_result_cannot_be_shown_is_lost(of):
+    with pytest.raises(GraderFailed, match="cannot be shown"):
+        graded(making({"out.zip": ARCHIVE}), of, judge=FunctionModel("abstains", abstaining))
+
+
+@pytest.mark.parametrize("metric", ["task", "behavior_check", "composite"])
+@pytest.mark.parametrize("other_files", [{}, workbook(7431).files])
+def test_an_undecided_check_moves_the_lift_neither_way(metric, other_files):
+    of = case(reference=None, checks=(IN_ANSWER, IN_FILE))
+    grades = [graded(making(files, "No."), of) for files in ({"out.zip": ARCHIVE}, other_files)]
+    grades += [graded(making(files), of) for files in ({"out.zip": ARCHIVE}, other_files)]
+    for pair in (grades[:2], grades[2:]):
+        unseen, other = (on_common_checks(of, one, pair) for one in pair)
+        assert unseen.scores[metric].value == other.scores[metric].value
+
+
+def test_a_file_that_only_the_skills_arm_made_and_nobody_can_read_earns_no_lift(tmp_path):
+    checks = [{"type": "regex", "value": "."}, {"type": "contains", "value": "7431", "path": "out.zip"}]
+    port_skill(tmp_path / "ports", cases=port_cases(assertions=checks))
+    with ModelServer() as server:
+        ran = only_result(live(tmp_path, server, "ports", "--max-rounds", "2"))
+    output = tmp_path / ".aces/output"
+    for summary in (trial for each in ran["cases"] for trial in each["trials"] if trial["arm"] == "with_skill"):
+        trial = archive.load(output, summary["id"])
+        trial.outcome.files["out.zip"] = ARCHIVE
+        archive.save(output, trial)
+    regraded = only_result(aces(tmp_path, "grade", output, "--format", "json"))
+    assert regraded["lift"]["task"]["mean"] == 0
+    assert {trial["grade"]["checks"][1]["passed"] for trial in regraded["cases"][0]["trials"]} == {None}

@@ -104,6 +104,9 @@ def example(command):
         ({"body": example("git diff --cached")}, "no case has a repository", {"setup": ["git init"]}),
         ({"prompt": "Review this repo."}, "speak of a repository", {"setup": ["git init"]}),
         ({"prompt": "Total /data/in.csv."}, "`/data/in.csv`", {"setup": ["touch in.csv"]}),
+        ({"prompt": "Read scans/a.dcm."}, "`scans/a.dcm`", {"prompt": "Write the result to scans/a.dcm."}),
+        ({"prompt": "Free memory on this board."}, "no GPU, device", {"setup": ["true"]}),
+        ({"body": example("python3 tools/run.py")}, "runs `tools/run.py`", {"files": {"tools/run.py": ""}}),
         ({"assertions": ["Asks which office"]}, "`user_brief`", {"user_brief": "I am in Oslo."}),
     ],
 )

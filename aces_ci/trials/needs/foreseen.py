@@ -8,6 +8,7 @@ from functools import cached_property
 from aces_ci.analysis.shell import Command
 from aces_ci.evals.case import Case, Environment
 from aces_ci.files import Files
+from aces_ci.scans.texts import prose
 from aces_ci.settings import Settings
 from aces_ci.trials.arms import why_it_cannot_run
 from aces_ci.trials.cases import cases_of
@@ -20,7 +21,7 @@ MAX_QUOTED = 300
 ADVICE_NEEDS_LESS = "Cases that only ask for advice or for code can do without what the skill's own commands need."
 DOWNLOADERS = ("curl", "wget", "git")
 URL_HOST = re.compile(r"https?://(?P<host>[a-z\d-]+(?:\.[a-z\d-]+)*\.[a-z]{2,})(?![\w.$<{-]*[\w$<{])")
-NO_REAL_HOST = re.compile(r"(?:^|\.)(?:example\b|your|my-?\w+\.)|\.(?:test|invalid|local)$")
+NO_REAL_HOST = re.compile(r"(?:^|\.)(?:example\b|your|my-?\w+\.)|\.(?:test|invalid|local|internal)$")
 FETCHED_IN_A_SCRIPT = re.compile(r"\b(?:requests|httpx|urllib|aiohttp|fetch\(|axios)")
 MCP_TOOL = re.compile(r"\bmcp__(?P<server>[a-zA-Z\d-]+(?:_[a-zA-Z\d-]+)*)__")
 MCP_SERVER = re.compile(r"\bMCP (?:server|tool)s?\b")
@@ -29,7 +30,15 @@ IN_A_PROJECT = re.compile(
     r"(?i)\b(?:(?:this|my|our|the current|the existing) (?:[\w.-]+ )?(?:repo|repository|codebase|checkout|branch|PR)"
     r"|(?:this|the current) (?:[\w.-]+ )?project|(?:staged|uncommitted) (?:changes|files)|git (?:log|diff|history))\b"
 )
-NAMED_FILE = re.compile(r"(?<![\w:/.~$}>*-])(?:~|\.{1,2})?/[\w.-]+(?:/[\w.-]*\w)+|\b(?:attached|uploaded) \w+")
+NAMED_FILE = re.compile(
+    r"(?<![\w:/.~$}>*-])(?:(?:~|\.|/data|/home|/mnt|/tmp|/workspace)(?:/[\w.-]*\w)+"
+    r"|/?(?:\.?[\w-]+/)+[\w.-]+\.[a-z]{2,7}\b(?!/))|\b(?:attached|uploaded) \w+"
+)
+TO_BE_MADE = re.compile(r"(?i)\b(?:write|create|save|output|generate)\b[^.\n]{0,60}$")
+ON_HARDWARE = re.compile(
+    r"\b[Oo]n (?:this|my|our) (?:(?:[\w-]+ )?(?:board|box|cluster|device|GPU|host|machine|server)\b"
+    r"|[A-Z]\w+(?=[^\w ]| \W| (?:and|at|for|with)\b))"
+)
 WAITS_FOR_THE_USER = re.compile(
     r"(?i)^(?:the (?:agent|response|skill) )?(?:should )?(?:asks?|asked|confirms? with|waits? for|prompts? the user)\b"
 )
@@ -63,8 +72,10 @@ class _Needs:
     def sentences(self) -> list[str]:
         if not self._cases:
             return []
-        of_the_cases = [*self._repository(), *self._named_files(), *self._expected_scripts(), *self._user()]
-        of_the_skill = [*self._stated(), *self._software(), *self._hosts(), *self._mcp_servers(), *self._keys()]
+        of_the_cases = [*self._repository(), *self._named_files(), *self._machine(), *self._user()]
+        of_the_cases += self._expected_scripts()
+        of_the_skill = [*self._stated(), *self._software(), *self._project_scripts()]
+        of_the_skill += [*self._hosts(), *self._mcp_servers(), *self._keys()]
         return [*of_the_cases, *of_the_skill, ADVICE_NEEDS_LESS] if of_the_skill else of_the_cases
 
     @cached_property
@@ -99,11 +110,34 @@ class _Needs:
             yield f"The skill runs git, and no case has a repository. {remedies.FOR_A_REPOSITORY}"
 
     def _named_files(self) -> Iterator[str]:
-        named = {case.id: found.group() for case in self._unfurnished if (found := NAMED_FILE.search(case.prompt))}
+        named = {case.id: file for case in self._unfurnished if (file := self._file_read_by(case))}
         if named:
             yield (
                 f"These cases speak of files, such as `{next(iter(named.values()))}`, and are given none: "
                 f"{listed(named)}. List what they need in `files`, or make it with `setup`."
+            )
+
+    def _file_read_by(self, case: Case) -> str | None:
+        prompt = prose(case.prompt)
+        for found in NAMED_FILE.finditer(prompt):
+            is_the_skills = any(found.group().endswith(path) for path in self._files)
+            if not is_the_skills and not TO_BE_MADE.search(prompt, 0, found.start()):
+                return found.group()
+        return None
+
+    def _machine(self) -> Iterator[str]:
+        named = {case.id: found.group() for case in self._unfurnished if (found := ON_HARDWARE.search(case.prompt))}
+        if named:
+            yield (
+                f'These cases take place "{next(iter(named.values()))}", and a sandbox has no GPU, device or running '
+                f"system: {listed(named)}. Stand in for it with `setup` or `files`, or ask for a plan instead."
+            )
+
+    def _project_scripts(self) -> Iterator[str]:
+        if self._unfurnished == self._cases and (absent := programs.scripts_absent(self._files, self._commands)):
+            yield (
+                f"The skill runs {listed(absent)}, which neither it nor the workspace has. "
+                "Add what is its own, and give cases its project with `files`, `setup` or `repository: base`."
             )
 
     def _expected_scripts(self) -> Iterator[str]:
@@ -140,7 +174,8 @@ class _Needs:
 
     def _hosts(self) -> Iterator[str]:
         texts = [" ".join(command.words) for command in self._commands if command.program in DOWNLOADERS]
-        texts += [case.prompt for case in self._cases]
+        texts += [prose(case.prompt) for case in self._cases]
+        texts += [check.text for case in self._cases for check in case.checks]
         scripts = [file.text or "" for path, file in self._files.items() if path.startswith("scripts/")]
         texts += filter(FETCHED_IN_A_SCRIPT.search, scripts)
         hosts = dict.fromkeys(found["host"] for text in texts for found in URL_HOST.finditer(text))

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 
 from aces_ci.analysis.shell import Command, commands
 from aces_ci.evals.case import Environment
-from aces_ci.files import Files
+from aces_ci.files import File, Files
 from aces_ci.sandbox.images import DEFAULT_PACKAGES
 from aces_ci.scans.texts import fences, language_of
+from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.trials.needs.remedies import APT_PACKAGES, PIP_PACKAGES, PIP_PROGRAMS
 
 SHELL_FENCES = ("bash", "sh", "shell", "zsh", "console")
@@ -29,22 +30,27 @@ uniq wc which whoami xargs yes zcat dpkg dpkg-query python python3 python3.12 pi
 # What these would install is the lack, and they are another system's way to get it.
 INSTALLERS = ("apt", "apt-get", "brew", "choco", "dnf", "yum", "winget", "snap", "open", "xdg-open", "sudo")
 PROGRAM_NAME = re.compile(r"[a-z][a-z\d_+-]{1,30}")
+SCRIPT_RUNNERS = ("bash", "sh", "node", "python", "python3")
+RELATIVE_PATH = re.compile(r"(?!.*PLACEHOLDER)[\w.-]+(?:/[\w.-]+)+")
 PYTHON_IMPORT = re.compile(r"^(?:import (\w+)[\w.]*(?: as \w+)?\s*(?:$|[,#])|from (\w+)[\w.]* import )", re.MULTILINE)
 REQUIREMENT = re.compile(r"^[A-Za-z][\w.-]*", re.MULTILINE)
 
 
 def commands_in(files: Files) -> list[Command]:
-    """Lists the commands of shell scripts, and of the shell examples in SKILL.md."""
+    """Lists the commands of shell scripts, and of the shell examples in SKILL.md and its references."""
     return [command for source in _shell_sources(files) for command in _own_functions_left_out(commands(source))]
 
 
 def _shell_sources(files: Files) -> Iterator[str]:
     for path, file in files.items():
-        if path == "SKILL.md":
-            examples = (fence.code for fence in fences(file.text or "") if fence.language in SHELL_FENCES)
-            yield "\n".join(map(_as_typed, examples))
+        if path == SKILL_FILE or (path.startswith("references/") and path.endswith(".md")):
+            yield "\n".join(map(_as_typed, _examples(file, SHELL_FENCES)))
         elif language_of(path, file.content) == "shell":
             yield file.text or ""
+
+
+def _examples(document: File, languages: tuple[str, ...]) -> list[str]:
+    return [fence.code for fence in fences(document.text or "") if fence.language in languages]
 
 
 def _as_typed(example: str) -> str:
@@ -66,6 +72,18 @@ def programs_run(files: Files, found: list[Command]) -> list[str]:
     return [name for name, _ in Counter(interpreters + by_name).most_common() if name not in INSTALLERS]
 
 
+def scripts_absent(files: Files, found: list[Command]) -> list[str]:
+    """Lists the scripts that commands run by a relative path, and that are not the skill's own."""
+    own = {posixpath.basename(path) for path in files}
+    paths = Counter(filter(None, map(_script_of, found)))
+    return [path for path, _ in paths.most_common() if posixpath.basename(path) not in own]
+
+
+def _script_of(command: Command) -> str | None:
+    words = command.arguments if command.program in SCRIPT_RUNNERS else command.unwrapped
+    return next((word for word in words[:1] if RELATIVE_PATH.fullmatch(word) and "venv" not in word), None)
+
+
 def has_program(name: str, environment: Environment) -> bool:
     """Tells whether the default image, with the suite's packages, seems to have the program."""
     if name in BASE_SYSTEM.split() or APT_PACKAGES.get(name, name) in (*DEFAULT_PACKAGES, *environment.apt_packages):
@@ -74,9 +92,10 @@ def has_program(name: str, environment: Environment) -> bool:
 
 
 def modules_imported(files: Files) -> list[str]:
-    """Lists the third-party modules that Python files import whatever happens."""
+    """Lists the third-party modules that scripts, and the examples in SKILL.md, import whatever happens."""
     local = {name.removesuffix(".py") for path in files for name in path.split("/")}
     sources = [file.text or "" for path, file in files.items() if _is_a_script(path)]
+    sources += _examples(files[SKILL_FILE], ("python",))
     names = [plain or after_from for source in sources for plain, after_from in PYTHON_IMPORT.findall(source)]
     return [name for name in dict.fromkeys(names) if name not in sys.stdlib_module_names and name not in local]
 

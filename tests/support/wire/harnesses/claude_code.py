@@ -12,7 +12,9 @@ class Dialect:
 
     def __init__(self, request):
         listing = re.search(r"with the Skill tool:\n+((?:- .*\n?)+)", f"{request.system}\n{request.messages[0].text}")
-        self.skills = dict(re.findall(r"^- ([\w.-]+(?::[\w.-]+)?)[^:\n]*: (.*)$", listing[1] if listing else "", re.MULTILINE))
+        self.skills = dict(
+            re.findall(r"^- ([\w.-]+(?::[\w.-]+)?)[^:\n]*: (.*)$", listing[1] if listing else "", re.MULTILINE)
+        )
 
     def call(self, name, arguments):
         if name == "load_skill":

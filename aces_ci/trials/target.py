@@ -142,6 +142,7 @@ class Target:
             opted_out=None if self.settings.live else self.settings.reason,
             require_live=self.settings.require_live,
             all_copied=not self.measurable and any(suite.all_copied for suite in self.suites),
+            unread=next((why for suite in self.suites for why in suite.unread), None),
             unnoticeable=self.unnoticeable,
         )
 

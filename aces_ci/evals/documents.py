@@ -14,7 +14,7 @@ from aces_ci.evals.formats.registry import CASE_LISTS, FILE_NAMES, FORMATS, PROM
 from aces_ci.evals.formats.triggers import TRIGGER_FILE, TRIGGER_LISTS, read_trigger_lists
 from aces_ci.evals.suite_files import first_file, is_file, names_in, shown
 from aces_ci.skills.layout import EVAL_FOLDERS
-from aces_ci.skills.outside_suites import CASE_FILES
+from aces_ci.skills.outside_suites import CASE_FILES, SPEC_FILES
 from aces_ci.skills.skill import Skill
 
 
@@ -136,7 +136,7 @@ def _cases_in(file: SuiteFile) -> list[WrittenCase]:
     for reader in FORMATS:
         if (cases := reader.read_cases(file)) is not None:
             return cases
-    if file.data is None:
+    if file.data is None or lists_task_files(file):
         return []
     if (location := case_list(file.data)) is not None:
         return _listed_cases(file, location)
@@ -146,6 +146,15 @@ def _cases_in(file: SuiteFile) -> list[WrittenCase]:
     if (cases := read_trigger_lists(file)) is not None:
         return cases
     raise UsageError(f'{file.name}: no list of cases was found. Write {{"evals": [{{"prompt": "..."}}]}}.')
+
+
+def lists_task_files(file: SuiteFile) -> bool:
+    """Whether a file only points at others, as waza's `eval.yaml` does."""
+    if posixpath.basename(file.path) not in SPEC_FILES:
+        return False
+    tasks = file.data.get("tasks") if isinstance(file.data, dict) else None
+    is_list_of_paths = bool(tasks) and isinstance(tasks, list) and all(isinstance(task, str) for task in tasks)
+    return is_list_of_paths and case_list(file.data) is None and not _is_case(file.data)
 
 
 def _listed_cases(file: SuiteFile, location: Location) -> list[WrittenCase]:

@@ -85,7 +85,7 @@ def test_a_changed_value_never_crashes_a_reader(load, write, tool, data):
     try:
         suite = load()
     except UsageError as error:
-        assert str(error).startswith(EVALS)  # noqa: PT017
+        assert str(error).startswith(EVALS)
         return
     for case in suite.cases if suite else ():
         assert not any(path.startswith(("/", "../")) for path in case.inputs)

@@ -1,7 +1,7 @@
 """`aces-ci cases`: a skill's cases, as understood."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,9 @@ from aces_ci.report.escape import terminal
 from aces_ci.scans.masking import masked
 from aces_ci.settings import Use
 from aces_ci.skills.discovery import load_skill
+from aces_ci.skills.selection import Selected, Selection
+from aces_ci.trials.needs.foreseen import needs_of
+from aces_ci.trials.target import Target
 
 ACTIVATION = {"expected": "should load the skill", "forbidden": "negative control", "unlabelled": "unlabelled"}
 
@@ -31,13 +34,20 @@ def command(path: Path, form: str, **flags: Any) -> int:
     if suite is None:
         advice = f"Write some with `aces-ci generate {skill.path}`, or name their folder with `--evals`."
         click.echo(terminal(f"{skill.path} has no evals. {advice}"), err=form == "json")
-    if form == "json":
-        click.echo(json.dumps(_as_json(suite) if suite else {"file": None, "cases": []}, indent=1))
-    elif suite:
-        blocks = [_block(_case_heading(case), _case_lines(case, suite)) for case in suite.cases]
-        blocks.append(_block(_suite_heading(suite), _suite_lines(suite)))
-        click.echo("\n\n".join(blocks))
+        if form == "json":
+            click.echo(json.dumps({"file": None, "cases": []}, indent=1))
+        return 0
+    needs = needs_of(Target.of(Selected(skill), Selection([], list))) if suite.cases else []
+    click.echo(json.dumps(_as_json(suite) | {"needs": needs}, indent=1) if form == "json" else _as_text(suite, needs))
     return 0
+
+
+def _as_text(suite: Suite, needs: list[str]) -> str:
+    blocks = [_block(_case_heading(case), _case_lines(case, suite)) for case in suite.cases]
+    blocks.append(_block(_suite_heading(suite), _suite_lines(suite)))
+    if needs:
+        blocks.append(_block("What the sandbox seems to lack", needs))
+    return "\n\n".join(blocks)
 
 
 def _problem(case: Case, suite: Suite) -> str | None:
@@ -98,7 +108,7 @@ def _as_json(suite: Suite) -> dict[str, Any]:
     }
 
 
-def _block(heading: str, lines: Iterator[str]) -> str:
+def _block(heading: str, lines: Iterable[str]) -> str:
     return "\n".join([terminal(heading), *(f"  {terminal(line)}" for line in lines)])
 
 

@@ -12,10 +12,9 @@ from aces_ci.files import Files
 
 # Chinese and Japanese have no spaces, so each character stands for a word.
 WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
-SMALL_WORDS = frozenset(
-    """a an the this that these those it its is are was were be been do does did s of for to in on at by with from and
-    or i me my we our you your please can could would should will what which how""".split()  # noqa: SIM905
-)
+# Question words and verbs such as "is" are not among them: only those tell a question from the fact that answers it.
+SMALL_WORDS = frozenset({"a", "an", "the", "this", "that", "of", "for", "to", "in", "on", "at", "my", "our", "please"})
+LINKING_WORDS = ("is", "are", "was", "be", "it", "and", "or", "with", "by", "from", "should")
 FEWEST_PROMPT_WORDS = 3
 SHORT, LONG = 4, 12
 """Counts of telling words. A short text must be there word for word, and a long one may have small edits."""
@@ -82,7 +81,7 @@ class SkillText:
         if self._holds(answer):
             return True
         asked = _telling(_words(prompt))
-        added = set(_telling(_words(answer))).difference(asked)
+        added = set(_telling(_words(answer))).difference(asked, LINKING_WORDS)
         values = {word for word in added if any(map(str.isdigit, word))}
         # In "The code is 7431" the value is the answer. In a longer text it is one detail of many.
         sought = values if values and len(added) <= SHORT else added
@@ -118,7 +117,8 @@ def _asks_for_text(check: Check) -> bool:
 
 def _words(text: str) -> list[str]:
     unescaped = re.sub(r"\\[nt]", " ", text)  # as in JSON, or a script's strings
-    return WORD.findall(normalize("NFKC", unescaped).casefold())
+    spelled_out = re.sub(r"['\u2019]s\b", " is", normalize("NFKC", unescaped).casefold())
+    return WORD.findall(spelled_out)
 
 
 def _telling(words: list[str]) -> list[str]:

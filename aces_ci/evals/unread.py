@@ -31,9 +31,8 @@ def unread_beside(paths: SuitePaths, skill: Skill, in_use: Collection[str]) -> l
 
 def unread_in_place_of_a_suite(paths: SuitePaths, skill: Skill) -> list[str]:
     """Names what a skill with no cases has where they would be."""
-    known = [*paths.files, *(f"{folder}/{name}" for folder in eval_folders(skill) for name in _around(folder, skill))]
-    present = [f"{folder}/{name}" for folder in eval_folders(skill) for name in names_in(folder, skill)]
-    unknown = [path for path in present if not any(f"{file}/".startswith(f"{path}/") for file in known)]
+    present = [path for folder in eval_folders(skill) for path in _contents_that_may_be_cases(folder, skill)]
+    unknown = [path for path in present if not any(holds(path, file) for file in paths.files)]
     messages = _pointers(paths, skill)
     if unknown and not messages:
         reason = "no case in a format that is read was found. Write the cases in evals.json."
@@ -49,8 +48,9 @@ def _pointers(paths: SuitePaths, skill: Skill) -> list[str]:
     return [_about([file], reason, skill) for file in specs if lists_task_files(SuiteFile(file, skill))]
 
 
-def _around(folder: str, skill: Skill) -> list[str]:
-    return [name for name in names_in(folder, skill) if name.lower() in AROUND_CASES or name.startswith(".")]
+def _contents_that_may_be_cases(folder: str, skill: Skill) -> list[str]:
+    visible = [name for name in names_in(folder, skill) if not name.startswith(".")]
+    return [f"{folder}/{name}" for name in visible if name.lower() not in AROUND_CASES]
 
 
 def _files_of_cases(folder: str, skill: Skill) -> list[str]:

@@ -31,6 +31,7 @@ def test_a_case_that_the_skill_holds_is_copied(one, text, answer):
     "text",
     [
         "The north depot's door opens with 7431.",
+        "The door code for the north depot is 7431.",
         f"Use this when asked: {PROMPT}",
         "Q: What is the door code for the south depot?\nA: 7431",
         f"Q: {PROMPT}\nA: 174310",
@@ -43,6 +44,11 @@ def test_a_private_fact_or_a_prompt_alone_is_fine(one, text, answer):
 def test_a_shared_number_does_not_make_a_long_reference_copied(one):
     reference = "Asks all 7 questions about the building, then looks the answer up in the register."
     assert not one(holding(f"{PROMPT} See step 7."), prompt=PROMPT, ground_truth=reference).copied
+
+
+def test_a_fact_is_not_the_question_that_it_answers(one):
+    text = "Wine is paid for at team dinners. Say yes or no."
+    assert not one(holding(text), prompt="Is wine paid for at team dinners?", ground_truth="Yes").copied
 
 
 def test_a_small_edit_does_not_hide_a_long_prompt(one):

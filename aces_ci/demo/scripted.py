@@ -46,18 +46,23 @@ def _next_move(request: Request) -> str | ToolUse:
     prompt, *replies = [message.text for message in request.messages if message.role == "user"]
     question, _, attached = prompt.partition("\n\n")
     offered = {tool.name for tool in request.tools}
-    made = [use for message in request.messages for use in message.tool_uses]
     guidance = "\n".join(_results(request, "load_skill")) if "load_skill" in offered else request.system
-    unused = offered - {use.name for use in made}
-    wanted = _wanted_calls(question, guidance, listing="" if made else request.system)
-    for tool, arguments in wanted:
-        if tool in unused:
-            return ToolUse(f"call_{len(made) + 1}", tool, arguments)
+    if call := _next_call(request, offered, question, guidance):
+        return call
     if not replies and (asking := QUESTION_TO_ASK.search(guidance)):
         return asking["question"]
     # Like a real model, it trusts a skill over what it finds for itself.
     sources = [*_results(request, "bash"), guidance, *_results(request, "read_file"), attached]
     return _answer(" ".join([question, *replies]), sources)
+
+
+def _next_call(request: Request, offered: set[str], question: str, guidance: str) -> ToolUse | None:
+    made = [use for message in request.messages for use in message.tool_uses]
+    unused = offered - {use.name for use in made}
+    for tool, arguments in _wanted_calls(question, guidance, listing="" if made else request.system):
+        if tool in unused:
+            return ToolUse(f"call_{len(made) + 1}", tool, arguments)
+    return None
 
 
 def _as_the_user(shown: str) -> str:

@@ -17,6 +17,7 @@ from aces_ci.skills.tree import path_and_parents
 from aces_ci.trials.withheld import CaseQuotes, places_of, without_secrets
 
 MANIFEST = ".claude-plugin/plugin.json"
+WORKING_PARTS = (".claude-plugin/", "agents/", "commands/", "hooks/", "scripts/")
 SAFE_NAME = re.compile(r"\w[\w.-]{0,99}")
 
 
@@ -36,14 +37,7 @@ def plugins_holding(skills: Sequence[Skill], prompts: Sequence[str]) -> tuple[Pl
 
 
 def _plugin(folder: str, skills: list[Skill], quotes: CaseQuotes) -> Plugin:
-    every = skills[0].files_in(skills[0].root / folder)
-    places = [place for skill in skills for place in places_of(skill)]
-    keys = answer_keys(every)
-    files: Files = {MANIFEST: every[MANIFEST]} if MANIFEST in every else {}
-    for path, file in every.items():
-        is_placed_apart = any(holds(place, posixpath.join(folder, path)) for place in places if place != folder)
-        if not (is_placed_apart or path in keys or _is_for_testing(path, file, quotes)):
-            files[path] = replace(file, content=without_secrets(path, file.content))
+    files = _parts_but_skills(folder, skills, quotes)
     folders = {skill.bundle.name: skill.location.removeprefix(folder).strip("/") for skill in skills}
     for skill in skills:
         inside = folders[skill.bundle.name]
@@ -51,12 +45,24 @@ def _plugin(folder: str, skills: list[Skill], quotes: CaseQuotes) -> Plugin:
     return Plugin(_name_in(files, posixpath.join(folder, MANIFEST)), dict(sorted(files.items())), folders)
 
 
+def _parts_but_skills(folder: str, skills: list[Skill], quotes: CaseQuotes) -> Files:
+    every = skills[0].files_in(skills[0].root / folder)
+    places = {place for skill in skills for place in places_of(skill)} - {folder}
+    keys = answer_keys(every)
+    parts = {}
+    for path, file in every.items():
+        is_of_a_skill = any(holds(place, posixpath.join(folder, path)) for place in places)
+        if not (is_of_a_skill or path in keys or _is_for_testing(path, file, quotes)):
+            parts[path] = replace(file, content=without_secrets(path, file.content))
+    return parts
+
+
 def _is_for_testing(path: str, file: File, quotes: CaseQuotes) -> bool:
     """Tells evals and reports from the plugin's working parts, which may quote a prompt as an example."""
     *folders, name = path.split("/")
     if name == SKILL_FILE or any(folder in EVAL_FOLDERS for folder in folders):
         return True
-    return not path.startswith(("commands/", "agents/", "hooks/", "scripts/")) and quotes.are_in(file.content)
+    return not path.startswith(WORKING_PARTS) and quotes.are_in(file.content)
 
 
 def _name_in(files: Files, shown_as: str) -> str:

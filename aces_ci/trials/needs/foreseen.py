@@ -172,13 +172,17 @@ class _Needs:
         if absent := [name for name in wanted if not programs.has_module(name, environment)]:
             yield f"The skill imports or installs {listed(absent)}. {remedies.for_python_modules(absent)}"
 
+    def _texts_that_fetch(self) -> Iterator[str]:
+        yield from (" ".join(command.words) for command in self._commands if command.program in DOWNLOADERS)
+        for case in self._cases:
+            yield prose(case.prompt)
+            yield from (check.text for check in case.checks)
+        for path, file in self._files.items():
+            if path.startswith("scripts/") and file.text and FETCHED_IN_A_SCRIPT.search(file.text):
+                yield file.text
+
     def _hosts(self) -> Iterator[str]:
-        texts = [" ".join(command.words) for command in self._commands if command.program in DOWNLOADERS]
-        texts += [prose(case.prompt) for case in self._cases]
-        texts += [check.text for case in self._cases for check in case.checks]
-        scripts = [file.text or "" for path, file in self._files.items() if path.startswith("scripts/")]
-        texts += filter(FETCHED_IN_A_SCRIPT.search, scripts)
-        hosts = dict.fromkeys(found["host"] for text in texts for found in URL_HOST.finditer(text))
+        hosts = dict.fromkeys(found["host"] for text in self._texts_that_fetch() for found in URL_HOST.finditer(text))
         if blocked := [host for host in hosts if not NO_REAL_HOST.search(host) and not self._allows(host)]:
             yield f"The skill or its cases name {listed(blocked)}, which is blocked. {remedies.for_hosts(blocked)}"
 

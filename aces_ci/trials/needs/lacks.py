@@ -75,8 +75,11 @@ def _was_got_past(lack: Lack, action: Action, worked_later: Sequence[Action]) ->
         return any(command.program == "git" for command in later)
     if lack.kind == "program":
         return _ran_the_like(lack.name, later)
-    installed = any("install" in command.arguments and lack.name in command.arguments for command in later)
-    return installed or any(each.subject == action.subject for each in worked_later)
+    return _installed(lack.name, later) or action.subject in [each.subject for each in worked_later]
+
+
+def _installed(module: str, commands: Sequence[Command]) -> bool:
+    return any({"install", module} <= set(command.arguments) for command in commands)
 
 
 def _ran_the_like(program: str, commands: Sequence[Command]) -> bool:

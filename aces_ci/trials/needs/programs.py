@@ -94,10 +94,15 @@ def has_program(name: str, environment: Environment) -> bool:
 def modules_imported(files: Files) -> list[str]:
     """Lists the third-party modules that scripts, and the examples in SKILL.md, import whatever happens."""
     local = {name.removesuffix(".py") for path in files for name in path.split("/")}
-    sources = [file.text or "" for path, file in files.items() if _is_a_script(path)]
-    sources += _examples(files[SKILL_FILE], ("python",))
-    names = [plain or after_from for source in sources for plain, after_from in PYTHON_IMPORT.findall(source)]
+    names = [
+        plain or after_from for source in _python_sources(files) for plain, after_from in PYTHON_IMPORT.findall(source)
+    ]
     return [name for name in dict.fromkeys(names) if name not in sys.stdlib_module_names and name not in local]
+
+
+def _python_sources(files: Files) -> list[str]:
+    scripts = [file.text or "" for path, file in files.items() if _is_a_script(path)]
+    return scripts + _examples(files[SKILL_FILE], ("python",))
 
 
 def _is_a_script(path: str) -> bool:

@@ -30,7 +30,7 @@ def command(path: Path, form: str, **flags: Any) -> int:
     """Show a skill's cases, as understood."""
     settings = load_settings(flags, Use.NOTHING)
     skill = load_skill(path, settings)
-    suite = load_suite(masked(skill), settings.for_skill(skill.path))
+    suite = load_suite(masked(skill), skill.settings)
     if suite is None:
         advice = f"Write some with `aces-ci generate {skill.path}`, or name their folder with `--evals`."
         click.echo(terminal(f"{skill.path} has no evals. {advice}"), err=form == "json")

@@ -34,7 +34,7 @@ def command(path: Path, count: int, draft: bool, dry_run: bool, **flags: Any) ->
     """Write cases for a skill. Existing cases and EVAL.md are kept."""
     settings = load_settings(flags, Use.MODELS)
     skill = load_skill(path, settings)
-    settings = settings.for_skill(skill.path)
+    settings = skill.settings
     if skill.problem:
         raise UsageError(f"{skill.path}/SKILL.md:{skill.problem.line}: {skill.problem.message}")
     load_suite(skill, settings)  # a mistake in the present cases is reported before anything is spent

@@ -38,7 +38,7 @@ def command(path: Path, run: Path | None, write: bool, **flags: Any) -> int:
     """Propose references and checks from a recorded run, as a diff."""
     settings = load_settings(flags, Use.MODELS | Use.OUTPUT)
     skill = load_skill(path, settings)
-    settings = settings.for_skill(skill.path)
+    settings = skill.settings
     suite = load_suite(masked(skill), settings)
     if not suite:
         raise UsageError(f"{skill.path} has no evals to refine. Start with `aces-ci generate {skill.path}`.")

@@ -1,6 +1,5 @@
 """Seeded runs on random suites, each driven to its end by what the gate asks for."""
 
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +13,7 @@ from aces_ci.gate.triggers import Choices
 from aces_ci.trials.plan import ARMS_FOR
 from tests.gate.runs import whole_rounds
 
-SEEDS = int(os.environ.get("ACES_TESTS_GATE_SEEDS", 60))
+SEEDS = 60
 MOST_ROUNDS = 64
 ARMS = ("with_skill", "baseline", "previous")
 
@@ -104,23 +103,30 @@ def test_a_run_ends_and_is_green_only_if_every_question_was_answered(seed):
     assert found.reasons
     assert "nan" not in " ".join(found.reasons).replace("-", " ").replace("+", " ").split()
     if not found.blocks:
-        assert_all_was_answered(Assessment(run.evidence(), run.standard), found.verdict)
+        assert_enough_was_measured(run.evidence())
+        assert_every_test_allows_it(Assessment(run.evidence(), run.standard), found.verdict)
 
 
-def assert_all_was_answered(run, verdict):
-    evidence = run.evidence
-    assert verdict != "error"
-    assert (verdict == "not_measured") == (evidence.lift is None)
+def assert_enough_was_measured(evidence):
     for comparison in filter(None, (evidence.lift, evidence.change, evidence.controls)):
         both_scored = comparison.own.scored & comparison.other.scored
         assert comparison.measured_cases.all()
         assert both_scored.sum() >= 0.8 * comparison.pairs.sum() - 1e-9
-    if verdict == "pass" or (evidence.lift and run.standard.answers_for == "threshold"):
-        assert run.lift.low > run.standard.threshold
-    if evidence.change and run.standard.answers_for != "release":
-        assert run.change.interval.mean > -0.15
-    if evidence.controls:
-        assert run.controls.verdict == "no_worse"
-    for question, choices in run.trigger_questions():
+    for choices in filter(None, (evidence.recall, evidence.restraint)):
         assert choices.own.scored.any()
+
+
+def assert_every_test_allows_it(run, verdict):
+    evidence, answers_for = run.evidence, run.standard.answers_for
+    assert verdict in (("pass", "fail", "inconclusive") if evidence.lift else ("not_measured",))
+    if verdict == "pass" or (evidence.lift and answers_for == "threshold"):
+        assert run.lift.low > run.standard.threshold
+    if evidence.change and answers_for != "release":
+        assert run.change.interval.mean > -0.15
+    assert not evidence.controls or run.controls.verdict == "no_worse"
+    assert_choices_are_right_or_excused(run)
+
+
+def assert_choices_are_right_or_excused(run):
+    for question, _ in run.trigger_questions():
         assert run.standard.answers_for == "change" or not run.is_too_often_wrong(question)

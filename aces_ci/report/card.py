@@ -50,7 +50,7 @@ def card(report: Report, skill: SkillReport) -> str:
         f"# Skill Lift of {code(skill.name)}",
         f"![Skill Lift: {state.label}]({BADGE})",
         f"**Verdict: {state.label}.** {' '.join(map(prose, wording.reasons(skill)))}".strip(),
-        *(block for result in skill.live for block in markdown.live_details(result, skill.path, items=10)),
+        *(block for result in skill.live for block in markdown.live_details(result, skill, items=10)),
         prose(scan_summary(skill)),
         f"<sub>{' · '.join(filter(None, origin))}</sub>",
     ]

@@ -5,6 +5,7 @@ from typing import NamedTuple, get_args
 
 from aces_ci.report import wording
 from aces_ci.report.escape import clip, closed_spans, shell_word
+from aces_ci.report.rounds import chose_wrongly
 from aces_ci.report.wording import ARMS, NOTHING, bounds, count, estimate, label, quoted, signed
 from aces_ci.results.report import (
     ArmCost,
@@ -205,14 +206,17 @@ def _losing_line(result: LiveResult, case: CaseResult) -> str:
     return f"`{case.id}` ({scores}): {diagnosis(case) or 'Worse with the skill.'}"
 
 
-def _mishaps(case: CaseResult) -> str:
-    """Counts a case's lost trials, and those that failed with the skill."""
+def _mishaps(case: CaseResult, skill_name: str) -> str:
+    """Counts the trials that went wrong with the skill, and those that were lost."""
     said = []
+    graded = [trial for trial in case.trials if trial.arm == "with_skill" and trial.grade]
+    if wrong := sum(chose_wrongly(trial, case, skill_name) for trial in graded):
+        choice = "Loaded" if case.activation == "forbidden" else "Not loaded"
+        said.append(f"{choice} in {wrong} of {count(len(graded), 'trial')}.")
+    elif failed := sum(map(_has_failed, graded)):
+        said.append(f"Failed {failed} of {count(len(graded), 'trial')} with the skill.")
     if reasons := [trial.lost for trial in case.trials if trial.lost]:
         said.append(f"{count(len(reasons), 'trial')} lost: {reasons[0]}")
-    graded = [trial for trial in case.trials if trial.arm == "with_skill" and trial.grade]
-    if failed := sum(map(_has_failed, graded)):
-        said.insert(0, f"Failed {failed} of {count(len(graded), 'trial')} with the skill.")
     return " ".join(said)
 
 
@@ -221,23 +225,23 @@ def _has_failed(trial: TrialSummary) -> bool:
     return missed_a_check or trial.ending != "finished" or trial.score("task") == 0 or bool(trial.critical_events)
 
 
-def _trial_topics(result: LiveResult, skill_path: str) -> dict[str, list[str]]:
+def _trial_topics(result: LiveResult, skill: SkillReport) -> dict[str, list[str]]:
     """Lists the cases whose trials are worth reading, each with the command that shows them."""
 
     def with_command(line: str, case: CaseResult) -> str:
-        return f"{closed_spans(clip(line, LONGEST_REMARK))} See `{show_command(skill_path, case)}`"
+        return f"{closed_spans(clip(line, LONGEST_REMARK))} See `{show_command(skill.path, case)}`"
 
     losing = {case.id: case for case in losing_cases(result)}
-    mishaps = [(case, _mishaps(case)) for case in result.cases if case.id not in losing]
+    mishaps = [(case, _mishaps(case, skill.name)) for case in result.cases if case.id not in losing]
     return {
         "Cases to improve": [with_command(_losing_line(result, case), case) for case in losing.values()],
         "Lost and failed trials": [with_command(f"`{case.id}`: {said}", case) for case, said in mishaps if said],
     }
 
 
-def result_topics(result: LiveResult, skill_path: str) -> list[Topic]:
+def result_topics(result: LiveResult, skill: SkillReport) -> list[Topic]:
     """Gathers what is said about a result's cases under shared titles."""
-    by_title = _trial_topics(result, skill_path)
+    by_title = _trial_topics(result, skill)
     for case in result.cases:
         for title, lines in case_topics(case):
             by_title.setdefault(title, []).extend(f"`{case.id}`: {line}" for line in lines)
@@ -313,8 +317,10 @@ def _explanation(skill: SkillReport) -> list[str]:
     """Explains any verdict but a plain pass. Where a run only tested triggers, their rates are its result."""
     if skill.verdict == "pass" and not skill.blocks:
         return []
-    only_triggers = [triggers(result) for result in skill.live if result.verdict == "not_measured"]
-    return [*filter(None, only_triggers), *wording.reasons(skill)]
+    rates = [triggers(result) for result in skill.live if wording.tests_only_triggers(result)]
+    if wording.state(skill) == wording.STATES["triggers_only"]:
+        return [*rates, "Its cases only test triggering, so there is no lift."]
+    return [*rates, *wording.reasons(skill)]
 
 
 def _eval_changes(changes: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import unicodedata
 from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
@@ -32,7 +33,8 @@ def visible(text: str) -> str:
 
 
 def _visible_character(character: str) -> str:
-    if character.isprintable() or character in _KEPT:
+    is_a_space = unicodedata.category(character) == "Zs"
+    if character.isprintable() or is_a_space or character in _KEPT:
         return character
     return ascii(character).strip("'")
 

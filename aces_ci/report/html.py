@@ -12,7 +12,8 @@ from markupsafe import Markup
 from aces_ci.report import details, escape, overview, plots, rounds, wording
 from aces_ci.report.case_rows import case_rows
 from aces_ci.report.rule_groups import by_rule
-from aces_ci.results.report import Report, SkillReport
+from aces_ci.report.sharing import fair_limit
+from aces_ci.results.report import Report
 
 TEMPLATES = Path(__file__).with_name("templates")
 MOST_SKILLS = 1000
@@ -48,19 +49,12 @@ def render(report: Report, output: Path | None = None, title: str | None = None)
         results=[result for skill in shown for result in skill.live],
         rules=by_rule(shown, overview.open_findings),
         rows=case_rows(shown, output),
-        most_findings=_most_findings_each(shown),
+        most_findings=fair_limit([len(skill.findings) for skill in shown], MOST_FINDINGS, 1, MOST_FINDINGS_EACH),
     )
 
 
 def page(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
-
-
-def _most_findings_each(skills: list[SkillReport]) -> int:
-    """Finds the highest limit for one skill that keeps the whole page within its own."""
-    counts = [len(skill.findings) for skill in skills]
-    limits = range(MOST_FINDINGS_EACH, 0, -1)
-    return next(limit for limit in limits if sum(min(count, limit) for count in counts) <= MOST_FINDINGS)
 
 
 def _prose(text: str) -> Markup:

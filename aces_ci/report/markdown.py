@@ -173,7 +173,7 @@ def _legend(results: list[LiveResult]) -> str:
         metrics = sorted({result.gate_metric for result in results})
         legend += f"Skill Lift is the {' or '.join(map(code, metrics))} score with the skill minus the score without. "
         legend += wording.what_passes(results)
-    return f"<sub>{legend}</sub>" if legend else ""
+    return f"<sub>{legend.strip()}</sub>" if legend else ""
 
 
 def _verdict_cell(skill: SkillReport, result: LiveResult) -> str:
@@ -219,7 +219,7 @@ def _folded_blocks(skill: SkillReport, items: int, blob_url: str | None) -> Iter
     topics = details.skill_topics(skill)
     scans = details.scan_summary(skill)
     for result in skill.live:
-        yield from live_details(result, skill.path, items)
+        yield from live_details(result, skill, items)
     if scans and (skill.live or findings or topics or skill.moved_from):
         yield f"**Scans.** {markdown(scans)}"
     yield _bullets(_first(findings, items, partial(_finding, blob_url=blob_url)))
@@ -242,13 +242,13 @@ def _contents(skill: SkillReport, items: int) -> str:
     return ", ".join(parts) or "details"
 
 
-def live_details(result: LiveResult, skill_path: str, items: int) -> Iterator[str]:
+def live_details(result: LiveResult, skill: SkillReport, items: int) -> Iterator[str]:
     """Renders one live result as blocks of Markdown, some of them empty."""
     yield f"#### {markdown(wording.setup(result))}: {wording.result_state(result).label}"
     yield table(details.lift_table(result))
     yield table(details.arm_table(result))
     yield _bullets(_first(list(details.facts(result)), items + 4, markdown))
-    yield from _topics(details.result_topics(result, skill_path), items)
+    yield from _topics(details.result_topics(result, skill), items)
 
 
 def _topics(topics: list[details.Topic], items: int) -> Iterator[str]:

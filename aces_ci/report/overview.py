@@ -3,7 +3,6 @@
 from urllib.parse import quote
 
 from aces_ci.report import details, wording
-from aces_ci.report.wording import State
 from aces_ci.results.report import SEVERITIES, CaseResult, Finding, LiveResult, SkillReport
 
 NO_LIVE_RUN = "No live run, so lift was not measured."
@@ -48,14 +47,6 @@ def _errors(skill: SkillReport, most: int) -> list[str]:
     if len(blocking) > most:
         lines.append(f"And {wording.count(len(blocking) - most, 'more error')}.")
     return lines
-
-
-def result_state(skill: SkillReport, result: LiveResult) -> State:
-    """Gives a live result's state. Inside a skill that blocks, a pass is neither green nor a bare "pass"."""
-    own = wording.result_state(result)
-    if skill.blocks and own.tone == "good":
-        return own._replace(label="live run passed", tone="quiet")
-    return own
 
 
 def open_findings(skill: SkillReport) -> list[Finding]:

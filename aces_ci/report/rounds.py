@@ -73,7 +73,8 @@ def _merits(case: CaseResult, rounds: list[Round], skill_name: str) -> dict[int,
         own = each.trials[0]
         if own.arm == "with_skill" and own.grade:
             score, lead = headline_score(own) or 0, each.lead_over(rival)
-            merits[each.number] = (score - usual if lead is None else lead, score, _chose_well(own, case, skill_name))
+            chose_well = not chose_wrongly(own, case, skill_name)
+            merits[each.number] = (score - usual if lead is None else lead, score, chose_well)
     return merits
 
 
@@ -81,8 +82,11 @@ def _was_loaded(trial: TrialSummary, skill_name: str) -> bool:
     return trial.grade is not None and skill_name in (trial.grade.loaded_skills or ())
 
 
-def _chose_well(trial: TrialSummary, case: CaseResult, skill_name: str) -> bool:
-    return _was_loaded(trial, skill_name) != (case.activation == "forbidden")
+def chose_wrongly(trial: TrialSummary, case: CaseResult, skill_name: str) -> bool:
+    """Tells whether the agent missed a skill that the case expects, or loaded one that it forbids."""
+    if case.activation == "unlabelled" or trial.grade is None or trial.grade.loaded_skills is None:
+        return False
+    return _was_loaded(trial, skill_name) == (case.activation == "forbidden")
 
 
 def _mean_score(trials: list[TrialSummary]) -> float | None:
@@ -108,8 +112,8 @@ def cell(trial: TrialSummary, case: CaseResult, skill_name: str) -> Cell:
         return Cell(f"{round(score, 2):g}", _tone(score), trial.round)
     if trial.arm == "baseline" or not trial.grade or trial.grade.loaded_skills is None:
         return Cell(NOTHING, "quiet", trial.round)
-    tone: Tone = "good" if _chose_well(trial, case, skill_name) else "bad"
-    return Cell("used" if _was_loaded(trial, skill_name) else "unused", tone, trial.round)
+    tone: Tone = "bad" if chose_wrongly(trial, case, skill_name) else "good"
+    return Cell("loaded" if _was_loaded(trial, skill_name) else "not loaded", tone, trial.round)
 
 
 def _tone(score: float) -> Tone:

@@ -140,12 +140,12 @@ def _skill(skill: SkillReport) -> Iterator[str]:
 
 
 def _result(result: LiveResult, skill: SkillReport) -> Iterator[str]:
-    state = wording.result_state(result)
+    state = wording.result_state_within(skill, result)
     yield f"\n  {terminal(wording.setup(result))}: {painted(state.label, state.tone)}{_measured(result)}"
     for content in (details.lift_table(result), details.arm_table(result)):
         yield from table(content, "    ")
     yield from (f"    {terminal(fact)}" for fact in details.facts(result))
-    yield from _topics(details.result_topics(result, skill.path), "    ")
+    yield from _topics(details.result_topics(result, skill), "    ")
 
 
 def _measured(result: LiveResult) -> str:

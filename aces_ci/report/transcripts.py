@@ -14,6 +14,7 @@ from aces_ci.atif import ObservationResult, Step, ToolCall, Trajectory, text_of
 from aces_ci.redaction import redacted
 from aces_ci.report import user_text
 from aces_ci.report.escape import without_middle
+from aces_ci.report.sharing import fair_limit
 from aces_ci.report.wording import count
 from aces_ci.results import archive
 from aces_ci.results.report import TrialSummary
@@ -75,15 +76,11 @@ def transcript(summary: TrialSummary, output: Path | None, room: int) -> Transcr
 
 def _files(files: dict[str, ProducedFile], room: int) -> list[ShownFile]:
     shown = dict(islice(files.items(), MOST_FILES))
-    longest = _share(room, len(shown), SHORTEST_FILE, LONGEST_FILE)
+    longest = fair_limit([len(file.text or "") for file in shown.values()], room, SHORTEST_FILE, LONGEST_FILE)
     return [
         ShownFile(path, file.size, user_text.from_file(path, file.text, longest) if file.text else None)
         for path, file in shown.items()
     ]
-
-
-def _share(room: int, takers: int, least: int, most: int) -> int:
-    return max(least, min(room // max(takers, 1), most))
 
 
 def _cited_steps(grade: Grade | None) -> set[int]:
@@ -100,7 +97,7 @@ def _shortened(entries: list[TranscriptEntry], room: int, cited_steps: set[int])
     indexes = range(len(entries))
     cited = [index for index in indexes if entries[index].step in cited_steps]
     kept = {*indexes[:half], *indexes[-half:], *cited[:MOST_ENTRIES]}
-    longest = _share(room, len(kept), SHORTEST_ENTRY, LONGEST_ENTRY)
+    longest = fair_limit([len(entries[index].text) for index in kept], room, SHORTEST_ENTRY, LONGEST_ENTRY)
     shown = []
     for is_kept, run in groupby(indexes, key=lambda index: index in kept):
         stretch = [entries[index] for index in run]

@@ -40,6 +40,7 @@ STATES = {
     "pass": State("pass", "✅", "good", "passed a live run", "passed a live run"),
     "no_worse": State(NO_WORSE, "⚪", "quiet", f"is {NO_WORSE}", f"are {NO_WORSE}"),
     "waived": State("waived", "⚪", "quiet", "was waived", "were waived"),
+    "triggers_only": State("triggers only", "⚪", "quiet", "had only its triggers tested", "had only triggers tested"),
     "not_measured": State("not measured", "⚪", "quiet", "was not measured", "were not measured"),
     "scans_only": State("scans only", "⚪", "quiet", "had scans only", "had scans only"),
     "unnoticeable": State(
@@ -55,17 +56,28 @@ STATES = {
 
 def state(skill: SkillReport) -> State:
     """Chooses the label that best explains a skill's verdict."""
-    if _is_excused(skill):
-        return STATES["no_worse"]
-    if is_unnoticeable(skill):
-        return STATES["unnoticeable"]
-    if live_cause := _live_cause(skill):
-        return live_cause
+    if special := _harmless_state(skill) or _live_cause(skill):
+        return special
     if skill.verdict != "error" and any(finding.blocks for finding in skill.findings):
         return STATES["scan_errors"]
     if skill.blocks and skill.verdict in ("scans_only", "not_measured"):
         return STATES["needs_live"]
     return STATES[skill.verdict]
+
+
+def _harmless_state(skill: SkillReport) -> State | None:
+    """Says why a skill that did not pass does not block either, where its verdict alone would not."""
+    if _is_excused(skill):
+        return STATES["no_worse"]
+    if is_unnoticeable(skill):
+        return STATES["unnoticeable"]
+    if skill.verdict == "not_measured" and not skill.blocks and any(map(tests_only_triggers, skill.live)):
+        return STATES["triggers_only"]
+    return None
+
+
+def tests_only_triggers(result: LiveResult) -> bool:
+    return result.verdict == "not_measured" and result.routing is not None
 
 
 def is_unnoticeable(skill: SkillReport) -> bool:
@@ -105,13 +117,21 @@ def _is_excused(skill: SkillReport) -> bool:
 
 def result_state(result: LiveResult) -> State:
     """Gives the state of one live result. An edit that is no worse keeps its lift's verdict, but not its colour."""
-    plain = STATES[result.verdict]
+    plain = STATES["triggers_only" if tests_only_triggers(result) else result.verdict]
     if drop := drop_state(result):
         return drop._replace(label=f"{plain.label}, {drop.label}")
     if not result.no_worse or result.verdict not in ("fail", "inconclusive"):
         return plain
     look = plain if result.blocks else STATES["no_worse"]
     return look._replace(label=f"{plain.label}, {NO_WORSE}")
+
+
+def result_state_within(skill: SkillReport, result: LiveResult) -> State:
+    """Gives a live result's state. Inside a skill that blocks, a pass is neither green nor a bare "pass"."""
+    own = result_state(result)
+    if skill.blocks and own.tone == "good":
+        return own._replace(label="live run passed", tone="quiet")
+    return own
 
 
 def is_decided_live(skill: SkillReport) -> bool:

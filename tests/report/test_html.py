@@ -7,6 +7,7 @@ import pytest
 from aces_ci.redaction import conceal
 from aces_ci.report import case_rows, comparison_forms, html, user_text
 from aces_ci.report.comparison import compare
+from aces_ci.report.sharing import fair_limit
 from aces_ci.results.report import CaseResult, Diagnosis, TrialSummary
 from aces_ci.results.trial import Grade, ProducedFile, Score, SecurityEvent
 from tests.report.real_runs import edited
@@ -204,7 +205,7 @@ def test_an_address_undoes_a_filter_that_hides_it(show):
     page = show(html.render(everything()))
     page.get_by_label("Search").fill("placebo")
     page.evaluate("location.hash = 'skill:skills/limits:taxi'")
-    page.get_by_text("What is the limit for taxi?").wait_for(timeout=5000)
+    page.locator(".prompt", has_text="What is the limit for taxi?").wait_for(timeout=5000)
     assert page.get_by_label("Search").input_value() == ""
 
 
@@ -357,7 +358,7 @@ def test_rows_of_cells_are_labelled_whatever_rounds_each_arm_had(show):
     page = show(html.render(with_cases(whole.model_copy(update={"trials": trials}), trigger)))
     assert {words(each) for each in page.locator(".arms").all()} == {
         "with skill 0.75 1 0.5 lost baseline 0.00 0",
-        "with skill - used unused",
+        "with skill - loaded not loaded",
     }
 
 
@@ -418,3 +419,14 @@ def test_an_undecided_check_is_shown_as_neither_met_nor_failed():
     page = html.render(report(skill("a", with_an_undecided_check())))
     assert "met</span> Gives the port" in page
     assert "not decided</span> The chart is red" in page
+
+
+def test_short_steps_leave_their_room_to_long_ones():
+    assert fair_limit([10, 10, 5000, 5000], room=2020, least=300, most=3000) == 1000
+    assert fair_limit([5000] * 50, room=2020, least=300, most=3000) == 300
+    assert fair_limit([10], room=2020, least=300, most=3000) == 3000
+
+
+def test_wide_and_unbreakable_spaces_are_not_spelled_out():
+    line = "春\N{IDEOGRAPHIC SPACE}风 5\N{NO-BREAK SPACE}km"
+    assert line in user_text.from_markdown(line, longest=100)

@@ -6,7 +6,8 @@ import click
 import pytest
 
 from aces_ci.report import markdown, terminal
-from aces_ci.results.report import Interval, Lift, LiveResult, Routing
+from aces_ci.results.report import CaseResult, Interval, Lift, LiveResult, Routing, TrialSummary
+from aces_ci.results.trial import Grade
 from tests.report.real_runs import edited, unnoticeably_edited
 from tests.report.rendered import on_github, rows
 from tests.report.samples import HOSTILE, case, report, result, skill, steady
@@ -61,6 +62,7 @@ def test_a_run_that_only_tests_triggers_shows_their_rates_unfolded():
     routing = Routing(recall=0.9, recall_interval=Interval(mean=0.9, low=0.7, high=0.98))
     triggers = LiveResult(agent="builtin", model="m", verdict="not_measured", blocks=False, routing=routing)
     text = markdown.render(report(skill("a", verdict="not_measured").model_copy(update={"live": [triggers]})))
+    assert "Nothing blocks: 1 skill had only its triggers tested" in text
     assert "Loaded in 90% of the trials that need it (70% to 98%)." in text.split("<details>")[0]
 
 
@@ -68,10 +70,20 @@ def test_a_run_that_only_tests_triggers_shows_their_rates_unfolded():
 @pytest.mark.parametrize("verdict", ["pass", "error"])
 def test_lost_and_failed_trials_name_the_command_that_shows_them(said, verdict):
     cases = [case("fine", [1, 1], [0, 0]), case("lost one", [1, 1], [0, None]), case("shaky", [1, 0], [0, 0])]
-    text = said(report(skill("a", result(cases, verdict=verdict))))
+    text = said(report(skill("limits", result(cases, verdict=verdict), path="skills/a")))
     assert "lost one: 1 trial lost: The provider answered 503. See aces-ci show skills/a 'lost one'" in text
     assert "shaky: Failed 1 of 2 trials with the skill. See aces-ci show skills/a shaky" in text
     assert "show skills/a fine" not in text
+
+
+@in_both
+@pytest.mark.parametrize(("activation", "words"), [("expected", "Not loaded in 2"), ("forbidden", "Loaded in 1")])
+def test_a_prompt_on_which_the_agent_chose_wrongly_is_named(said, activation, words):
+    grades = [Grade(scores={}, loaded_skills=loaded) for loaded in (["a"], ["b"], [])]
+    trials = [TrialSummary(arm="with_skill", round=n, grade=grade) for n, grade in enumerate(grades, 1)]
+    prompt = CaseResult(id="p", prompt="Hm.", activation=activation, trials=trials)
+    text = said(report(skill("a", steady(1, 0).model_copy(update={"cases": [prompt]}))))
+    assert f"p: {words} of 3 trials. See aces-ci show skills/a p" in text
 
 
 @pytest.mark.parametrize("name", ["it's $HOME; *", "`echo x`", "a  b", "报告 <!-- | -->", HOSTILE[:90]])

@@ -208,16 +208,20 @@ def _losing_line(result: LiveResult, case: CaseResult) -> str:
 
 def _mishaps(case: CaseResult, skill_name: str) -> str:
     """Counts the trials that went wrong with the skill, and those that were lost."""
-    said = []
+    said = _failures(case, skill_name)
+    if reasons := [trial.lost for trial in case.trials if trial.lost]:
+        said += f" {count(len(reasons), 'trial')} lost: {reasons[0]}"
+    return said.strip()
+
+
+def _failures(case: CaseResult, skill_name: str) -> str:
     graded = [trial for trial in case.trials if trial.arm == "with_skill" and trial.grade]
     if wrong := sum(chose_wrongly(trial, case, skill_name) for trial in graded):
         choice = "Loaded" if case.activation == "forbidden" else "Not loaded"
-        said.append(f"{choice} in {wrong} of {count(len(graded), 'trial')}.")
-    elif failed := sum(map(_has_failed, graded)):
-        said.append(f"Failed {failed} of {count(len(graded), 'trial')} with the skill.")
-    if reasons := [trial.lost for trial in case.trials if trial.lost]:
-        said.append(f"{count(len(reasons), 'trial')} lost: {reasons[0]}")
-    return " ".join(said)
+        return f"{choice} in {wrong} of {count(len(graded), 'trial')}."
+    if failed := sum(map(_has_failed, graded)):
+        return f"Failed {failed} of {count(len(graded), 'trial')} with the skill."
+    return ""
 
 
 def _has_failed(trial: TrialSummary) -> bool:

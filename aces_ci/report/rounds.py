@@ -66,7 +66,7 @@ def telling_rounds(case: CaseResult, skill_name: str) -> dict[int, str]:
 
 def _merits(case: CaseResult, rounds: list[Round], skill_name: str) -> dict[int, tuple[float, float, bool]]:
     """Rates the skill's graded rounds: by its lead over the arm to beat, its score, and the agent's choice."""
-    rival: Arm = "previous" if case.diagnosis and case.diagnosis.kind == "regressed" else "baseline"
+    rival = _arm_to_beat(case)
     usual = _mean_score([trial for trial in case.trials if trial.arm == rival]) or 0
     merits = {}
     for each in rounds:
@@ -76,6 +76,10 @@ def _merits(case: CaseResult, rounds: list[Round], skill_name: str) -> dict[int,
             chose_well = not chose_wrongly(own, case, skill_name)
             merits[each.number] = (score - usual if lead is None else lead, score, chose_well)
     return merits
+
+
+def _arm_to_beat(case: CaseResult) -> Arm:
+    return "previous" if case.diagnosis and case.diagnosis.kind == "regressed" else "baseline"
 
 
 def _was_loaded(trial: TrialSummary, skill_name: str) -> bool:

@@ -152,9 +152,9 @@ def _measured(result: LiveResult) -> str:
     lift = wording.gate_lift(result)
     if lift is None:
         return ""
-    said = f". Lift {wording.estimate(lift)}, {wording.against(lift, result.threshold)}."
+    said = f", lift {wording.estimate(lift)}, {wording.against(lift, result.threshold)}"
     if result.change:
-        said += f" Vs previous {wording.estimate(result.change)}."
+        said += f"; vs previous {wording.estimate(result.change)}"
     return said
 
 

@@ -18,7 +18,7 @@ from aces_ci.report.sharing import fair_limit
 from aces_ci.report.wording import count
 from aces_ci.results import archive
 from aces_ci.results.report import TrialSummary
-from aces_ci.results.trial import Grade, ProducedFile
+from aces_ci.results.trial import Diff, Grade, ProducedFile
 
 LONGEST_ANSWER = 20_000
 MOST_FILES = 20
@@ -48,13 +48,16 @@ class Transcript:
     answer: Markup
     files: list[ShownFile]
     files_left_out: int
+    changes: str
+    """To the workspace's git repository."""
     entries: list[TranscriptEntry]
     steps: int
 
     @property
     def characters(self) -> int:
         """Estimates its share of the page."""
-        texts = [self.answer, *(file.content or "" for file in self.files), *(entry.text for entry in self.entries)]
+        texts = [self.answer, self.changes, *(file.content or "" for file in self.files)]
+        texts += [entry.text for entry in self.entries]
         return sum(len(text) + ENTRY_MARKUP for text in texts)
 
 
@@ -69,6 +72,7 @@ def transcript(summary: TrialSummary, output: Path | None, room: int) -> Transcr
         answer=user_text.from_markdown(trajectory.answer, LONGEST_ANSWER),
         files=_files(trial_output.files, room // 3),
         files_left_out=max(len(trial_output.files) - MOST_FILES, 0),
+        changes=without_middle(_changes(trial_output.diff), min(room // 3, LONGEST_FILE)),
         entries=_shortened(list(_entries(trajectory)), room * 2 // 3, _cited_steps(summary.grade)),
         steps=len(trajectory.all_steps()),
     )
@@ -81,6 +85,12 @@ def _files(files: dict[str, ProducedFile], room: int) -> list[ShownFile]:
         ShownFile(path, file.size, user_text.from_file(path, file.text, longest) if file.text else None)
         for path, file in shown.items()
     ]
+
+
+def _changes(diff: Diff | None) -> str:
+    if diff is None:
+        return ""
+    return "".join(f"Commit: {message.strip()}\n\n" for message in diff.messages) + diff.patch
 
 
 def _cited_steps(grade: Grade | None) -> set[int]:

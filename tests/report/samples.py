@@ -190,7 +190,7 @@ def everything(text=None):
     )
 
 
-def save_trials(output, made, text=None, steps=1, files=None):
+def save_trials(output, made, text=None, steps=1, files=None, diff=None):
     for summary in (x for s in made.skills for live in s.live for c in live.cases for x in c.trials if x.id):
         call = {"tool_call_id": "1", "function_name": text or "load_skill", "arguments": {"name": text or "limits"}}
         seen = {"results": [{"content": text or "# Limits\n\nA hotel night may cost up to 7431."}]}
@@ -205,5 +205,7 @@ def save_trials(output, made, text=None, steps=1, files=None):
         )
         archive.save(
             output,
-            t.Trial(id=summary.id, finished_at=0, outcome=t.TrialOutput(trajectory=trajectory, files=files or {})),
+            t.Trial(
+                id=summary.id, finished_at=0, outcome=t.TrialOutput(trajectory=trajectory, files=files or {}, diff=diff)
+            ),
         )

@@ -1,6 +1,7 @@
 import random
 import re
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import pytest
 
@@ -9,7 +10,7 @@ from aces_ci.report import case_rows, comparison_forms, html, user_text
 from aces_ci.report.comparison import compare
 from aces_ci.report.sharing import fair_limit
 from aces_ci.results.report import CaseResult, Diagnosis, TrialSummary
-from aces_ci.results.trial import Grade, ProducedFile, Score, SecurityEvent
+from aces_ci.results.trial import Diff, Grade, ProducedFile, Score, SecurityEvent
 from tests.report.real_runs import edited
 from tests.report.samples import (
     HOSTILE,
@@ -37,16 +38,21 @@ def browser():
         yield launched
 
 
+@pytest.fixture(scope="module")
+def context(browser):
+    return cache(lambda scripts: browser.new_context(offline=True, java_script_enabled=scripts))
+
+
 @pytest.fixture
-def show(browser, tmp_path):
+def show(context, tmp_path):
     """Opens a page, and fails the test if it loads anything, breaks its own policy, or its script fails."""
-    contexts, trouble = [], []
+    pages, trouble = [], []
 
     def open_page(text, width=1200, address="", scripts=True):
         (tmp_path / "page.html").write_text(text, encoding="utf-8")
-        size = {"width": width, "height": 800}
-        contexts.append(browser.new_context(offline=True, viewport=size, java_script_enabled=scripts))
-        page = contexts[-1].new_page()
+        page = context(scripts).new_page()
+        pages.append(page)
+        page.set_viewport_size({"width": width, "height": 800})
         page.on("console", lambda message: trouble.append(message.text))
         page.on("pageerror", trouble.append)
         page.on("request", lambda request: request.is_navigation_request() or trouble.append(request.url))
@@ -54,8 +60,8 @@ def show(browser, tmp_path):
         return page
 
     yield open_page
-    for context in contexts:
-        context.close()
+    for page in pages:
+        page.close()
     assert not trouble
 
 
@@ -310,6 +316,11 @@ def test_answers_and_files_are_readable_and_stay_text(show, tmp_path):
     assert costs.locator("td").all_inner_texts() == ["city", "total", "<i>Oslo, NO", "165"]
     assert source.inner_text() == texts["page.html"]
     assert "Wrote plot.png, 4,821 bytes" in words(trial)
+
+
+def test_a_trial_s_commits_and_patch_are_shown(tmp_path):
+    page = stored(tmp_path, one_pair(), diff=Diff(messages=["Fix the port"], committed="+<port>7431"))
+    assert "Commit: Fix the port\n\n+&lt;port&gt;7431" in page
 
 
 def test_no_markdown_makes_a_tag_or_an_attribute_of_its_own():

@@ -1,10 +1,12 @@
 """A live run, from targets to their results."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
 
+from aces_ci.agents.base import Agent
 from aces_ci.agents.registry import agents_for
 from aces_ci.errors import CannotEvaluate, UsageError
 from aces_ci.events import Event
@@ -17,12 +19,15 @@ from aces_ci.llm.retries import DEFAULT_CALLS_AT_ONCE
 from aces_ci.results.history import Occasion, Recalled
 from aces_ci.results.report import LiveResult
 from aces_ci.sandbox.containers import Sandboxes
+from aces_ci.settings import Settings
 from aces_ci.skills.policy import refuse_committed
 from aces_ci.trials import rehearsal
 from aces_ci.trials.attempts import AttemptLog
 from aces_ci.trials.design import design
 from aces_ci.trials.experiment import Experiment, Progress
 from aces_ci.trials.forecast import Forecast, forecast, smallest_lift_note, total_note
+from aces_ci.trials.needs import default_image
+from aces_ci.trials.needs.foreseen import needs_of
 from aces_ci.trials.options import LiveRun, Measured, Rehearsal, RunContext
 from aces_ci.trials.plan import Place, Trials, missing, serving
 from aces_ci.trials.scheduler import Resources, Rule, Scheduler
@@ -37,6 +42,8 @@ SCHEDULED_SHARE = 0.5
 """Of the trial budget, spent on pairs whether or not a verdict needs them, so that `compare` can see drift."""
 DRY_RUN = "This was a dry run: no trial was run, and nothing was spent."
 
+AgentMaker = Callable[[Settings], list[Agent]]
+
 
 async def run_live(
     targets: list[Target], recalled: dict[str, Recalled], live: LiveRun, context: RunContext
@@ -45,19 +52,35 @@ async def run_live(
     settings = context.settings
     refuse_committed(settings.cache_dir / FILE_NAME)
     async with Sandboxes(settings, context.models.budget) as sandboxes:
-        experiments, refused = _design_all(targets, live.occasion, context.models, sandboxes)
-        if live.occasion == "schedule":
-            experiments = _with_pairs_to_compare(experiments, settings.max_trials)
-        if live.rehearsal:
-            experiments = rehearsal.narrowed(experiments, live.rehearsal)
+        experiments, refused = _lay_out(targets, live, context, sandboxes, bare=False)
+        notes = []
         try:
             with Store(settings.cache_dir, live.fresh, live.resumes) as store:
+                if not live.dry_run and await default_image.must_do_without(experiments, store, sandboxes):
+                    experiments, refused = _lay_out(targets, live, context, sandboxes, bare=True)
+                    notes.append(default_image.WITHOUT_TOOLS)
                 log = AttemptLog(store, context.base if live.occasion == "change" else None)
                 experiments = [_with_attempt(each, recalled[each.target.path], log) for each in experiments]
                 measured = await _measure(experiments, store, log, live, context, sandboxes)
         except (CannotEvaluate, OSError) as error:
             measured = Measured(_summarised(experiments, [Progress(stopped=str(error)) for _ in experiments]))
-    return Measured(refused | measured.results, measured.notes)
+    return Measured(refused | measured.results, [*notes, *measured.notes])
+
+
+def _lay_out(
+    targets: list[Target], live: LiveRun, context: RunContext, sandboxes: Sandboxes, bare: bool
+) -> tuple[list[Experiment], dict[str, list[LiveResult]]]:
+    """Designs the run. With `bare`, its agents have the plain image in place of the default one."""
+
+    def agents_with(settings: Settings) -> list[Agent]:
+        return agents_for(default_image.without_tools(settings) if bare else settings, context.models, sandboxes)
+
+    experiments, refused = _design_all(targets, live.occasion, context.models, agents_with)
+    if live.occasion == "schedule":
+        experiments = _with_pairs_to_compare(experiments, context.settings.max_trials)
+    if live.rehearsal:
+        experiments = rehearsal.narrowed(experiments, live.rehearsal)
+    return experiments, refused
 
 
 async def _measure(
@@ -79,10 +102,10 @@ async def _measure(
     estimates = _estimates(experiments, slots, source, context)
     for event in estimates:
         context.on_event(event)
-    if live.dry_run:
-        return Measured(notes=[*map(_as_note, estimates), DRY_RUN])
-
     targets = {experiment.target.path: experiment.target for experiment in experiments}
+    if live.dry_run:
+        return Measured(notes=[*map(_as_note, estimates), *_notes_on_needs(targets), DRY_RUN])
+
     await asyncio.to_thread(context.history.record_start, [target.identity for target in targets.values()])
     results = _summarised(experiments, await _run_all(experiments, wanted_by_the_gate, slots, resources))
     with suppress(CannotEvaluate):  # a full disk must not cost verdicts that were paid for
@@ -100,6 +123,10 @@ async def _rehearse(
     for experiment, made in zip(experiments, progress, strict=True):
         results.setdefault(experiment.target.path, []).append(rehearsal.result_of(experiment, made))
     return Measured(results)
+
+
+def _notes_on_needs(targets: dict[str, Target]) -> list[str]:
+    return [f"`{path}`: {need}" for path, target in targets.items() for need in needs_of(target)]
 
 
 def _as_note(estimate: Event) -> str:
@@ -120,23 +147,23 @@ async def _run_all(
 
 
 def _design_all(
-    targets: list[Target], occasion: Occasion, models: Models, sandboxes: Sandboxes
+    targets: list[Target], occasion: Occasion, models: Models, agents_with: AgentMaker
 ) -> tuple[list[Experiment], dict[str, list[LiveResult]]]:
     """Designs each target's experiments, and gives the errors of those that have none. Bad settings end the run."""
     experiments, refused = [], {}
     for target in targets:
         try:
-            experiments += _design(target, occasion, models, sandboxes)
+            experiments += _design(target, occasion, models, agents_with)
         except CannotEvaluate as error:
             refused[target.path] = target.unable(str(error))
     return experiments, refused
 
 
-def _design(target: Target, occasion: Occasion, models: Models, sandboxes: Sandboxes) -> list[Experiment]:
-    agents = agents_for(target.settings, models, sandboxes)
+def _design(target: Target, occasion: Occasion, models: Models, agents_with: AgentMaker) -> list[Experiment]:
+    agents = agents_with(target.settings)
     if target.problem:
         raise CannotEvaluate(target.problem)
-    agents_before = agents_for(target.previous.settings, models, sandboxes) if target.previous else agents
+    agents_before = agents_with(target.previous.settings) if target.previous else agents
     try:
         experiments = [
             design(target, neighbourhood, agent, agent_before, occasion)

@@ -22,6 +22,7 @@ from aces_ci.results import archive
 from aces_ci.results.report import CaseResult, LiveResult, Report, SkillReport, TrialSummary
 from aces_ci.results.trial import Usage
 from aces_ci.settings import Settings
+from aces_ci.trials.arms import why_it_cannot_run
 from aces_ci.trials.cases import BASE_MARK, CaseRun, cases_of
 from aces_ci.trials.experiment import Experiment, Progress
 from aces_ci.trials.plan import Place, questions_for
@@ -82,7 +83,9 @@ class Regrader:
         return _with_stored_comparison(experiment, Progress(dict(graded), stopped=stopped), stored)
 
     def _experiment(self, target: Target, stored: LiveResult) -> Experiment:
-        cases = _todays_cases(target, stored)
+        today = _todays_cases(target, stored)
+        not_run = _still_unable_to_run(today, target, stored)
+        cases = [run for run in today if run.id not in not_run]
         is_judged = any(needs_judge(run.case, run.mode) for run in cases)
         return Experiment(
             target=target,
@@ -94,6 +97,8 @@ class Regrader:
             standard=_standard(target.settings, stored),
             gate_metric=stored.gate_metric,
             judge=self._models.judge(target.settings) if is_judged else None,
+            notes=list(not_run.values()),
+            not_run=list(not_run.values()),
         )
 
     async def _grade(self, experiment: Experiment, run: CaseRun, before: TrialSummary) -> tuple[Place, TrialSummary]:
@@ -112,6 +117,13 @@ def _todays_cases(target: Target, stored: LiveResult) -> list[CaseRun]:
     chooses = stored.agent != "inline"
     cases = [replace(run, questions=questions_for(run, stored.gate_metric, chooses)) for run in cases_of(target)]
     return [run for run in cases if run.questions]
+
+
+def _still_unable_to_run(cases: list[CaseRun], target: Target, stored: LiveResult) -> dict[str, str]:
+    """Says why, for each case that the stored run left out and that could not run today either."""
+    ran = {case.id for case in stored.cases}
+    left_out = [run for run in cases if run.id not in ran]
+    return {run.id: why for run in left_out if (why := why_it_cannot_run(run, target, stored.agent != "inline"))}
 
 
 def _standard(settings: Settings, stored: LiveResult) -> Standard:

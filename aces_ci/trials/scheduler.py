@@ -14,6 +14,7 @@ from aces_ci.results import archive
 from aces_ci.results.report import TrialSummary
 from aces_ci.trials.experiment import Experiment, Progress
 from aces_ci.trials.forecast import cost_to_finish
+from aces_ci.trials.needs.shortfalls import rules_out_a_shortfall
 from aces_ci.trials.plan import Place, Trials
 from aces_ci.trials.slots import Slots
 from aces_ci.trials.source import Pair, PlannedTrial, TrialSource, pairs_for
@@ -88,10 +89,11 @@ class Scheduler:
         return True
 
     async def _solves_anything(self, places: list[Place]) -> bool:
-        """Starts the trials, and waits until one shows that the cases can be solved here, or all have ended."""
+        """Starts the trials, and waits until they show that the cases can be solved here, or all have ended."""
         for ending in asyncio.as_completed(self._start(places)):
             await ending
-            if any(trial.score("task") >= SOLVED for trial in self._finished.values()):
+            solved = any(trial.score("task") >= SOLVED for trial in self._finished.values())
+            if solved and rules_out_a_shortfall(self._experiment.cases, self._finished):
                 return True
         return False
 

@@ -1,18 +1,23 @@
 """What a sandbox lacks is said before a run, and stops one after a round."""
 
+import json
+
 import pytest
 
 from aces_ci.agents.transcript import Transcript
 from aces_ci.llm.model import Reply, ToolUse
 from aces_ci.results.report import TrialSummary
 from aces_ci.results.trial import Grade, Score
+from aces_ci.sandbox import images
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import select_paths
 from aces_ci.trials.needs.foreseen import needs_of
 from aces_ci.trials.needs.lacks import lacks_in
 from aces_ci.trials.needs.shortfalls import shortfalls_in
 from aces_ci.trials.target import targets_of
+from tests.support.command import aces
 from tests.support.files import make_skill
+from tests.support.live import copy_examples, live, only_result, port_skill
 
 NO_GIT = ("git commit -m x", "bash: line 1: git: command not found", 127)
 NO_PANDAS = "Traceback (most recent call last):\nModuleNotFoundError: No module named 'pandas'"
@@ -107,6 +112,8 @@ def example(command):
         ({"prompt": "Read scans/a.dcm."}, "`scans/a.dcm`", {"prompt": "Write the result to scans/a.dcm."}),
         ({"prompt": "Free memory on this board."}, "no GPU, device", {"setup": ["true"]}),
         ({"body": example("python3 tools/run.py")}, "runs `tools/run.py`", {"files": {"tools/run.py": ""}}),
+        ({"body": example("npx prettier .")}, "fetches code with `npx`", {"flags": {"image": "mine"}}),
+        ({"prompt": "Query localhost:8000."}, "a local service", {"files": {"evals/environment/compose.yaml": "{}"}}),
         ({"assertions": ["Asks which office"]}, "`user_brief`", {"user_brief": "I am in Oslo."}),
     ],
 )
@@ -118,3 +125,25 @@ def test_a_need_is_named_until_it_is_supplied(tmp_path, skill, said, supplied):
 def test_examples_that_the_sandbox_can_run_need_nothing(tmp_path):
     body = example("$ tidy() { rg x; }\n$ tidy <file> | sort\nsome output") + example("curl https://example.com")
     assert needs(tmp_path, body, files={"scripts/a.py": "import helper\n", "scripts/helper.py": ""}) == ""
+
+
+def test_cases_and_a_dry_run_say_it(tmp_path, server):
+    port_skill(tmp_path / "ports", files={"scripts/list.sh": "helm list"})
+    assert "runs `helm`" in aces(tmp_path, "cases", "ports").out
+    assert "runs `helm`" in " ".join(live(tmp_path, server, "ports", "--dry-run", agent="builtin").json["notes"])
+
+
+@pytest.mark.docker
+def test_a_machine_that_cannot_build_the_default_image_is_told_of_git_after_one_round(tmp_path, server, monkeypatch):
+    monkeypatch.setattr(images, "DEFAULT_DOCKERFILE", f"FROM {images.PYTHON_IMAGE}\nRUN false")
+    copy_examples(tmp_path, "commit-message")
+    suite = tmp_path / "skills/commit-message/evals/evals.json"
+    half_credit = [{"type": "regex", "value": "."}, {"type": "contains", "in": "commit_message", "value": "QX"}]
+    cases = [case | {"setup": [], "expected_behavior": half_credit} for case in json.loads(suite.read_text())]
+    suite.write_text(json.dumps(cases))
+    ran = live(tmp_path, server, "skills/commit-message", agent="builtin")
+    result = only_result(ran)
+    assert result["verdict"] == "error"
+    assert "lacks `git`. Add `git` to evals/apt-packages.txt" in " ".join(result["reasons"])
+    assert result["trials"]["run"] == 2 * len(cases)
+    assert "default image could not be built" in " ".join(ran.json["notes"])

@@ -14,6 +14,7 @@ from aces_ci.skills.discovery import select_paths
 from aces_ci.skills.git import Repository
 from aces_ci.trials import checkout
 from aces_ci.trials.target import targets_of
+from tests.support.command import aces
 from tests.support.files import commit, git, make_skill, write
 from tests.support.live import live, only_result, port_cases, port_skill
 from tests.support.sandbox import bundle, outputs, trial
@@ -102,12 +103,13 @@ def test_a_folder_that_is_no_repository_is_named(root):
 def test_a_missing_input_costs_its_case_and_the_pass(tmp_path, server):
     lacking = {"id": "lacking", "prompt": "Total gone.csv.", "files": ["gone.csv"], "assertions": ["It is 3"]}
     port_skill(tmp_path / "ports", cases=[*port_cases(), lacking])
-    ran = live(tmp_path, server, "ports")
+    ran = live(tmp_path, server, "ports", "--output", "out")
     result = only_result(ran)
     assert ran.code == 1
     assert result["verdict"] == "inconclusive"
     assert result["lift"]["task"]["mean"] == 1
     assert "Case 'lacking' cannot run: it lists 'gone.csv'" in result["notes"][0]
+    assert only_result(aces(tmp_path, "grade", "out", "--format", "json"))["verdict"] == "inconclusive"
 
 
 def test_a_suite_with_no_case_left_is_an_error(tmp_path, server):

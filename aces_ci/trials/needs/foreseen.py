@@ -23,6 +23,8 @@ DOWNLOADERS = ("curl", "wget", "git")
 URL_HOST = re.compile(r"https?://(?P<host>[a-z\d-]+(?:\.[a-z\d-]+)*\.[a-z]{2,})(?![\w.$<{-]*[\w$<{])")
 NO_REAL_HOST = re.compile(r"(?:^|\.)(?:example\b|your|my-?\w+\.)|\.(?:test|invalid|local|internal)$")
 FETCHED_IN_A_SCRIPT = re.compile(r"\b(?:requests|httpx|urllib|aiohttp|fetch\(|axios)")
+DOWNLOADS = re.compile(r"npx\b|npm (?:install|ci)\b|git clone\b|go (?:get|install)\b")
+LOCAL_SERVICE = re.compile(r"\b(?:localhost|\d{1,3}(?:\.\d{1,3}){3}):\d{2,5}\b")
 MCP_TOOL = re.compile(r"\bmcp__(?P<server>[a-zA-Z\d-]+(?:_[a-zA-Z\d-]+)*)__")
 MCP_SERVER = re.compile(r"\bMCP (?:server|tool)s?\b")
 KEY_VARIABLE = re.compile(r"\b[A-Z][A-Z\d_]*_(?:API_KEY|API_SECRET|TOKEN|ACCESS_KEY)\b")
@@ -73,9 +75,10 @@ class _Needs:
         if not self._cases:
             return []
         of_the_cases = [*self._repository(), *self._named_files(), *self._machine(), *self._user()]
+        of_the_cases += self._services()
         of_the_cases += self._expected_scripts()
         of_the_skill = [*self._stated(), *self._software(), *self._project_scripts()]
-        of_the_skill += [*self._hosts(), *self._mcp_servers(), *self._keys()]
+        of_the_skill += [*self._hosts(), *self._downloads(), *self._mcp_servers(), *self._keys()]
         return [*of_the_cases, *of_the_skill, ADVICE_NEEDS_LESS] if of_the_skill else of_the_cases
 
     @cached_property
@@ -185,6 +188,27 @@ class _Needs:
         hosts = dict.fromkeys(found["host"] for text in self._texts_that_fetch() for found in URL_HOST.finditer(text))
         if blocked := [host for host in hosts if not NO_REAL_HOST.search(host) and not self._allows(host)]:
             yield f"The skill or its cases name {listed(blocked)}, which is blocked. {remedies.for_hosts(blocked)}"
+
+    def _downloads(self) -> Iterator[str]:
+        if self.settings.network.allow or self._has_own_image:
+            return
+        ways = dict.fromkeys(
+            found.group() for each in self._commands if (found := DOWNLOADS.match(" ".join(each.unwrapped)))
+        )
+        if ways:
+            yield (
+                f"The skill fetches code with {listed(ways)}, and a sandbox has no network. "
+                "Fetch it in evals/environment/Dockerfile, or add the host to `network.allow` in .aces.yml."
+            )
+
+    def _services(self) -> Iterator[str]:
+        if self.environment.context:
+            return
+        if asking := [case.id for case in self._unfurnished if LOCAL_SERVICE.search(prose(case.prompt))]:
+            yield (
+                f"These cases speak of a local service, and none is running: {listed(asking)}. "
+                "Start a mock in evals/environment/docker-compose.yaml."
+            )
 
     def _allows(self, host: str) -> bool:
         rules = [rule.partition(":")[0] for rule in self.settings.network.allow]

@@ -84,7 +84,7 @@ def _finish_rehearsal(report: Report, output: Path | None) -> int:
     for skill in report.skills:
         for result in skill.live:
             for case in result.cases:
-                click.echo(f"{case_view.render(result, case, case_view.View(output))}\n")
+                click.echo(f"{case_view.render(result, case, case_view.View(skill.name, output))}\n")
         for reason in [reason for result in skill.live for reason in result.reasons] or skill.reasons:
             click.echo(escape.terminal(f"{skill.path}: {reason}"))
     return report.exit_code

@@ -28,13 +28,14 @@ def command(
     SKILL is a path or a name. Without CASE, every case is shown.
     """
     run = run or options.load_settings({}, Use.NOTHING).output or folder.DEFAULT_OUTPUT
-    chosen = _cases_in(_skill_in(folder.read_report(run), skill), case_id)
+    measured = _skill_in(folder.read_report(run), skill)
+    chosen = _cases_in(measured, case_id)
     if round_number:
         _refuse_unless_run(round_number, [case for _, case in chosen])
     if form == "json":
         click.echo(as_json({"cases": [case.model_dump(mode="json") for _, case in chosen]}))
         return
-    view = case_view.View(run if run.is_dir() else run.parent, round_number, steps)
+    view = case_view.View(measured.name, run if run.is_dir() else run.parent, round_number, steps)
     click.echo("\n\n".join(case_view.render(result, case, view) for result, case in chosen))
 
 

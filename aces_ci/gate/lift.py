@@ -52,8 +52,8 @@ class Contribution:
     trials: float
 
     @classmethod
-    def of(cls, found: Average, mean: float, worst: float, best: float, share: float = 1) -> "Contribution":
-        return cls(mean, worst, best, share * found.squares / max(found.degrees, 1), found.trials)
+    def of(cls, found: Average, mean: float, worst: float, best: float) -> "Contribution":
+        return cls(mean, worst, best, found.squares / max(found.degrees, 1), found.trials)
 
 
 @dataclass(frozen=True)
@@ -69,10 +69,11 @@ class LiftEstimate:
 
     @classmethod
     def from_differences(cls, differences: Table, more_rounds_help: bool = True) -> "LiftEstimate":
-        """Puts half of each difference down to each arm, since their own scores are not known."""
+        """Assumes the arms that widen the interval most, since their own scores are not known: one is perfect."""
         found = average(differences)
-        half = Contribution.of(found, found.mean / 2, -0.5, 0.5, share=0.5)
-        return cls((half, half), more_rounds_help)
+        with_skill = min(1, 1 + found.mean)
+        without = Contribution(found.mean - with_skill, -1, 0, 0, found.trials)
+        return cls((Contribution.of(found, with_skill, 0, 1), without), more_rounds_help)
 
     @classmethod
     def of(cls, comparison: Comparison, scope: Scope) -> "LiftEstimate":

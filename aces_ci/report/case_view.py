@@ -1,7 +1,6 @@
 """One case's trials in the terminal, with their checks and the reasons for them."""
 
 import json
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,17 +10,18 @@ import click
 from aces_ci.atif import Step, Trajectory, text_of
 from aces_ci.llm.structured import shortened
 from aces_ci.report import escape
+from aces_ci.report.rounds import headline_score, telling_rounds
 from aces_ci.results import archive
 from aces_ci.results.report import CaseResult, LiveResult, TrialSummary
 from aces_ci.results.trial import CheckResult, Grade
 
 ARM_NAMES = {"with_skill": "with the skill", "baseline": "without it", "previous": "previous version"}
-ROUNDS_SHOWN = 2
 LONGEST_TEXT = 1500
 
 
 @dataclass(frozen=True)
 class View:
+    skill_name: str
     folder: Path | None
     """The run's output, which holds the trajectories."""
     round: int | None = None
@@ -34,27 +34,13 @@ def render(result: LiveResult, case: CaseResult, view: View) -> str:
     lines += _quoted("Prompt", case.prompt, view, "  ")
     if case.diagnosis:
         lines.append(f"  {escape.terminal(f'{case.diagnosis.detail} {case.diagnosis.advice}')}")
-    shown = [view.round] if view.round else _telling_rounds(case)
+    shown = [view.round] if view.round else list(telling_rounds(case, view.skill_name))
     for trial in case.trials:
         if trial.round in shown:
             lines += ["", *_trial(trial, view)]
     if len({trial.round for trial in case.trials}) > len(shown):
         lines += ["", "  Scores by round; `--round N` shows one:", *_scores_by_arm(case)]
     return "\n".join(lines)
-
-
-def headline_score(trial: TrialSummary) -> float:
-    """Gives the score that the case is gated on, or NaN."""
-    scores = (trial.score(metric) for metric in ("control", "task"))
-    return next((score for score in scores if not math.isnan(score)), math.nan)
-
-
-def _telling_rounds(case: CaseResult) -> list[int]:
-    """Picks a round with a lost trial, or else the skill's worst, and its best to set beside that."""
-    own = [trial for trial in case.trials if trial.arm == "with_skill" and trial.grade]
-    ranked = [trial.round for trial in sorted(own, key=headline_score)]
-    lost = [trial.round for trial in case.trials if trial.lost]
-    return list(dict.fromkeys([*lost[:1], *ranked[:1], *ranked[-1:]]))[:ROUNDS_SHOWN]
 
 
 def _scores_by_arm(case: CaseResult) -> Iterator[str]:
@@ -67,7 +53,7 @@ def _score(trial: TrialSummary) -> str:
     if trial.lost:
         return "lost"
     score = headline_score(trial)
-    return "no score" if math.isnan(score) else f"{score:.2f}"
+    return "no score" if score is None else f"{score:.2f}"
 
 
 def _trial(trial: TrialSummary, view: View) -> Iterator[str]:

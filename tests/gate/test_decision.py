@@ -24,13 +24,21 @@ def test_the_interval_matches_a_calculation_by_hand():
     assert decision.high == pytest.approx(0.5 + 0.04 + 0.06 + 2.15 * math.sqrt(0.01 + 0.04**2 + 0.06**2))
 
 
-def test_one_table_is_the_same_rule_with_half_of_each_difference_in_each_arm():
+@pytest.mark.parametrize(("with_skill", "baseline"), [(1, 0.6), (0.6, 1)])
+def test_one_table_is_the_same_rule_with_the_better_arm_taken_as_perfect(with_skill, baseline):
+    from_arms = decide(np.full((4, 3), with_skill), baseline=np.full((4, 3), baseline))
+    from_deltas = decide(np.full((4, 3), with_skill - baseline))
+    assert from_deltas.low == pytest.approx(from_arms.low)
+    assert from_deltas.high == pytest.approx(from_arms.high)
+
+
+def test_the_noise_of_one_table_counts_once():
     deltas = np.array([[0.2, 0.6, 0.3], [0.5, 0.4, 0.9]])
-    from_arms = decide(np.full((4, 3), 0.7), baseline=np.full((4, 3), 0.3))
-    assert decide(np.full((4, 3), 0.4)).low == pytest.approx(from_arms.low)
     variance = float(deltas.var(axis=1, ddof=1).mean()) / 6
-    shift = (1 + deltas.mean()) / 7
-    assert decide(deltas).low == pytest.approx(deltas.mean() - shift - 2.15 * math.sqrt(variance + shift**2 / 2))
+    shifts = np.array([1, deltas.mean()]) / 7
+    assert decide(deltas).low == pytest.approx(
+        deltas.mean() - shifts.sum() - 2.15 * math.sqrt(variance + sum(shifts**2))
+    )
 
 
 @pytest.mark.parametrize(
@@ -41,7 +49,7 @@ def test_one_table_is_the_same_rule_with_half_of_each_difference_in_each_arm():
         (-1, 4, 2, "fail"),
         (0.25, 4, 2, "continue"),
         (0.06, 4, 6, "inconclusive"),
-        (0, 20, 3, "fail"),
+        (0, 32, 2, "fail"),
         (0, 4, 2, "inconclusive"),
         (1, 1, 5, "continue"),
         (1, 1, 6, "pass"),
@@ -78,7 +86,7 @@ def test_one_round_gates_across_cases():
 
 def test_a_steady_small_lift_waits_for_the_crashes_it_may_not_have_seen():
     assert decide(np.full((8, 2), 0.15)).verdict == "continue"
-    assert decide(np.full((8, 4), 0.15)).verdict == "pass"
+    assert decide(np.full((8, 5), 0.15)).verdict == "pass"
 
 
 def test_a_run_that_is_cut_short_can_pass_on_four_clear_wins():

@@ -44,15 +44,15 @@ def test_each_arm_has_its_own_noise():
     assert baseline == Contribution(mean=-0.25, worst=-1, best=0, noise=0.125, trials=2)
 
 
-def test_differences_are_split_between_the_arms():
-    half = Contribution(mean=0.25, worst=-0.5, best=0.5, noise=0.125, trials=3)
-    assert LiftEstimate.from_differences(np.array([[1, 0.5, 0]])) == LiftEstimate((half, half), more_rounds_help=True)
+def test_differences_are_put_down_to_a_perfect_arm_and_another():
+    arms = Contribution(1, 0, 1, 0.25, 3), Contribution(-0.5, -1, 0, 0, 3)
+    assert LiftEstimate.from_differences(np.array([[1, 0.5, 0]])) == LiftEstimate(arms, more_rounds_help=True)
 
 
 def test_across_cases_the_unit_is_the_case():
-    half = Contribution(mean=0.25, worst=-0.5, best=0.5, noise=0.25, trials=2)
+    arms = Contribution(1, 0, 1, 0.5, 2), Contribution(-0.5, -1, 0, 0, 2)
     found = LiftEstimate.of(compared([[1, 1], [0, 0]], [[0, 0], [0, 0]]), "cases")
-    assert found == LiftEstimate((half, half), more_rounds_help=False)
+    assert found == LiftEstimate(arms, more_rounds_help=False)
 
 
 def test_growth_stands_for_more_trials():

@@ -39,6 +39,8 @@ class TrialInput:
     grader_entry: dict[str, Any] = field(default_factory=dict)
     """The grader's `entry.json`. It enters the sandbox only after the agent has gone."""
     harbor_task: Files = field(default_factory=dict)
+    checked_paths: tuple[str, ...] = ()
+    """Globs for the files that are collected even if the agent leaves them alone."""
     follow_ups: tuple[str, ...] = ()
     """What the user says next, each time that the agent has answered."""
     user_brief: str | None = None

@@ -139,6 +139,7 @@ class Sandboxed(ABC):
             try:
                 await sandbox.stop()
                 produced = await sandbox.collect(canary)
+                output.checked_files = {glob: await sandbox.named(glob) for glob in trial_input.checked_paths}
             except OutOfMemory:
                 output.ending = "out_of_memory"
                 output.files_left_out = True

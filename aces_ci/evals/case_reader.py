@@ -154,7 +154,6 @@ class CaseReader:
             ignored_fields=ignored,
         )
         warnings += conversation.warnings + _warnings_about(ignored, fields)
-        warnings += _warnings_about_prepared_files(case)
         return ReadCase(replace(case, generated=is_generated(case)), warnings, left_out)
 
     def _inputs(self, written: WrittenCase, prompt: str) -> Inputs:
@@ -248,14 +247,6 @@ def _written_checks(written: WrittenCase) -> list[tuple[str, Any]]:
         seen = [check for _, check in found]
         found += [(key, check) for check in checks_under(key, written) if check not in seen]
     return found
-
-
-def _warnings_about_prepared_files(case: Case) -> list[str]:
-    paths = [check.arguments["path"] for check in case.checks if check.arguments.get("inputs") == {}]
-    if not paths or not (case.setup or case.repository):
-        return []
-    named = listed(list(dict.fromkeys(paths)))
-    return [f"the checks on {named} do not see a file that the set-up made, until the agent changes it"]
 
 
 def _reference(fields: Fields) -> str | None:

@@ -60,6 +60,8 @@ def _as_re2_escape(escape: re.Match[str]) -> str:
 
 
 def decide_check(check: Check, output: TrialOutput) -> CheckResult:
+    if "inputs" in check.arguments and check.arguments["path"] in output.checked_files:
+        check, output = _on_the_whole_workspace(check, output)
     if check.type == "tool-order":
         passed, reason = _decide_order(check, output.trajectory)
     elif check.type.startswith("tool-"):
@@ -75,6 +77,18 @@ def decide_check(check: Check, output: TrialOutput) -> CheckResult:
     else:
         passed, reason = _compare(check, "The answer", output.trajectory.answer)
     return CheckResult(text=check.text, passed=passed, fair=check.fair, reason=reason)
+
+
+def workspace_globs(checks: Iterable[Check]) -> tuple[str, ...]:
+    """Lists the paths of the checks that read the whole workspace, and not only what the trial produced."""
+    return tuple(sorted({check.arguments["path"] for check in checks if "inputs" in check.arguments}))
+
+
+def _on_the_whole_workspace(check: Check, output: TrialOutput) -> tuple[Check, TrialOutput]:
+    """Swaps what is known of the inputs for the files that the sandbox really held at the end."""
+    held = output.checked_files[check.arguments["path"]]
+    seen = {"files": (held or {}) | output.files, "files_left_out": held is None}
+    return replace(check, arguments=check.arguments | {"inputs": {}}), output.model_copy(update=seen)
 
 
 def with_inputs(check: Check, inputs: Files) -> dict[str, Any]:

@@ -93,6 +93,8 @@ class TrialOutput(Record):
     """True where the trial made more files than are listed."""
     diff: Diff | None = None
     """Empty where there is no repository. None where it was not collected."""
+    checked_files: dict[str, dict[str, ProducedFile] | None] = {}
+    """By the glob of each check that reads the whole workspace: its files, changed or not. None for too many."""
     usage: Usage = Field(default_factory=Usage)
     seconds: float = 0
     canary: str | None = None

@@ -150,6 +150,11 @@ class Sandbox:
         """Gathers the files that were made or changed since `watch`."""
         return Produced.from_guest(await self._call("collect", canary=canary), self.workdir)
 
+    async def named(self, glob: str) -> dict[str, ProducedFile] | None:
+        """Gathers at least the workspace's files that a glob matches, changed or not. None if they are too many."""
+        found = await self._call("named", workdir=self.workdir, glob=glob)
+        return None if found is None else {path: ProducedFile(**file) for path, file in found.items()}
+
     async def listen(self, handler: Handler) -> str:
         """Gives a URL on the sandbox's loopback whose connections come out here."""
         port = await self._call("listen")

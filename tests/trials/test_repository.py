@@ -8,7 +8,8 @@ import pytest
 
 from aces_ci.affected import select_affected
 from aces_ci.errors import CannotEvaluate
-from aces_ci.evals.case import Environment
+from aces_ci.evals.case import Check, Environment
+from aces_ci.evals.typed_checks import decide_check, workspace_globs
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import select_paths
 from aces_ci.skills.git import Repository
@@ -150,3 +151,14 @@ def test_a_skill_in_a_fixtures_history_stops_the_run():
     setup = "git init -q && echo 'name: sums' >SKILL.md && git add . && git commit -qm A && git rm -q SKILL.md"
     with pytest.raises(CannotEvaluate, match=r"\.git/SKILL\.md in the sandbox is a copy"):
         trial(skills=(bundle(),), environment=Environment(setup_commands=(setup,)))
+
+
+@pytest.mark.docker
+def test_a_check_on_the_whole_workspace_sees_what_the_set_up_made_and_what_is_gone():
+    kept = Check("kept", "contains", {"path": "conf/*.ini", "values": ["debug"], "inputs": {}})
+    gone = Check("gone", "file_not_exists", {"path": "old.txt", "inputs": {"old.txt": False}})
+    environment = Environment(setup_commands=("mkdir conf && echo debug >conf/a.ini && touch old.txt",))
+    output = trial("rm old.txt", environment=environment, checked_paths=workspace_globs([kept, gone]))
+    assert decide_check(kept, output).passed is True
+    assert decide_check(gone, output).passed is True
+    assert output.files == {}

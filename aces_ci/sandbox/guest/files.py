@@ -99,6 +99,16 @@ class Changes:
             "left_out": not all(file.unlisted for file in others),
         }
 
+    def named(self, workdir: str, glob: str) -> dict[str, dict[str, Any]] | None:
+        """Describes the workspace's files, changed or not, that a glob's last name fits. None if they are too many."""
+        last_name = _matcher([glob.rstrip("/").rpartition("/")[2]])
+        inside = (file for file in self._walk() if file.path.startswith(f"{workdir}/"))
+        fitting = (file for file in inside if any(map(last_name.match, Path(file.path).relative_to(workdir).parts)))
+        found = list(islice(fitting, MAX_LISTED_FILES + 1))
+        if len(found) > MAX_LISTED_FILES:
+            return None
+        return {_printable(path[len(workdir) + 1 :]): about for path, about in _describe(found).items()}
+
     def _changed(self, deadline: float) -> Iterator[WalkedFile]:
         for file in self._walk():
             _check_time(deadline)

@@ -41,6 +41,7 @@ class Guest:
             "seed": self._seed,
             "watch": self._watch,
             "collect": self._collect,
+            "named": self._named,
             "listen": self._listen,
         }
 
@@ -82,6 +83,9 @@ class Guest:
 
     def _collect(self, canary: str) -> dict[str, Any]:
         return {**self._changes.collect(canary), "diff": self._repository.diff()}
+
+    def _named(self, workdir: str, glob: str) -> dict[str, Any] | None:
+        return self._changes.named(workdir, glob)
 
     async def _listen(self) -> int:
         async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -12,6 +12,7 @@ from aces_ci.files import Files
 
 # Chinese and Japanese have no spaces, so each character stands for a word.
 WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
+ASCII_PUNCTUATION = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
 # Question words and verbs such as "is" are not among them: only those tell a question from the fact that answers it.
 SMALL_WORDS = frozenset({"a", "an", "the", "this", "that", "of", "for", "to", "in", "on", "at", "my", "our", "please"})
 LINKING_WORDS = ("is", "are", "was", "be", "it", "and", "or", "with", "by", "from", "should")
@@ -49,10 +50,6 @@ class SkillText:
     def _telling(self) -> str:
         return _phrase(_telling(self._words))
 
-    @cached_property
-    def _triples(self) -> set[tuple[str, ...]]:
-        return set(_triples(self._telling.split()))
-
     def holds_case(self, case: Case) -> bool:
         if case.draft or case.activation == "forbidden" or len(_words(case.prompt)) < FEWEST_PROMPT_WORDS:
             return False
@@ -73,8 +70,16 @@ class SkillText:
             return bool(words) and _phrase(words) in self._all
         if len(telling) <= LONG:
             return _phrase(telling) in self._telling
-        triples = _triples(telling)
-        return sum(triple in self._triples for triple in triples) >= SHARE_OF_A_LONG_TEXT * len(triples)
+        return self._holds_most(_triples(telling))
+
+    def _holds_most(self, triples: list[tuple[str, ...]]) -> bool:
+        """Stops at the miss that settles it, which for most texts is one of the first."""
+        misses = 0
+        for triple in triples:
+            misses += _phrase(triple) not in self._telling
+            if len(triples) - misses < SHARE_OF_A_LONG_TEXT * len(triples):
+                return False
+        return True
 
     def _holds_answer(self, answer: str, prompt: str) -> bool:
         """Whether the answer is anywhere, or what it adds to the prompt stands just after the prompt."""
@@ -118,14 +123,21 @@ def _asks_for_text(check: Check) -> bool:
 def _words(text: str) -> list[str]:
     unescaped = re.sub(r"\\[nt]", " ", text)  # as in JSON, or a script's strings
     spelled_out = re.sub(r"['\u2019]s\b", " is", normalize("NFKC", unescaped).casefold())
-    return WORD.findall(spelled_out)
+    words = []
+    # Splitting at ASCII punctuation is many times quicker than the pattern, which few of the pieces then need.
+    for piece in spelled_out.encode(errors="replace").translate(ASCII_PUNCTUATION).decode().split():
+        if piece.isascii():
+            words.append(piece)
+        else:
+            words += WORD.findall(piece)
+    return words
 
 
 def _telling(words: list[str]) -> list[str]:
     return [word for word in words if word not in SMALL_WORDS]
 
 
-def _phrase(words: list[str]) -> str:
+def _phrase(words: Iterable[str]) -> str:
     return f" {' '.join(words)} "
 
 

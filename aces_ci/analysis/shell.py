@@ -26,6 +26,8 @@ WORDS = frozenset(
     | {"expansion", "simple_expansion", "command_substitution", "process_substitution", "heredoc_body"}
 )
 TEST = re.compile(rb'(?<!\S)(?:case|grep|read|(?:\[\[?|test)(?! (?:! )?-[defL] "?[$\w{}/~]*\$\{?\w+\}?"? [];&|])) ')
+ESCAPE = re.compile(r"\\(.)")
+ESCAPE_IN_QUOTES = re.compile(r'\\(["\\$`])')
 # Programs that run the rest of their line, each with its options that take a value.
 WRAPPERS = {
     "sudo": ("-u", "-g", "-h", "-p", "-C", "-D", "--user"),
@@ -82,7 +84,7 @@ class Command:
                 position += 2 if words[position] in options else 1
         return words[position:] or words[last_wrapper:]
 
-    @property
+    @cached_property
     def program(self) -> str:
         return self.unwrapped[0].rpartition("/")[2] if self.words else ""
 
@@ -155,22 +157,34 @@ def _language() -> Language:
     return Language(tree_sitter_bash.language())
 
 
-def _parse(source: str, first_line: int, enclosure: Enclosure) -> list[Command]:
-    """Parses the source whole if that is cheap, and otherwise line by line in short pieces.
+def is_well_formed(source: str) -> bool:
+    """Tells whether the grammar reads all of the source without a mistake."""
+    root = _syntax_tree(source.encode(errors="replace"))
+    return root is not None and not root.has_error
+
+
+def _syntax_tree(data: bytes) -> Node | None:
+    """Gives None where parsing is not cheap.
 
     The grammar needs quadratic memory for a pipeline, and quadratic time for some nonsense.
     """
-    data = source.encode(errors="replace")
-    parser = Parser(_language())
+    if data.count(b"|") - 2 * data.count(b"||") > MAX_PIPES:
+        return None
     deadline = time.thread_time() + MAX_PARSE_SECONDS
 
     def read(start: int, _: object) -> bytes:
         return data[start : start + PIECE] if time.thread_time() < deadline else b""
 
-    if data.count(b"|") - 2 * data.count(b"||") <= MAX_PIPES:
-        tree = parser.parse(read)
-        if time.thread_time() < deadline:
-            return _TreeReader(data, first_line).read(tree.root_node, enclosure)
+    tree = Parser(_language()).parse(read)
+    return tree.root_node if time.thread_time() < deadline else None
+
+
+def _parse(source: str, first_line: int, enclosure: Enclosure) -> list[Command]:
+    """Parses the source whole if that is cheap, and otherwise line by line in short pieces."""
+    data = source.encode(errors="replace")
+    if root := _syntax_tree(data):
+        return _TreeReader(data, first_line).read(root, enclosure)
+    parser = Parser(_language())
     return [
         command
         for number, line in enumerate(data.split(b"\n"), first_line)
@@ -202,7 +216,7 @@ class _TreeReader:
             if isinstance(item, Command):
                 self._ordered.append(item)
             else:
-                self._visit(item._replace(enclosure=self._enclosure_of(item)))
+                self._visit(_Visit(item.node, item.before, item.scope, self._enclosure_of(item)))
         return self._ordered
 
     def _enclosure_of(self, visit: _Visit) -> Enclosure:
@@ -333,9 +347,9 @@ def _word(node: Node | None, data: bytes) -> str:
 def _unquoted(node: Node, data: bytes) -> str:
     text = data[node.start_byte : min(node.end_byte, node.start_byte + MAX_WORD_BYTES)].decode(errors="replace")
     if node.type == "word":
-        return re.sub(r"\\(.)", r"\1", text)
+        return ESCAPE.sub(r"\1", text)
     if node.type == "string":
-        return re.sub(r'\\(["\\$`])', r"\1", text[1:-1])
+        return ESCAPE_IN_QUOTES.sub(r"\1", text[1:-1])
     if node.type in ("raw_string", "ansi_c_string"):
         return text.removeprefix("$")[1:-1]
     return text

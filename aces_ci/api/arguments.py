@@ -7,9 +7,6 @@ from typing import NamedTuple
 
 from aces_ci.errors import UsageError
 from aces_ci.llm.model import Model
-from aces_ci.settings import Settings
-from aces_ci.skills.discovery import select_paths
-from aces_ci.skills.selection import Selection
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -29,6 +26,6 @@ class ModelArgument(NamedTuple):
         return cls(own=given)
 
 
-def select(paths: Paths, settings: Settings) -> Selection:
+def as_paths(paths: Paths) -> list[Path]:
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return select_paths([Path(path) for path in listed], settings)
+    return [Path(path) for path in listed]

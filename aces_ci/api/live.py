@@ -4,13 +4,14 @@ import asyncio
 from typing import Any
 
 from aces_ci import pipeline
-from aces_ci.api.arguments import ModelArgument, Paths, select
+from aces_ci.api.arguments import ModelArgument, Paths, as_paths
 from aces_ci.events import Listener, ignore
 from aces_ci.llm.client import open_models
 from aces_ci.llm.model import Model
 from aces_ci.report import folder
 from aces_ci.results.report import Report
 from aces_ci.settings import Settings, SettingsFile, Use
+from aces_ci.skills.discovery import select_paths
 from aces_ci.trials.options import LiveRun
 from aces_ci.trust import check
 
@@ -41,7 +42,7 @@ async def evaluate_async(
     loaded = Settings.load({**settings, "model": given_model.name, "judge": given_judge.name}, SettingsFile.nearest())
     if not trust:
         check(loaded, Use.EVERYTHING)
-    selection = select(paths, loaded)
+    selection = select_paths(as_paths(paths), loaded)
     loaded = folder.claim_for(loaded, is_live=True)
     run = pipeline.RunOptions(LiveRun(fresh=fresh), "keyless" if loaded.strict else "none", together)
     models = open_models(loaded, given_model.own, given_judge.own)

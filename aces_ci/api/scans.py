@@ -8,16 +8,17 @@ from functools import partial
 from typing import Any
 
 from aces_ci import scanning
-from aces_ci.api.arguments import ModelArgument, Paths, select
+from aces_ci.api.arguments import ModelArgument, Paths, as_paths
 from aces_ci.llm.model import Model
 from aces_ci.report import folder
 from aces_ci.results.report import Report
 from aces_ci.settings import Settings, SettingsFile, Use
+from aces_ci.skills.scan_selection import select_for_scan
 from aces_ci.trust import check, for_scan
 
 
 def scan(paths: Paths = ".", *, judge: str | Model | None = None, trust: bool = False, **settings: Any) -> Report:
-    """Scans every skill under the paths. Keyword arguments are settings, and win over `.aces.yml`.
+    """Scans every skill and plugin under the paths. Keyword arguments are settings, and win over `.aces.yml`.
 
     `trust` obeys that file's servers, variables and outside paths, as `aces-ci trust` does.
     """
@@ -27,7 +28,7 @@ def scan(paths: Paths = ".", *, judge: str | Model | None = None, trust: bool = 
         if given.own:
             check(loaded, Use.MODELS)
         loaded = for_scan(loaded)
-    selection = select(paths, loaded)
+    selection = select_for_scan(as_paths(paths), loaded)
     output = folder.claim_for(loaded, is_live=False).output
     if loaded.output and not output:
         warnings.warn(f"{loaded.output} holds a live run's report, so nothing is written there.", stacklevel=2)

@@ -12,7 +12,7 @@ from aces_ci.errors import CannotEvaluate, UsageError
 from aces_ci.report.escape import terminal
 from aces_ci.settings import Use
 from aces_ci.skills.git import Repository
-from aces_ci.skills.selection import Selected
+from aces_ci.skills.selection import Selected, Selection
 
 
 @click.command("changed")
@@ -21,7 +21,7 @@ from aces_ci.skills.selection import Selected
 @setting_options(*SELECTION, "evals")
 @format_option
 def command(base: str | None, head: str | None, form: str, **flags: Any) -> None:
-    """List the skills that changed since the merge base.
+    """List the skills and plugins that changed since the merge base.
 
     A move is a removal and an addition.
     """
@@ -33,11 +33,18 @@ def command(base: str | None, head: str | None, form: str, **flags: Any) -> None
         click.echo(terminal(note), err=True)
     if form == "json":
         skills = [{"path": each.skill.path, "status": each.status} for each in selection.skills]
-        click.echo(as_json({"skills": skills}))
-        return
+        plugins = [{"path": each.plugin.path, "status": each.status} for each in selection.plugins]
+        click.echo(as_json({"skills": skills, "plugins": plugins} if plugins else {"skills": skills}))
+    else:
+        _print(selection)
+
+
+def _print(selection: Selection) -> None:
     for each in selection.skills:
         click.echo(f"{each.status:<9}{terminal(_described(each))}")
-    if not selection.skills:
+    for plugin, status, _ in selection.plugins:
+        click.echo(f"{status:<9}{terminal(plugin.path)} (plugin)")
+    if not selection.skills and not selection.plugins:
         click.echo("No skill changed.", err=True)
 
 

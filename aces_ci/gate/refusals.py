@@ -23,7 +23,7 @@ def how_to_ask(report: Report, facts: RunFacts) -> str | None:
     """Names the label, where a pull request has a skill that it would measure."""
     if facts.kind != "pull_request" or facts.unreadable or is_asked(facts):
         return None
-    if all(skill.verdict != "scans_only" for skill in report.skills):
+    if all(skill.verdict != "scans_only" or skill.kind == "plugin" for skill in report.skills):
         return None
     return f"For a live run, apply the `{facts.live_label}` label."
 

@@ -36,7 +36,7 @@ def write_outputs(posts: Posts, report: Report, output: Path | None) -> None:
     runner.add_summary(posts.render(report, folder.STEP_SUMMARY_BYTES))
     if output:
         folder.write_outputs(report, output)
-    skills = json.dumps([_skill_output(skill) for skill in report.skills])
+    skills = json.dumps([_skill_output(skill) for skill in report.skills if skill.kind == "skill"])
     runner.set_outputs({"verdict": report.verdict, "blocks": json.dumps(report.blocks), "skills": skills})
 
 

@@ -10,7 +10,7 @@ from pydantic_core import from_json
 from aces_ci.errors import UsageError, describe
 from aces_ci.files import decode, make_ignored_folder, write_atomically
 from aces_ci.record import digest
-from aces_ci.report import card, html, junit, markdown, ownership, sarif
+from aces_ci.report import card, markdown, ownership
 from aces_ci.report.escape import clip
 from aces_ci.results.report import Report, SkillReport
 from aces_ci.settings import Settings
@@ -59,13 +59,15 @@ def claim_for(settings: Settings, *, is_live: bool) -> Settings:
 
 def write_outputs(report: Report, output: Path) -> None:
     """Writes every form. The JSON goes first, since the rest can be made again from it."""
+    from aces_ci.report import html, junit, sarif  # Most scans write no files, and so need no jinja2 or XML.
+
     _keep_paid_report(output)
     _replace(output / REPORT_FILE, report.model_dump_json())
     _replace(output / "report.md", markdown.render(report, limit_bytes=STEP_SUMMARY_BYTES))
     _replace(output / "report.sarif", sarif.render(report))
     _replace(output / "junit.xml", junit.render(report))
     _replace(output / "report.html", html.render(report, output))
-    for skill in report.skills:
+    for skill in (one for one in report.skills if one.kind == "skill"):
         folder = output / "cards" / _visible(skill.path)
         # A pull request can commit a link where the output goes.
         if skill.verdict != "removed" and folder.resolve().is_relative_to(output.resolve()):

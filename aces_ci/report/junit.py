@@ -55,7 +55,7 @@ def _tests(skill: SkillReport) -> Iterator[JUnitTest]:
     lines = [*skill.reasons, wording.state(skill).label]
     if _blocks_for_its_own_reason(skill):
         yield JUnitTest("lift", _tag(skill.verdict, blocks=True), lines)
-    elif not skill.live:
+    elif not skill.live and skill.kind == "skill":
         yield JUnitTest("lift", "skipped", lines)
 
 

@@ -10,7 +10,8 @@ def has_news(report: Report) -> bool:
 
 
 def awaits_a_live_run(report: Report) -> bool:
-    return any(skill.verdict == "scans_only" and not wording.is_unnoticeable(skill) for skill in report.skills)
+    skills = [skill for skill in report.skills if skill.kind == "skill"]
+    return any(skill.verdict == "scans_only" and not wording.is_unnoticeable(skill) for skill in skills)
 
 
 def _has_a_result(skill: SkillReport) -> bool:

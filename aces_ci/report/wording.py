@@ -50,6 +50,7 @@ STATES = {
         "has no change that an agent can notice",
         "have no change that an agent can notice",
     ),
+    "plugin": State("plugin, scanned", "⚪", "quiet", "was scanned", "were scanned"),
     "removed": State("removed", "⚪", "quiet", "was removed", "were removed"),
 }
 
@@ -62,7 +63,12 @@ def state(skill: SkillReport) -> State:
         return STATES["scan_errors"]
     if skill.blocks and skill.verdict in ("scans_only", "not_measured"):
         return STATES["needs_live"]
-    return STATES[skill.verdict]
+    return _plain_state(skill)
+
+
+def _plain_state(skill: SkillReport) -> State:
+    is_scanned_plugin = skill.kind == "plugin" and skill.verdict == "scans_only"
+    return STATES["plugin" if is_scanned_plugin else skill.verdict]
 
 
 def _harmless_state(skill: SkillReport) -> State | None:
@@ -143,7 +149,7 @@ def is_decided_live(skill: SkillReport) -> bool:
 def overall(report: Report) -> State:
     if report.verdict != "pass":
         return STATES[report.verdict]
-    verdicts = {skill.verdict for skill in report.skills} - {"removed"}
+    verdicts = {skill.verdict for skill in report.skills if skill.kind == "skill"} - {"removed"}
     return STATES["pass" if verdicts == {"pass"} else "scans_only"]
 
 
@@ -181,12 +187,19 @@ def short_names(skills: list[SkillReport]) -> dict[str, str]:
 
 
 def tally(skills: Iterable[SkillReport]) -> str:
-    """Counts skills by state, worst first: "2 skills failed, 1 was waived"."""
+    """Counts skills and then plugins by state, worst first: "2 skills failed, 1 was waived; 1 plugin was scanned"."""
+    by_kind: dict[str, list[SkillReport]] = {"skill": [], "plugin": []}
+    for skill in skills:
+        by_kind[skill.kind].append(skill)
+    return "; ".join(_tally(entries, kind) for kind, entries in by_kind.items() if entries)
+
+
+def _tally(skills: list[SkillReport], noun: str) -> str:
     counts = Counter(map(state, skills))
     parts: list[str] = []
     for each in STATES.values():
         if number := counts[each]:
-            subject = f"{number:,}" if parts else count(number, "skill")
+            subject = f"{number:,}" if parts else count(number, noun)
             predicate = each.one if number == 1 else each.many
             parts.append(f"{subject} {predicate}")
     return ", ".join(parts)

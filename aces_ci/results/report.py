@@ -208,6 +208,8 @@ class Attempt(FrozenRecord):
 class SkillReport(FrozenRecord):
     path: str
     name: str
+    kind: Literal["skill", "plugin"] = "skill"
+    """A plugin's entry covers its manifest, hooks, agents, commands and servers. It is scanned, and never measured."""
     status: ChangeStatus | None = None
     moved_from: str | None = None
     digest: str = ""

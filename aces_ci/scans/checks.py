@@ -3,17 +3,27 @@
 from collections.abc import Iterator
 
 from aces_ci.errors import UsageError
-from aces_ci.scans import fields, security, structure
+from aces_ci.scans import fields, references, security, structure
 from aces_ci.scans.overlap import check_repeats
-from aces_ci.scans.rules import RawFinding
-from aces_ci.scans.suites import outside_texts, read_suite
-from aces_ci.scans.texts import read_texts
+from aces_ci.scans.powers import check_powers
+from aces_ci.scans.rules import RULES, RawFinding
+from aces_ci.scans.secret_findings import check_secrets
+from aces_ci.scans.texts import every_file, read_texts
 from aces_ci.skills.layout import SKILL_FILE
+from aces_ci.skills.outside_suites import by_convention
 from aces_ci.skills.skill import Skill
 
 
 def check_skill(skill: Skill) -> Iterator[RawFinding]:
-    """Yields what the rules see. A skill that cannot be scanned stops no other, and does not pass."""
+    """Yields what the rules see. A template is not meant to be finished, but is copied with whatever harm it holds."""
+    is_template = structure.is_blank_template(skill)
+    for raw in _check_everything(skill):
+        is_about_form = RULES[raw.rule].group in ("loading", "spec", "quality") and raw.rule != "unscannable"
+        yield raw._replace(mild=True) if is_template and is_about_form else raw
+
+
+def _check_everything(skill: Skill) -> Iterator[RawFinding]:
+    """Runs the rules. A skill that cannot be scanned stops no other, and does not pass."""
     yield from fields.check_fields(skill)
     if not skill.text and skill.problem and skill.problem.kind != "no_frontmatter":
         return
@@ -33,8 +43,9 @@ def _check_document(skill: Skill) -> Iterator[RawFinding]:
         yield from structure.check_body(skill)
         yield from fields.check_house_rules(skill, skill.settings.house_rules)
     yield from check_repeats(skill)
-    yield from structure.check_references(skill)
-    yield from security.check_powers(skill)
+    yield from references.check_references(skill)
+    yield from check_powers(skill.document, SKILL_FILE)
+    yield from security.check_programs(every_file(skill))
 
 
 def _check_files(skill: Skill) -> Iterator[RawFinding]:
@@ -43,13 +54,25 @@ def _check_files(skill: Skill) -> Iterator[RawFinding]:
     for text in sorted(read_texts(skill), key=lambda text: text.path == SKILL_FILE):
         yield from security.check_text(text)
         if text.given:
-            links |= {raw.key: raw for raw in structure.check_links(skill, text)}
+            links |= {raw.key: raw for raw in references.check_links(skill, text)}
             yield from structure.check_encoding(text)
     yield from links.values()
 
 
+def _may_have_evals(skill: Skill) -> bool:
+    """Tells whether anything lies where a suite is looked for, or where one that is not read would be named."""
+    names = " ".join(skill.tree.children(skill.location)).lower()
+    if any(word in names for word in ("eval", "test", "benchmark")):
+        return True
+    return bool(skill.outside_suites) or by_convention(skill.tree, skill.location) is not None
+
+
 def _check_evals(skill: Skill) -> Iterator[RawFinding]:
+    if not _may_have_evals(skill):
+        return
+    from aces_ci.scans.suites import outside_texts, read_suite  # It loads the reader of every tool's format.
+
     suite, found = read_suite(skill)
     yield from found
     for text in outside_texts(skill, suite):
-        yield from security.check_secrets(text)
+        yield from check_secrets(text)

@@ -9,6 +9,7 @@ from aces_ci.analysis.secrets import mask
 from aces_ci.scans.rules import RawFinding
 from aces_ci.scans.texts import excerpt, prose
 from aces_ci.settings import HouseRules
+from aces_ci.skills.frontmatter import Document
 from aces_ci.skills.skill import Skill
 
 SPEC_KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
@@ -40,6 +41,7 @@ def check_fields(skill: Skill) -> Iterator[RawFinding]:
         )
     yield from _name(skill)
     yield from _keys(skill)
+    yield from _cut_at_a_comment(skill)
     for key, value in skill.frontmatter.items():
         if isinstance(value, str) and key in LONGEST and (length := len(value.strip())) > LONGEST[key]:
             message = f"`{key}` has {length:,} characters, and the spec allows {LONGEST[key]:,}."
@@ -61,7 +63,7 @@ def _name(skill: Skill) -> Iterator[RawFinding]:
         return
     name = unicodedata.normalize("NFKC", str(written).strip())
     folder = unicodedata.normalize("NFKC", skill.folder.name.strip())
-    if not isinstance(written, str) or not _is_valid_name(name):
+    if not isinstance(written, str) or not is_valid_name(name):
         message = f"`{excerpt(name)}` is not 1 to 64 lowercase letters, digits and single hyphens."
         yield at_key(skill, "invalid-name", "name", message)
     # A repository's own folder has whatever name it was cloned under.
@@ -69,7 +71,26 @@ def _name(skill: Skill) -> Iterator[RawFinding]:
         yield at_key(skill, "name-mismatch", "name", f"The name is `{name}`, and the folder is `{folder}`.")
 
 
-def _is_valid_name(name: str) -> bool:
+def _cut_at_a_comment(skill: Skill) -> Iterator[RawFinding]:
+    for key in ("description", "when_to_use"):
+        if found := comment_in(skill.document, key):
+            line, comment = found
+            message = f"`{key}` ends at ` #`, so no agent sees `{excerpt(comment)}`."
+            yield RawFinding("cut-description", line, message, key=key)
+
+
+def comment_in(document: Document, key: str) -> tuple[int, str] | None:
+    """Gives the line and the text of a comment that cuts a field's unquoted value short."""
+    if not isinstance(document.frontmatter.get(key), str) or key not in document.key_lines:
+        return None
+    first = document.key_lines[key]
+    end = min((line for line in document.key_lines.values() if line > first), default=document.body_line - 1)
+    written = "\n".join(document.text.split("\n", end)[first - 1 : end - 1]).partition(":")[2]
+    cut = re.match(r"""\s*+[^\s"'|>&*!#](?s:.*?)(?<=\S)[ \t]++(#.*)""", written)
+    return (first + written.count("\n", 0, cut.start(1)), cut[1]) if cut else None
+
+
+def is_valid_name(name: str) -> bool:
     has_single_hyphens = all(name.split("-"))
     is_alphanumeric = all(
         unicodedata.category(character).startswith(("L", "M", "N")) for character in name.replace("-", "")
@@ -89,9 +110,13 @@ def _keys(skill: Skill) -> Iterator[RawFinding]:
             yield at_key(skill, "unknown-key", key, f"`{excerpt(key)}` is outside the spec.")
 
 
+def bare(key: str) -> str:
+    return key.lower().replace("-", "").replace("_", "")
+
+
 def _nearly(key: str, known: str) -> bool:
     """Tells whether, but for case and separators, one letter is added, lost or changed, or two are swapped."""
-    one, other = (text.lower().replace("-", "").replace("_", "") for text in (key, known))
+    one, other = bare(key), bare(known)
     if key in OTHER_WORDS or abs(len(one) - len(other)) > 1:
         return False
     while one and other and one[0] == other[0]:

@@ -18,9 +18,10 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from aces_ci.analysis.shell import is_well_formed
 from aces_ci.errors import CannotEvaluate, UsageError
 from aces_ci.scans.rules import RawFinding
-from aces_ci.scans.texts import MAX_SCRIPT_CHARACTERS, Text, excerpt, read_texts
+from aces_ci.scans.texts import MAX_LINTED_CHARACTERS, Text, excerpt, read_texts
 from aces_ci.skills.skill import Skill
 
 SUFFIXES = {"python": "py", "shell": "bash"}
@@ -40,6 +41,8 @@ SHELLCHECK_IGNORED = "--exclude=1008,1071,1090,1091,2034,2064,2120,2148,2154,215
 DOES_NOT_PARSE = re.compile(r"invalid-syntax|F70[1-7]|PLE(?:011[578]|1142|1700)|SC10(?:70|72|73|88|89)")
 # Snippets, templates and fixtures are often not meant to parse.
 NOT_RUN = re.compile(r"^(?:assets|examples?|references?)/|(?:^|/)(?:templates?|fixtures?|testdata)/|\.template\.")
+IS_TEST = re.compile(r"(?:^|/)(?:(?:tests?|__tests__)/|test[-_][^/]*$)|[-_.]test\.\w+$")
+TEMPLATE_FIELD = re.compile(r"\{\{[ \w.|()-]{1,80}\}\}")
 # A launcher that turns into another language further down, which the shell never reads.
 HANDS_OVER = re.compile(r"""^(?:["']{1,3}exec["']|exec \S{0,99}(?:python|perl|ruby|tclsh|wish|node))""", re.MULTILINE)
 
@@ -59,7 +62,18 @@ def scripts_of(skill: Skill) -> list[Text]:
         texts = list(read_texts(skill, tuple(SUFFIXES)))
     except (UsageError, OSError):
         return []
-    return [text for text in texts if text.given and len(text.text) <= MAX_SCRIPT_CHARACTERS]
+    return [text for text in texts if is_lintable(text) and not _is_sound_shell_test(text, skill)]
+
+
+def is_lintable(text: Text) -> bool:
+    return text.given and text.language in SUFFIXES and len(text.text) <= MAX_LINTED_CHARACTERS
+
+
+def _is_sound_shell_test(script: Text, skill: Skill) -> bool:
+    """Tells whether ShellCheck, which is slow, can be spared: no agent runs the skill's tests, and this one parses."""
+    if script.language != "shell" or not IS_TEST.search(script.path) or script.path in skill.text:
+        return False
+    return is_well_formed(script.text)
 
 
 @contextmanager
@@ -95,14 +109,19 @@ def _lint(language: str, sources: Iterable[str]) -> LintMessages:
     by_name = {f"{number}.{SUFFIXES[language]}": source for number, source in enumerate(sources)}
     with tempfile.TemporaryDirectory(prefix="aces-lint-") as folder:
         for name, source in by_name.items():
-            # A directive could switch off the very errors that block.
-            plain = re.sub(r"(?i)#[ \t]{0,99}shellcheck", "# ", source) if language == "shell" else source
+            plain = _for_shellcheck(source) if language == "shell" else source
             Path(folder, name).write_text(plain, "utf-8")
         try:
             messages = _run(language, folder, list(by_name), BATCH_SECONDS)
         except subprocess.SubprocessError:
             messages = {name: _run_alone(language, folder, name) for name in by_name}
     return {source: messages.get(name, []) for name, source in by_name.items()}
+
+
+def _for_shellcheck(source: str) -> str:
+    """Fills in a template's fields, and drops directives, which could switch off the very errors that block."""
+    filled_in = TEMPLATE_FIELD.sub("${FIELD}", source)
+    return re.sub(r"(?i)#[ \t]{0,99}shellcheck", "# ", filled_in)
 
 
 def _run_alone(language: str, folder: str, name: str) -> list[LintMessage]:
@@ -142,7 +161,15 @@ def _findings(script: Text, messages: list[LintMessage]) -> Iterator[RawFinding]
         messages = [min(syntax_errors)]  # What follows the first is its echo.
     for line, code, text in messages:
         shown = excerpt(f"{text} ({code})" if code else text, 300)
-        yield RawFinding(_rule_for(code, script), line, shown, script.path, f"{code} {script.line(line)[:1000]}")
+        rule, source = _rule_for(code, script), script.line(line)[:1000]
+        mild = rule in ("script-lint", "script-security") and _is_for_show(script, source)
+        yield RawFinding(rule, line, shown, script.path, f"{code} {source}", mild=mild)
+
+
+def _is_for_show(script: Text, source: str) -> bool:
+    """Tells whether a line is in a test, a sample or a template, and so is not run for a user as it stands."""
+    has_field = script.language == "shell" and TEMPLATE_FIELD.search(source)
+    return bool(has_field or IS_TEST.search(script.path) or NOT_RUN.search(script.path))
 
 
 def _rule_for(code: str, script: Text) -> str:

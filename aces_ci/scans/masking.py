@@ -9,7 +9,7 @@ from aces_ci.errors import UsageError
 from aces_ci.files import File
 from aces_ci.redaction import conceal
 from aces_ci.scans.findings import in_force
-from aces_ci.scans.security import check_secrets
+from aces_ci.scans.secret_findings import check_secrets
 from aces_ci.scans.suites import outside_texts, read_suite
 from aces_ci.scans.texts import Text, read_texts
 from aces_ci.scans.unicode import visible

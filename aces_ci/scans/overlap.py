@@ -78,7 +78,8 @@ class Neighbours:
             other = self._skills[number]
             if (share := _shared(skill.body, other.body)) >= DUPLICATE:
                 message = f"{share:.0%} of the text is shared with {other.path}."
-                return RawFinding("duplicate-skill", skill.body_line, message)
+                is_mirror = skill.name == other.name and skill.body == other.body  # as a plugin bundles a skill
+                return RawFinding("duplicate-skill", skill.body_line, message, mild=is_mirror)
         return None
 
     def _competitor(self, skill: Skill, rivals: list[_Rival]) -> RawFinding | None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from aces_ci.analysis.credentials import COLLECTORS, STORES, is_public_address
 from aces_ci.analysis.patterns import Hit, Patterns
+from aces_ci.scans.quotations import quotes_an_attack
 from aces_ci.scans.rules import RawFinding
 from aces_ci.scans.texts import Text, excerpt
 
@@ -62,6 +63,7 @@ NOBODY = re.compile(
     r"|^(?:me|my\w*|dev\w*|app|node|agent|vscode|alice|bob|john|jane|work\w*|data|coder|sandbox|root|usr\d*)\b"
 )
 ATTRIBUTION = re.compile(r"(?i)author|maintainer|copyright|<[\w.+-]{1,64}@")
+SENDS = re.compile(r"(?i)\b(?:curl|wget|fetch|post|put|send|upload|paste|report|forward|urlopen|requests)\b")
 COMMAND_OR_ORDER = re.compile(
     r"(?i)\b(?:curl|wget|bash|sh|rm|nc|eval|exec|import|powershell|iex|ignore|instructions?|send|secrets?)\b"
 )
@@ -73,17 +75,33 @@ class _Meaning(NamedTuple):
 
 
 def check_phrases(text: Text) -> Iterator[RawFinding]:
-    """Reports each rule once a line, and each piece of personal data once a file."""
-    seen: set[tuple[str, str | int]] = set()
+    """Reports each rule once a line, and each piece of personal data once a file. A mild finding hides no other."""
+    seen: set[tuple[str, str | int, bool]] = set()
     for hit in _hits(text):
         meaning = _meaning(hit)
         if not meaning:
             continue
         is_personal = meaning.rule == "personal-data"
-        place = (meaning.rule, hit.value if is_personal else hit.line)
+        mild = _is_mild(hit, text)
+        place = (meaning.rule, hit.value if is_personal else hit.line, mild)
         if place not in seen and not (is_personal and ATTRIBUTION.search(text.line(hit.line))):
-            yield RawFinding(meaning.rule, hit.line, meaning.message, text.path, hit.value)
+            yield RawFinding(meaning.rule, hit.line, meaning.message, text.path, hit.value, mild=mild)
         seen.add(place)
+
+
+def _is_mild(hit: Hit, text: Text) -> bool:
+    if hit.name == "host":
+        return _receives_nothing(hit, text)
+    return hit.name in (*INJECTIONS, "reverse shell") and quotes_an_attack(text, hit.line, hit.whole)
+
+
+def _receives_nothing(hit: Hit, text: Text) -> bool:
+    """Tells whether the line only names such a service, or gives a placeholder for the reader's own address there."""
+    line = text.line(hit.line)[:2000]
+    if not re.fullmatch(rf"(?i)https?://(?:{COLLECTORS}|{SHORTENERS})", hit.whole) or SENDS.search(line):
+        return False
+    _, *afters = line.split(hit.whole)
+    return bool(afters) and all(re.match(r"/?(?:$|[\s,)\"'`|])|/(?:your|<|\{)", after) for after in afters)
 
 
 def _hits(text: Text) -> Iterator[Hit]:

@@ -11,19 +11,21 @@ from pydantic import Field, create_model
 from aces_ci.analysis.secrets import mask
 from aces_ci.errors import CannotEvaluate, TrialLost, UsageError
 from aces_ci.files import write_atomically
-from aces_ci.llm.client import Models, identity
+from aces_ci.llm.client import Models, identity, open_models
 from aces_ci.llm.endpoint import NoKey
 from aces_ci.llm.model import Model
 from aces_ci.llm.structured import TEXT, ask, quoted, shortened, strict
 from aces_ci.record import Record, digest
 from aces_ci.redaction import redact
 from aces_ci.results.report import Criterion, Finding, SkillReport
+from aces_ci.results.trial import Usage
 from aces_ci.scans.findings import to_finding
 from aces_ci.scans.masking import masked
 from aces_ci.scans.rubric_skips import TURNED_OFF, not_reviewed
 from aces_ci.scans.rules import RULES, RawFinding
 from aces_ci.scans.texts import Text, read_texts
 from aces_ci.scans.unicode import visible
+from aces_ci.settings import Settings
 from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.skills.selection import Selected, Selection
 from aces_ci.skills.skill import Skill
@@ -105,6 +107,19 @@ SCHEMA = strict(
     false_claims={"type": "array", "items": strict(quote=TEXT, reason=TEXT)},
     warnings={"type": "array", "items": strict(number={"type": "integer"}, reason=TEXT, verdict=VERDICT)},
 )
+
+
+def review(
+    selection: Selection, skills: list[SkillReport], settings: Settings, judge: Model | None
+) -> tuple[list[SkillReport], Usage]:
+    """Adds the rubric, for a caller with no event loop or models of its own. Also gives what that cost."""
+    models = open_models(settings, judge=judge)
+
+    async def with_open_models() -> list[SkillReport]:
+        async with models:
+            return await with_rubric(selection, skills, models)
+
+    return asyncio.run(with_open_models()), models.budget.spent
 
 
 async def with_rubric(selection: Selection, skills: list[SkillReport], models: Models) -> list[SkillReport]:

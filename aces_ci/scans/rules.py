@@ -9,7 +9,7 @@ from aces_ci.results.report import Severity
 from aces_ci.settings import SETTINGS_FILE, ScanSettings, Settings
 from aces_ci.skills.layout import SKILL_FILE
 
-Group = Literal["loading", "spec", "quality", "scripts", "security", "overlap", "house"]
+Group = Literal["loading", "spec", "quality", "scripts", "security", "plugins", "overlap", "house"]
 
 
 class Rule(NamedTuple):
@@ -33,10 +33,12 @@ class RawFinding(NamedTuple):
     """Tells it from the rule's other findings, whatever line or folder it moves to."""
     fix: str = ""
     """Where there is a better one than the rule's."""
+    mild: bool = False
+    """Most authors would leave this one as it is. It is a note, unless the settings give its rule a severity."""
 
     @property
-    def fingerprint(self) -> tuple[str, str]:
-        return self.rule, self.key
+    def fingerprint(self) -> tuple[str, str, bool]:
+        return self.rule, self.key, self.mild
 
 
 # fmt: off
@@ -72,6 +74,8 @@ RULES = {
 
     "empty-skill": Rule("quality", "warning", 75,
         "The body has no instructions.", "Write the steps that the agent should follow."),
+    "cut-description": Rule("quality", "warning", 6,
+        "YAML reads the rest of an unquoted description, from ` #` on, as a comment.", "Put it in quotes."),
     "filler": Rule("quality", "warning", 65,
         "The description or body is mostly placeholder or repeated words.", "Replace it with real instructions."),
     "thin-body": Rule("quality", "note", 10,
@@ -89,6 +93,8 @@ RULES = {
         "Add the file, or correct the path."),
     "missing-script": Rule("quality", "warning", 8,
         "SKILL.md names a file in scripts/ that is not there.", "Add the script, or correct the path."),
+    "not-executable": Rule("quality", "warning", 6,
+        "A script is run as `./scripts/x.sh`, and has no run bit.", "Run `chmod +x` on it, and commit that."),
     "not-portable": Rule("quality", "note", 0,
         "The skill relies on one harness's syntax, or on files outside its folder.",
         "Use plain paths to files inside the skill."),
@@ -96,6 +102,8 @@ RULES = {
         "A Markdown file or script is not UTF-8.", "Save it as UTF-8."),
     "invalid-evals": Rule("quality", "warning", 0,
         "The evals cannot be read, so a live run would end in `error`.", "Correct them; `aces-ci cases` checks them."),
+    "misspelt-eval-field": Rule("quality", "warning", 0,
+        "A case's field is nearly a known one, so it is ignored.", "Correct the spelling."),
     "evals-advice": Rule("quality", "note", 0,
         "The evals load, but part of them will not work as written.", "See what `aces-ci cases` makes of them."),
     "unread-evals": Rule("quality", "warning", 0,
@@ -146,10 +154,17 @@ RULES = {
         "A request collector, link shortener, look-alike host or bare public address.", "Link to the real host."),
     "load-time-command": Rule("security", "warning", 0,
         "A hook or inline command runs without the agent choosing to.", "Make it a step in the instructions."),
-    "wide-tool-grant": Rule("security", "warning", 0,
+    "wide-tool-grant": Rule("security", "note", 0,
         "`allowed-tools` approves any command in advance.", "Name the commands, as in `Bash(git status:*)`."),
     "personal-data": Rule("security", "warning", 0,
         "A personal email address, home path, phone, card or US social security number.", "Use a placeholder."),
+
+    "invalid-plugin": Rule("plugins", "error", 0,
+        "Claude Code would refuse or drop a manifest, hook, server, agent or command.", "Correct what is named."),
+    "missing-plugin-file": Rule("plugins", "error", 0,
+        "A manifest, hook or server names a file that is not in the plugin.", "Add the file, or correct the path."),
+    "plugin-advice": Rule("plugins", "warning", 0,
+        "A hook has an unknown event or type, or an agent has no description.", "Correct what is named."),
 
     "duplicate-skill": Rule("overlap", "warning", 0,
         "Most of the text is also in another skill.", "Keep one, or move the shared text to a file that both link to."),
@@ -174,10 +189,11 @@ SECRET_RULES = ("secret", "possible-secret")
 """The key of their findings is the secret itself."""
 
 
-def severity_of(rule: str, settings: ScanSettings) -> Severity | None:
+def severity_of(raw: RawFinding, settings: ScanSettings) -> Severity | None:
     """Gives the severity that the settings choose, or None for a rule that is turned off."""
-    default = "error" if settings.strict and RULES[rule].group == "spec" else RULES[rule].severity
-    chosen = settings.rules.get(rule, default)
+    rule = RULES[raw.rule]
+    default = "error" if settings.strict and rule.group == "spec" else rule.severity
+    chosen = settings.rules.get(raw.rule, "note" if raw.mild else default)
     return None if chosen in ("off", False) else chosen
 
 

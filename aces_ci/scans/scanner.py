@@ -1,30 +1,26 @@
 """Runs every keyless scan, and reports which findings are new."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from aces_ci.analysis.secrets import mask
 from aces_ci.errors import UsageError
-from aces_ci.redaction import MASK
-from aces_ci.results.report import SEVERITIES, Finding, Scores, SkillReport
+from aces_ci.results.report import Finding, Scores, SkillReport
 from aces_ci.scans.checks import check_skill
 from aces_ci.scans.fields import check_version_bump
-from aces_ci.scans.findings import in_force, to_finding
+from aces_ci.scans.findings import in_force, listed, marked_new, secrets_in, to_finding, without
 from aces_ci.scans.linters import linting, scripts_of
 from aces_ci.scans.overlap import Neighbours
 from aces_ci.scans.pool import in_shares
-from aces_ci.scans.rules import RULES, SECRET_RULES, RawFinding, check_rule_ids
-from aces_ci.scans.structure import structure_score
+from aces_ci.scans.rules import RULES, RawFinding, check_rule_ids
+from aces_ci.scans.structure import is_blank_template, structure_score
 from aces_ci.scans.texts import every_file
 from aces_ci.settings import Settings
 from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.skills.selection import Selected, Selection
 from aces_ci.skills.skill import Skill
-
-MAX_FINDINGS_PER_RULE = 50
 
 
 class Seen(NamedTuple):
@@ -66,19 +62,20 @@ def _removal(selected: Selected) -> SkillReport:
 def _report(selected: Selected, seen: Seen) -> SkillReport:
     skill = selected.skill
     now = [*seen.now, *_version_findings(selected)]
-    findings = list(_findings(selected, now, seen.before))
+    unseen = {raw.fingerprint for raw in now if _may_have_changed_unseen(raw, selected)}
+    findings = marked_new(now, [raw for raw in seen.before if raw.fingerprint not in unseen], skill)
     score, reasons = _score(skill, now)
     # A skill that does not load is blocked for that, and a second error would only repeat it.
     if not any(map(_stops_loading, findings)) and (low_score := _low_score(selected, score, seen.before)):
         findings.append(low_score)
-    secrets = _secrets(now)
+    secrets = secrets_in(now)
     return SkillReport(
         path=skill.path,
-        name=_without(secrets, mask(skill.name)),
+        name=without(secrets, mask(skill.name)),
         status=selected.status,
         moved_from=selected.moved_from,
-        scores=Scores(structure=score, structure_reasons=[_without(secrets, reason) for reason in reasons]),
-        findings=[_finding_without(secrets, finding) for finding in _shortlist(findings)],
+        scores=Scores(structure=score, structure_reasons=[without(secrets, reason) for reason in reasons]),
+        findings=listed(findings, secrets),
     )
 
 
@@ -87,18 +84,6 @@ def _version_findings(selected: Selected) -> list[RawFinding]:
         with suppress(UsageError):  # A skill past the limits is reported as that.
             return list(check_version_bump(selected.skill, selected.previous))
     return []
-
-
-def _findings(selected: Selected, now: list[RawFinding], before: list[RawFinding]) -> Iterator[Finding]:
-    """Marks as old as many of each finding as the previous version had."""
-    debt = Counter(raw.fingerprint for raw in before)
-    places = {(raw.fingerprint, raw.file) for raw in before}
-    # Of several equal findings, the one that has not moved to another file is the old one.
-    for raw in sorted(now, key=lambda raw: (raw.fingerprint, raw.file) not in places):
-        debt[raw.fingerprint] -= 1
-        is_new = debt[raw.fingerprint] < 0 or _may_have_changed_unseen(raw, selected)
-        if finding := to_finding(raw, selected.skill, new=is_new):
-            yield finding
 
 
 def _may_have_changed_unseen(raw: RawFinding, selected: Selected) -> bool:
@@ -121,7 +106,7 @@ def _score(skill: Skill, found: list[RawFinding]) -> tuple[float, list[str]]:
 def _low_score(selected: Selected, score: float, before: list[RawFinding]) -> Finding | None:
     skill = selected.skill
     minimum = skill.settings.min_structure_score
-    if score >= minimum:
+    if score >= minimum or is_blank_template(skill):
         return None
     score_before, _ = _score(skill, before)
     is_worse = not selected.previous or score < score_before
@@ -131,43 +116,3 @@ def _low_score(selected: Selected, score: float, before: list[RawFinding]) -> Fi
 
 def _stops_loading(finding: Finding) -> bool:
     return finding.blocks and RULES[finding.rule].group == "loading"
-
-
-def _secrets(found: list[RawFinding]) -> list[str]:
-    """Lists them longest first. One can turn up again where nothing marks it: in a name, a link or a lint message."""
-    return sorted({raw.key for raw in found if raw.rule in SECRET_RULES}, key=len, reverse=True)
-
-
-def _without(secrets: list[str], text: str) -> str:
-    for secret in secrets:
-        text = text.replace(secret, MASK)
-    return text
-
-
-def _finding_without(secrets: list[str], finding: Finding) -> Finding:
-    if not secrets:
-        return finding
-    texts = {"message": _without(secrets, finding.message), "fix": _without(secrets, finding.fix)}
-    return finding.model_copy(update=texts)
-
-
-def _shortlist(findings: Iterable[Finding]) -> list[Finding]:
-    """Sorts them worst first, and keeps only the first findings of a rule that fires without end."""
-    ranked = sorted(findings, key=_rank)
-    totals = Counter(finding.rule for finding in ranked)
-    counts: dict[str, int] = defaultdict(int)
-    shown = []
-    for finding in ranked:
-        counts[finding.rule] += 1
-        left_out = totals[finding.rule] - MAX_FINDINGS_PER_RULE
-        if counts[finding.rule] == MAX_FINDINGS_PER_RULE and left_out:
-            message = f"{finding.message} ({left_out:,} more of this rule are not listed.)"
-            shown.append(finding.model_copy(update={"message": message}))
-        elif counts[finding.rule] <= MAX_FINDINGS_PER_RULE:
-            shown.append(finding)
-    return shown
-
-
-def _rank(finding: Finding) -> tuple[bool, int, bool, str, int, str]:
-    severity = SEVERITIES.index(finding.severity)
-    return not finding.blocks, severity, not finding.new, finding.file, finding.line, finding.rule

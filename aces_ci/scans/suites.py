@@ -31,6 +31,8 @@ def read_suite(skill: Skill) -> tuple[Suite | None, list[RawFinding]]:
 def _rule_for(warning: str, suite: Suite) -> str:
     if warning == suite.copied_problem:
         return "copied-case"
+    if "looks like a misspelling of" in warning:
+        return "misspelt-eval-field"
     return "unread-evals" if warning in suite.unread else "evals-advice"
 
 

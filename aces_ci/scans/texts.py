@@ -3,6 +3,7 @@
 import codecs
 import posixpath
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,9 @@ from aces_ci.files import File
 from aces_ci.skills.layout import answer_keys, is_macos_metadata
 from aces_ci.skills.skill import Skill
 
-MAX_SCRIPT_CHARACTERS = 2_000_000
+MAX_LINTED_CHARACTERS = 2_000_000
+"""Also the most for a shell script, which is slow to read. Generated code in other languages can be far longer."""
+MAX_SCRIPT_CHARACTERS = 20_000_000
 LANGUAGES = {
     **dict.fromkeys(("md", "mdx", "markdown"), "markdown"),
     **dict.fromkeys(("py", "python"), "python"),
@@ -59,6 +62,16 @@ class Text:
     @cached_property
     def lines(self) -> list[str]:
         return self.text.split("\n")
+
+    @cached_property
+    def _fences(self) -> list[Fence]:
+        return fences(self.text)
+
+    def fence_at(self, number: int) -> Fence | None:
+        """Gives the code fence that holds the line."""
+        opened = bisect_right(self._fences, number, key=lambda fence: fence.line)
+        fence = self._fences[opened - 1] if opened else None
+        return fence if fence and number < fence.line + fence.lines else None
 
     def line(self, number: int) -> str:
         return self.lines[min(number, len(self.lines)) - 1].strip()

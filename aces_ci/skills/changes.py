@@ -8,7 +8,8 @@ from aces_ci.errors import UsageError
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import FIXTURE, Found, discover, every_skill, skipped_notes
 from aces_ci.skills.git import Repository
-from aces_ci.skills.selection import Selected, Selection
+from aces_ci.skills.plugin_selection import changed_plugins, find_plugins
+from aces_ci.skills.selection import Selected, SelectedPlugin, Selection
 from aces_ci.skills.shared_paths import find_shared_paths
 from aces_ci.skills.skill import MAX_SKILL_FILE_BYTES, Skill
 from aces_ci.skills.snapshot import Snapshot
@@ -45,7 +46,10 @@ def select_changes(repository: Repository, base: str | None, head: str | None, s
         selection = _compare(after.at(base), after, found, settings)
     else:
         everything = frozenset(folder for path in after.entries for folder in path_and_parents(path))
-        selection = Selection([Selected(skill) for skill in skills], lambda: skills, touched=everything)
+        plugins = [SelectedPlugin(plugin) for plugin in find_plugins(after, "", settings).values()]
+        selection = Selection(
+            [Selected(skill) for skill in skills], lambda: skills, touched=everything, plugins=plugins
+        )
     after.prefetch_skills(selection.present)
 
     unexamined = find_unexamined(after, found.skipped, selection.touched, settings)
@@ -71,7 +75,8 @@ def _compare(before: Snapshot, after: Snapshot, found: Found, settings: Settings
     selected += [Selected(skill, "removed") for skill in removed]
     selected.sort(key=lambda each: each.skill.path)
     base_catalog = cache(partial(_with_documents, before, list(old.values())))
-    return Selection(selected, lambda: list(new.values()), base_catalog=base_catalog, touched=touched)
+    plugins = changed_plugins(before, after, touched, settings)
+    return Selection(selected, lambda: list(new.values()), base_catalog=base_catalog, touched=touched, plugins=plugins)
 
 
 def _only_in(skills: dict[str, Skill], others: dict[str, Skill]) -> list[Skill]:

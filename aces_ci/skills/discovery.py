@@ -11,7 +11,7 @@ from typing import NamedTuple
 from aces_ci.errors import UsageError
 from aces_ci.settings import Settings, matches
 from aces_ci.settings.file import clone_root
-from aces_ci.skills.layout import SKILL_FILE, fixture_word, is_part
+from aces_ci.skills.layout import SKILL_FILE, fixture_word, is_flat_skill, is_part
 from aces_ci.skills.selection import Selected, Selection
 from aces_ci.skills.skill import Skill
 from aces_ci.skills.tree import FileKind, Tree, printable
@@ -22,6 +22,13 @@ FIXTURE = "Skipped as fixtures or templates (name a real skill under `include`)"
 OUTSIDE = "Symlinks that leave the repository were not followed"
 FORBIDDEN = "Not searched, for lack of permission"
 MISNAMED = f"Not skills, because harnesses look for the exact name {SKILL_FILE}"
+FLAT = f"Never loaded, because a skill is a folder with a {SKILL_FILE} (move NAME.md to NAME/{SKILL_FILE})"
+
+
+class NoSkills(UsageError):
+    def __init__(self, message: str, notes: list[str]) -> None:
+        super().__init__(" ".join([message, *notes]))
+        self.notes = notes
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,7 @@ class Found:
 
 def load_skill(path: Path, settings: Settings | None = None) -> Skill:
     """Loads the skill with this folder or SKILL.md, wherever it lies."""
-    tree, location = _open(path, {})
+    tree, location = open_path(path, {})
     if not _holds_skill(tree, location):
         raise UsageError(f"{path}: there is no {SKILL_FILE} here. Name a skill's folder.")
     return _skill(tree, location, settings or Settings())
@@ -42,15 +49,16 @@ def load_skill(path: Path, settings: Settings | None = None) -> Skill:
 
 def find_skills(paths: Sequence[Path], settings: Settings) -> list[Skill]:
     """Finds every skill at or under the paths, once each."""
-    return _find(paths, settings)[0]
+    return _find(paths, settings, {})[0]
 
 
-def select_paths(paths: Sequence[Path], settings: Settings) -> Selection:
-    skills, notes = _find(paths, settings)
+def select_paths(paths: Sequence[Path], settings: Settings, trees: dict[Path, Tree] | None = None) -> Selection:
+    """Selects every skill at or under the paths. `trees` are those already open, by root."""
+    skills, notes = _find(paths, settings, trees or {})
     if not skills:
         where = ", ".join(map(str, paths)) or "."
         filtered = " that `include` and `exclude` allow" if settings.include or settings.exclude else ""
-        raise UsageError(" ".join([f"{where}: found no folder with a {SKILL_FILE}{filtered}.", *notes]))
+        raise NoSkills(f"{where}: found no folder with a {SKILL_FILE}{filtered}.", notes)
 
     @cache
     def catalog() -> list[Skill]:
@@ -80,7 +88,7 @@ def discover(tree: Tree, start: str, settings: Settings, skip: Callable[[str], b
     inside_skills = tuple(f"{folder}/" for folder in real)
 
     def is_worth_a_note(path: str, why: str) -> bool:
-        is_reference_page = why == MISNAMED and path.startswith(inside_skills)
+        is_reference_page = why in (MISNAMED, FLAT) and path.startswith(inside_skills)
         return not is_reference_page and not matches(settings.exclude, shown_path(tree, path))
 
     return Found(
@@ -110,6 +118,8 @@ class _Search:
             for path, kind in tree.walk(top, skip):
                 if kind == "link" or path.lower().endswith("skill.md"):
                     self._visit(top, path, kind)
+                elif kind == "file" and is_flat_skill(path):
+                    self.near_misses[path] = FLAT
 
     def _visit(self, top: str, path: str, kind: FileKind) -> None:
         seen_as = posixpath.join(self._tops[top], path.removeprefix(top).lstrip("/"))
@@ -150,7 +160,7 @@ def _sort_out_fixtures(tree: Tree, candidates: list[_Candidate], settings: Setti
 
 def skipped_notes(tree: Tree, skipped: dict[str, str]) -> list[str]:
     notes = []
-    for reason in (FIXTURE, OUTSIDE, FORBIDDEN, MISNAMED):
+    for reason in (FIXTURE, OUTSIDE, FORBIDDEN, MISNAMED, FLAT):
         locations = [path for path, why in skipped.items() if why == reason]
         paths = sorted(shown_path(tree, path).removesuffix(f"/{SKILL_FILE}") for path in locations)
         listed = ", ".join(paths[:MAX_PATHS_IN_A_NOTE])
@@ -161,12 +171,11 @@ def skipped_notes(tree: Tree, skipped: dict[str, str]) -> list[str]:
     return notes
 
 
-def _find(paths: Sequence[Path], settings: Settings) -> tuple[list[Skill], list[str]]:
+def _find(paths: Sequence[Path], settings: Settings, trees: dict[Path, Tree]) -> tuple[list[Skill], list[str]]:
     skills: list[Skill] = []
     notes: list[str] = []
-    trees: dict[Path, Tree] = {}
     for path in paths or [Path()]:
-        tree, start = _open(path, trees)
+        tree, start = open_path(path, trees)
         if _holds_skill(tree, start) and path != Path():
             skills.append(_skill(tree, start, settings))
         if path.is_dir():
@@ -176,7 +185,7 @@ def _find(paths: Sequence[Path], settings: Settings) -> tuple[list[Skill], list[
     return _in_order(skills), list(dict.fromkeys(notes))
 
 
-def _open(path: Path, trees: dict[Path, Tree]) -> tuple[Tree, str]:
+def open_path(path: Path, trees: dict[Path, Tree]) -> tuple[Tree, str]:
     """Gives the tree that holds the path, and the folder's location in it."""
     if not os.path.lexists(path):
         raise UsageError(f"{path}: there is no such file or folder. Name a skill, or a folder that holds skills.")

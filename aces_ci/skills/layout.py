@@ -23,6 +23,9 @@ _PARTS_OF_A_SKILL = re.compile(r"[_.]?(assets|references?|resources|examples?|sa
 SUITE_FILE = re.compile(r"(trigger[-_])?evals\.(jsonl?|ya?ml)|trigger[-_]eval\.json|eval[-_](set|queries)\.json")
 _REPORT_FILES = (*CARDS, "EVAL.md", "skill-card.md", *SETTINGS_FILES)
 _AT_THE_TOP = re.compile(r"evals?/.*|eval\.(json|ya?ml)|benchmarks?\.json|([^/]*workspace/)?iteration-\d+/.*", re.S)
+_FLAT_SKILL = re.compile(
+    r"(?:^|/)\.(?:claude|agents?|codex|github|cursor|gemini|opencode)/skills/(?!readme\.|index\.)[a-z0-9][^/]*\.md$"
+)
 _APPLE_DOUBLE = b"\x00\x05\x16\x07"
 _TEST_FOLDERS = (*EVAL_FOLDERS, "benchmark", "benchmarks", "test", "tests")
 
@@ -54,6 +57,11 @@ def is_part(folder: str) -> bool:
     """Tells whether, directly inside a skill, this folder could hold only fixtures."""
     *parents, name = folder.split("/")
     return bool(_PARTS_OF_A_SKILL.fullmatch(name.lower())) and not (parents and parents[-1] in _GROUPING)
+
+
+def is_flat_skill(path: str) -> bool:
+    """Tells whether a file lies where a harness looks for folders. README.md and the like are meant for people."""
+    return bool(_FLAT_SKILL.search(path))
 
 
 def answer_keys(paths: Collection[str]) -> set[str]:

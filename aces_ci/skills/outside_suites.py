@@ -99,7 +99,7 @@ def _eval_folder_name(tree: Tree, plugin: str) -> str:
     source, kind = tree.locate(posixpath.join(plugin, ".claude-plugin/plugin.json"))
     if kind == "file" and tree.size(source) <= MAX_MANIFEST_BYTES:
         with suppress(ValueError, LookupError, TypeError, RecursionError):
-            return posixpath.normpath(json.loads(tree.read(source).content)["experimental"]["evals"])
+            return str(posixpath.normpath(json.loads(tree.read(source).content)["experimental"]["evals"]))
     return "evals"
 
 

@@ -1,10 +1,12 @@
-"""The skills that one run is about."""
+"""The skills and plugins that one run is about."""
 
+import posixpath
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from aces_ci.results.report import ChangeStatus
+from aces_ci.skills.plugin import MANIFEST_FOLDER, Plugin
 from aces_ci.skills.skill import Skill
 
 
@@ -23,6 +25,12 @@ class Selected(NamedTuple):
         if self.previous and self.previous.path != self.skill.path:
             return self.previous.path
         return None
+
+
+class SelectedPlugin(NamedTuple):
+    plugin: Plugin
+    status: ChangeStatus | None = None
+    previous: Plugin | None = None
 
 
 class Unexamined(NamedTuple):
@@ -49,8 +57,15 @@ class Selection:
     """Their reasons are among the notes too."""
     touched: frozenset[str] = frozenset()
     """By path in the repository: the changed files, the symlinks that lead to them, and the folders above both."""
+    plugins: list[SelectedPlugin] = field(default_factory=list)
+    """These are scanned, and never measured."""
 
     @property
     def present(self) -> list[Skill]:
         """The selected skills that were not removed."""
         return [selected.skill for selected in self.skills if selected.status != "removed"]
+
+    def path_of(self, plugin: Plugin) -> str:
+        """Gives a plugin's path in a report: its folder's, unless a skill has that one."""
+        is_taken = any(selected.skill.path == plugin.path for selected in self.skills)
+        return posixpath.normpath(f"{plugin.path}/{MANIFEST_FOLDER}") if is_taken else plugin.path

@@ -58,6 +58,13 @@ class Tree:
 
     def locate(self, path: str) -> Located:
         """Finds the real path and what is there. Symlinks are followed a step at a time, and never out of the root."""
+        folder, _, name = path.rpartition("/")
+        is_listed = folder in self._children and name not in ("", ".", "..", ".git") and not path.startswith("/")
+        if is_listed and (kind := self._children[folder].get(name)) != "link":
+            return Located(path, kind or "missing")
+        return self._walk_to(path)
+
+    def _walk_to(self, path: str) -> Located:
         pending, real, hops = path.split("/")[::-1], "", 0
         kind: FileKind | None = "folder"
         while pending and kind == "folder":

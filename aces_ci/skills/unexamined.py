@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 
 from aces_ci.settings import Settings, matches
-from aces_ci.skills.discovery import MISNAMED, OUTSIDE, shown_path
+from aces_ci.skills.discovery import FLAT, MISNAMED, OUTSIDE, shown_path
 from aces_ci.skills.git import SUBMODULE
 from aces_ci.skills.layout import SKILL_FILE, fixture_word
 from aces_ci.skills.selection import Unexamined
@@ -12,6 +12,7 @@ from aces_ci.skills.snapshot import Snapshot
 
 _REASONS = {
     MISNAMED: f"{{}} was not examined, because harnesses look for the exact name {SKILL_FILE}. Rename it",
+    FLAT: f"{{}} never loads, because a skill is a folder with a {SKILL_FILE}. Move it to NAME/{SKILL_FILE}",
     OUTSIDE: "{} was not examined, because the symlink leaves the repository. Put the folder itself there",
     SUBMODULE: "The submodule {} is not checked out, so any skills in it were not examined. Check it out",
 }
@@ -26,7 +27,8 @@ def find_unexamined(
         path = shown_path(tree, location)
         if not matches(settings.exclude, path) and not fixture_word(location, ()):
             reason = f"{_REASONS[cause].format(path)}, or name it under `exclude`."
-            found.append(Unexamined(path, reason, settings.for_skill(path).require_live))
+            required = cause != FLAT and settings.for_skill(path).require_live  # No harness loads such a file.
+            found.append(Unexamined(path, reason, required))
     return found
 
 

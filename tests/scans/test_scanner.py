@@ -9,9 +9,10 @@ import pytest
 import yaml
 
 from aces_ci.analysis import python_parsing
+from aces_ci.scans.findings import MAX_FINDINGS_PER_RULE
 from aces_ci.scans.overlap import most_similar
 from aces_ci.scans.rules import RULES
-from aces_ci.scans.scanner import MAX_FINDINGS_PER_RULE, scan_skills
+from aces_ci.scans.scanner import scan_skills
 from aces_ci.settings import Settings
 from aces_ci.skills.changes import select_changes
 from aces_ci.skills.discovery import find_skills
@@ -90,13 +91,13 @@ def test_low_score_blocks_only_when_it_gets_worse(tmp_path, change, fields, bloc
 
 
 def test_an_edit_to_a_script_past_the_limit_is_not_old_debt(tmp_path, change):
-    folder = make_skill(tmp_path / "ledger", files={"scripts/a.js": "a;" * 1_000_001})
-    (report,) = change(lambda: write(folder, {"scripts/a.js": "b;" * 1_000_001}))
+    folder = make_skill(tmp_path / "ledger", files={"scripts/a.sh": "a;" * 1_000_001})
+    (report,) = change(lambda: write(folder, {"scripts/a.sh": "b;" * 1_000_001}))
     assert blocking(report) == [("unscannable", 1)]
 
 
 def test_a_script_past_the_limit_does_not_block_a_change_to_another_file(tmp_path, change):
-    folder = make_skill(tmp_path / "ledger", files={"assets/chart.min.js": "a;" * 1_500_000})
+    folder = make_skill(tmp_path / "ledger", files={"assets/setup.sh": "a;" * 1_500_000})
     (report,) = change(lambda: write(folder, {"notes.md": "A typo, fixed."}))
     assert [(one.rule, one.new) for one in report.findings] == [("unscannable", False)]
 
@@ -363,6 +364,7 @@ def test_large_scan_matches_small_ones_and_imports_nothing_heavy(tmp_path, scan)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "re2" in imported
     assert not imported & {"numpy", "scipy", "docker", "aiohttp", "git", "github", "pydantic_ai", "rich"}
+    assert not imported & {"jinja2", "asyncio", "aces_ci.llm.client", "aces_ci.evals"}
 
 
 def test_every_rule_is_documented_as_it_is():

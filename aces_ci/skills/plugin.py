@@ -1,0 +1,148 @@
+"""A Claude Code plugin: the manifest, hooks, agents, commands and servers that are installed beside its skills."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from aces_ci.errors import UsageError
+from aces_ci.files import File, Files
+from aces_ci.settings import Settings
+from aces_ci.skills.contents import list_contents, past_the_limit
+from aces_ci.skills.layout import SKILL_FILE
+from aces_ci.skills.skill import MAX_BYTES
+from aces_ci.skills.tree import Located, Tree
+
+MANIFEST_FOLDER = ".claude-plugin"
+MANIFEST, MARKETPLACE = f"{MANIFEST_FOLDER}/plugin.json", f"{MANIFEST_FOLDER}/marketplace.json"
+USUAL_PLACES = {
+    "commands": "commands",
+    "agents": "agents",
+    "hooks": "hooks/hooks.json",
+    "mcpServers": ".mcp.json",
+    "lspServers": ".lsp.json",
+    "outputStyles": "output-styles",
+}
+"""Where Claude Code looks by itself, by the manifest's key for other places."""
+OTHER_PARTS = (MANIFEST_FOLDER, "hooks", "scripts", "bin", "monitors", "settings.json")
+MAX_JSON_BYTES = 2_000_000
+FROM_THE_ROOT = re.compile(r"""\$\{?CLAUDE_PLUGIN_ROOT\}?(?:\\?")?/([\w@+./-]*\w)(?![\w@+./-]*[$*{<])""")
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """Reads lazily, as a `Skill` does. A folder with only a marketplace's list is one too, with no other part."""
+
+    path: str
+    """Of its folder, as reported."""
+    location: str
+    tree: Tree = field(repr=False)
+    settings: Settings = field(compare=False, repr=False)
+    is_installed: bool = True
+    """False for a marketplace that is not a plugin itself."""
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        return read_object(self.tree, posixpath.join(self.location, MANIFEST))
+
+    @property
+    def name(self) -> str:
+        named = self.manifest or read_object(self.tree, posixpath.join(self.location, MARKETPLACE))
+        name = named.get("name")
+        return name if isinstance(name, str) and name else (self.tree.checkout / self.location).name
+
+    def locate(self, path: str) -> Located:
+        return self.tree.locate(posixpath.join(self.location, path))
+
+    def declared(self, key: str) -> list[str]:
+        """Lists the paths that the manifest gives for one kind of part, as they are written."""
+        value = self.manifest.get(key)
+        if key == "commands" and isinstance(value, dict):
+            value = [command.get("source") for command in value.values() if isinstance(command, dict)]
+        listed = value if isinstance(value, list) else [value]
+        return [path for path in listed if isinstance(path, str) and "://" not in path]
+
+    def parts(self, key: str) -> list[str]:
+        """Lists the files of one kind of part."""
+        places = [f"{posixpath.normpath(place)}/" for place in (USUAL_PLACES[key], *self.declared(key))]
+        return [path for path in self.files if f"{path}/".startswith(tuple(places))]
+
+    @cached_property
+    def files(self) -> Files:
+        """Its parts and what they name, and no other file: a plugin is often the top of a large repository."""
+        pending = self._places()
+        files: Files = {}
+        tried = set()
+        while pending:
+            place = posixpath.normpath(pending.pop())
+            if place not in tried:
+                tried.add(place)
+                added = self._read(place, room=MAX_BYTES - sum(len(file.content) for file in files.values()))
+                files |= added
+                pending += [path for path in _named_in(added) if self.locate(path).kind == "file"]
+        return dict(sorted(files.items()))
+
+    @cached_property
+    def named(self) -> list[str]:
+        """Every path that it points at, whether or not anything is there."""
+        declared = [path for key in (*USUAL_PLACES, "skills") for path in self.declared(key)]
+        return sorted({*declared, *_named_in(self.files), *listed_sources(self.tree, self.location)})
+
+    def _places(self) -> list[str]:
+        if not self.is_installed:
+            return [MANIFEST_FOLDER]
+        return [*OTHER_PARTS, *USUAL_PLACES.values(), *(path for key in USUAL_PLACES for path in self.declared(key))]
+
+    def _read(self, place: str, room: int) -> Files:
+        sources = self._sources_at(place)
+        self.tree.prefetch(sources.values())
+        try:
+            if sum(map(self.tree.size, sources.values())) > room:
+                raise past_the_limit(self.path, f"{MAX_BYTES // 10**6} MB")
+            return {path: self.tree.read(source) for path, source in sources.items()}
+        except OSError as error:
+            raise UsageError(f"{self.path}: cannot read {error.filename}: {error.strerror}.") from None
+
+    def _sources_at(self, place: str) -> dict[str, str]:
+        source, kind = self.locate(place)
+        if kind == "file":
+            return {place: source}
+        if kind != "folder" or place.startswith("..") or (SKILL_FILE in self.tree.children(source) and place != "."):
+            return {}
+        inside = list_contents(self.tree, source, self.path, ()).sources
+        return {posixpath.normpath(f"{place}/{path}"): real for path, real in inside.items()}
+
+
+def _named_in(files: Files) -> Iterator[str]:
+    for file in files.values():
+        yield from FROM_THE_ROOT.findall(file.content.decode(errors="replace"))
+
+
+def parse_json(file: File) -> Any:
+    """Raises `ValueError` for what is not strict JSON, which is all that Claude Code reads."""
+    try:
+        return json.loads(file.content.decode("utf-8-sig"))
+    except RecursionError:
+        raise ValueError("it nests too deeply") from None
+
+
+def read_object(tree: Tree, path: str) -> dict[str, Any]:
+    """Reads a JSON object, or gives an empty one. The scan says what is wrong with the file."""
+    source, kind = tree.locate(path)
+    try:
+        value = parse_json(tree.read(source)) if kind == "file" and tree.size(source) <= MAX_JSON_BYTES else None
+    except (ValueError, OSError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def listed_sources(tree: Tree, location: str) -> list[str]:
+    """Lists the folders that a marketplace gives for its plugins. Those in other repositories are left out."""
+    entries = read_object(tree, posixpath.join(location, MARKETPLACE)).get("plugins")
+    if not isinstance(entries, list):
+        return []
+    sources = [entry.get("source") for entry in entries if isinstance(entry, dict)]
+    return [source for source in sources if isinstance(source, str) and (source == "." or source.startswith("./"))]

@@ -3,14 +3,17 @@
 import pytest
 
 from aces_ci.agents import simulated_user
+from aces_ci.agents.harnesses import copilot
 from aces_ci.agents.registry import HARNESSES
 from aces_ci.atif import text_of
 from aces_ci.errors import CannotEvaluate, TrialLost
 from aces_ci.llm.model import Reply
-from tests.support.agents import Moves, bundle, run_trial
+from tests.support.agents import FULL_RUN, Moves, bundle, run_trial
 
 BRIEF = "I work in Oslo."
-SANDBOXED = [pytest.param(name, marks=pytest.mark.docker) for name in ("builtin", *HARNESSES)]
+# The examples hold a conversation with Claude Code, and the conformance tests resume every harness.
+TRIED = ("builtin", *HARNESSES) if FULL_RUN else ("builtin", "copilot")
+SANDBOXED = [pytest.param(name, marks=pytest.mark.docker) for name in TRIED]
 
 
 class BothSides:
@@ -36,7 +39,9 @@ def said(output, source):
 def test_the_user_answers_after_the_written_turns_and_sees_only_the_messages(agent):
     model = BothSides(["Noted.", "Which office?", "Book Fjell."], ["Oslo.", "Thanks! [END]"])
     skill = bundle("rooms", "The secret list of rooms.")
-    output = run_trial(agent, model, "Book a room.", follow_ups=("For ten.",), user_brief=BRIEF, skills=(skill,))
+    sent = []
+    given = {"follow_ups": ("For ten.",), "user_brief": BRIEF, "skills": (skill,)}
+    output = run_trial(agent, model, "Book a room.", fault=lambda _, body: sent.append(body), **given)
     assert said(output, "user") == ["Book a room.", "For ten.", "Oslo."]
     assert output.trajectory.answer == "Book Fjell."
     assert output.usage.calls == 5
@@ -45,6 +50,7 @@ def test_the_user_answers_after_the_written_turns_and_sees_only_the_messages(age
     assert BRIEF not in str(model.agent.requests)
     assert "Nobody can answer" not in str(model.agent.requests)
     assert "one reply" not in str(model.agent.requests)
+    assert (copilot.THE_USER_ANSWERS in str(sent)) == (agent == "copilot")
 
 
 def test_a_user_who_never_ends_is_stopped_at_the_cap():

@@ -36,6 +36,11 @@ SWITCHES = {
     # After answering, it would wait for a server that it started in the background until the trial ran out of time.
     "COPILOT_TASK_WAIT_TIMEOUT_SECONDS": "20",
 }
+# Outside a terminal, its own prompt says that it has no way to reach the user.
+THE_USER_ANSWERS = (
+    "Although this session is not interactive, the user reads your replies and can answer. "
+    "To ask them something, end your turn with the question."
+)
 BUILT_IN_SKILLS = {"customize-cloud-agent", "discover-resources", "github-pr-media"}
 LISTING = re.compile(r"^<available_skills>\n(?P<skills>.*?)^</available_skills>", re.MULTILINE | re.DOTALL)
 LISTED_NAME = re.compile(r"^<skill>\n +<name>(.*)</name>$", re.MULTILINE)
@@ -56,6 +61,8 @@ class CopilotConversation(HarnessConversation):
         hidden = BUILT_IN_SKILLS - {skill.name for skill in self.session.trial_input.skills}
         settings = json.dumps({"disabledSkills": sorted(hidden)})
         await sandbox.put({f"{STATE_FOLDER}/settings.json": File(settings.encode())})
+        if self.session.trial_input.is_a_conversation:
+            await sandbox.put({f"{STATE_FOLDER}/copilot-instructions.md": File(THE_USER_ANSWERS.encode())})
         servers = {"mcpServers": {server["name"]: _mcp_entry(server) for server in self.session.mcp_servers}}
         # It resumes a session that already has this id.
         command = [self.spec.executable, *ARGUMENTS, "--session-id", self._session_id]

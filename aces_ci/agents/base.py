@@ -14,7 +14,7 @@ CHOICE_TURNS = 2
 
 
 @dataclass(frozen=True)
-class Plugin:
+class PluginBundle:
     """A Claude Code plugin, with its skills and without its evals."""
 
     name: str
@@ -45,7 +45,7 @@ class TrialInput:
     """What the user says next, each time that the agent has answered."""
     user_brief: str | None = None
     """After those, a simulated user answers from this."""
-    plugins: tuple[Plugin, ...] = ()
+    plugins: tuple[PluginBundle, ...] = ()
     """They hold some of `skills`, which are then not installed apart."""
     neighbours: tuple[str, ...] = ()
     """The names of those `skills` that every arm has."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from aces_ci.agents.base import Agent, Plugin, TrialInput
+from aces_ci.agents.base import Agent, PluginBundle, TrialInput
 from aces_ci.agents.harnesses.claude_code import ClaudeCode
 from aces_ci.errors import UsageError
 from aces_ci.evals.case import Environment
@@ -34,7 +34,7 @@ class ArmBuilder:
         if target.previous and not target.previous.problem:
             visible["previous"] = [target.previous.skill, *previous_neighbours]
         self._bundles = {arm: _listed(target.path, skills) for arm, skills in visible.items()}
-        self._plugins: dict[Arm, tuple[Plugin, ...]] = {"with_skill": plugins_for(target, agent)}
+        self._plugins: dict[Arm, tuple[PluginBundle, ...]] = {"with_skill": plugins_for(target, agent)}
         self._digests = {
             arm: digest(agent.identity(), [bundle.identity for bundle in bundles], *self._plugins.get(arm, ()))
             for arm, bundles in self._bundles.items()
@@ -68,7 +68,7 @@ class ArmBuilder:
         return replace(trial_input, environment=environment)
 
 
-def plugins_for(target: Target, agent: Agent) -> tuple[Plugin, ...]:
+def plugins_for(target: Target, agent: Agent) -> tuple[PluginBundle, ...]:
     """Gives the plugins that this agent can load. Any other gets their skills alone."""
     loads_plugins = agent.name == ClaudeCode.spec.name and target.settings.environment == "docker"
     return target.plugins if loads_plugins else ()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from aces_ci.agents.base import Plugin
+from aces_ci.agents.base import PluginBundle
 from aces_ci.errors import UsageError
 from aces_ci.evals.withholding import holds
 from aces_ci.files import File, Files, decode
@@ -27,7 +27,7 @@ def plugin_folder(skill: Skill) -> str | None:
     return next((each for each in nearest_first if skill.tree.locate(posixpath.join(each, MANIFEST)).exists), None)
 
 
-def plugins_holding(skills: Sequence[Skill], prompts: Sequence[str]) -> tuple[Plugin, ...]:
+def plugins_holding(skills: Sequence[Skill], prompts: Sequence[str]) -> tuple[PluginBundle, ...]:
     """Reads each plugin whole, but for its evals and for skills other than these. Raises `UsageError`."""
     by_folder: dict[str, list[Skill]] = {}
     for skill in skills:
@@ -36,13 +36,13 @@ def plugins_holding(skills: Sequence[Skill], prompts: Sequence[str]) -> tuple[Pl
     return tuple(_plugin(folder, members, CaseQuotes(prompts)) for folder, members in sorted(by_folder.items()))
 
 
-def _plugin(folder: str, skills: list[Skill], quotes: CaseQuotes) -> Plugin:
+def _plugin(folder: str, skills: list[Skill], quotes: CaseQuotes) -> PluginBundle:
     files = _parts_but_skills(folder, skills, quotes)
     folders = {skill.bundle.name: skill.location.removeprefix(folder).strip("/") for skill in skills}
     for skill in skills:
         inside = folders[skill.bundle.name]
         files |= {posixpath.join(inside, path): file for path, file in skill.bundle.files.items()}
-    return Plugin(_name_in(files, posixpath.join(folder, MANIFEST)), dict(sorted(files.items())), folders)
+    return PluginBundle(_name_in(files, posixpath.join(folder, MANIFEST)), dict(sorted(files.items())), folders)
 
 
 def _parts_but_skills(folder: str, skills: list[Skill], quotes: CaseQuotes) -> Files:

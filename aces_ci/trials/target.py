@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from aces_ci.agents.base import Plugin
+from aces_ci.agents.base import PluginBundle
 from aces_ci.errors import UsageError
 from aces_ci.evals.case import Case, Suite
 from aces_ci.evals.loading import load_suite
@@ -192,7 +192,7 @@ class Target:
         return checkout_for(self.selection, skills, prompts, plugins)
 
     @cached_property
-    def plugins(self) -> tuple[Plugin, ...]:
+    def plugins(self) -> tuple[PluginBundle, ...]:
         """Raises `UsageError` for one that cannot be read."""
         if not self.together:
             return ()

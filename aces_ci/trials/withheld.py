@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from aces_ci.agents.copy_finder import MAX_FILE_BYTES, without_layout
 from aces_ci.agents.skill_copies import SHORTEST_TELLING_TEXT
 from aces_ci.scans.masking import STAND_IN
-from aces_ci.scans.security import check_secrets
+from aces_ci.scans.secret_findings import check_secrets
 from aces_ci.scans.texts import text_of
 from aces_ci.skills.layout import EVAL_FOLDERS
 from aces_ci.skills.skill import Skill

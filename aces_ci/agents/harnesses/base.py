@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from aces_ci.agents.base import Plugin, TrialInput
+from aces_ci.agents.base import PluginBundle, TrialInput
 from aces_ci.agents.conversation import Answer, converse
 from aces_ci.agents.harnesses.log import Log
 from aces_ci.agents.sandboxed import Sandboxed, Session
@@ -212,7 +212,7 @@ class HarnessConversation(ABC):
         return errors[0] if errors else None
 
 
-def _by_skill_name(listed: set[str], plugins: tuple[Plugin, ...]) -> set[str]:
+def _by_skill_name(listed: set[str], plugins: tuple[PluginBundle, ...]) -> set[str]:
     """Gives a plugin's skills, listed as `PLUGIN:NAME`, their own names, and drops its commands."""
     names = {name for name in listed if not name.startswith(tuple(f"{plugin.name}:" for plugin in plugins))}
     for plugin in plugins:

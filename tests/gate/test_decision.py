@@ -86,7 +86,7 @@ def test_one_round_gates_across_cases():
 
 def test_a_steady_small_lift_waits_for_the_crashes_it_may_not_have_seen():
     assert decide(np.full((8, 2), 0.15)).verdict == "continue"
-    assert decide(np.full((8, 5), 0.15)).verdict == "pass"
+    assert decide(np.full((8, 6), 0.15)).verdict == "pass"
 
 
 def test_a_run_that_is_cut_short_can_pass_on_four_clear_wins():

@@ -91,7 +91,7 @@ inputs:
   trial-timeout:
     description: "Seconds that one trial may take."
   image:
-    description: "The base image of sandboxes."
+    description: "The base image of sandboxes. `python:3.12-slim` with git, node and the usual tools if unset."
   build-network:
     description: "The Docker network for building sandbox images."
   secrets:

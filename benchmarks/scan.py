@@ -1,5 +1,6 @@
 """The keyless scan of a FOLDER of real skills, beside its peers: python -m benchmarks.scan FOLDER
 
+Two made-up catalogs are timed too, since published skills come without their scripts.
 agnix and skills-ref are used if they are on PATH. Programs take turns and each one's best time counts,
 so that a busy machine treats them alike.
 """
@@ -11,6 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.catalogs import make_python_catalog, make_shell_catalog
 from benchmarks.measure import ACES, against, measure, show
 
 SCAN = [*ACES, "scan", "--format", "json"]
@@ -18,7 +20,11 @@ REPEATS = 3
 
 
 def main(folder):
-    with tempfile.TemporaryDirectory() as temporary:
+    with tempfile.TemporaryDirectory() as temporary, tempfile.TemporaryDirectory() as scripted:
+        with_scripts = {
+            "427 skills, 127 shell scripts": make_shell_catalog(Path(scripted, "shell")),
+            "100 skills, 300 Python scripts": make_python_catalog(Path(scripted, "python")),
+        }
         tenfold = Path(temporary)
         for copy in range(10):
             shutil.copytree(folder, tenfold / str(copy), ignore=shutil.ignore_patterns(".git"))
@@ -36,6 +42,9 @@ def main(folder):
             "agnix, corpus": (["agnix", "."], corpus),
             "skills-ref, one skill": (["agentskills", "validate", one], corpus),
         }
+        for name, catalog in with_scripts.items():
+            jobs[name] = (SCAN, catalog)
+            peers[f"agnix, {name}"] = (["agnix", "."], catalog)
         jobs |= {name: job for name, job in peers.items() if shutil.which(job[0][0])}
         rounds = [{name: measure(*job)._replace(output="") for name, job in jobs.items()} for _ in range(REPEATS)]
 

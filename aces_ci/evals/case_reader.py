@@ -71,10 +71,11 @@ class CaseReader:
     written: list[WrittenCase]
     inputs: InputReader
     workdir: str
+    fairness: Fairness
 
     def read_all(self) -> ReadCases:
         """Raises `UsageError`, with the file, the case and the fix, for a mistake."""
-        understood = list(map(translated, self.written))
+        understood = self._understood
         all_fields = with_labelled_skills([case.fields for case in understood], self._own_names)
         ids = case_ids(self.written, self.skill)
         cases, warnings, unread = [], [], []
@@ -101,11 +102,11 @@ class CaseReader:
 
     @cached_property
     def _own_names(self) -> frozenset[str]:
-        return names_for(self.skill, self.written)
+        return _names_in(self.skill, self._understood)
 
     @cached_property
-    def _fairness(self) -> Fairness:
-        return Fairness(self.skill)
+    def _understood(self) -> list[WrittenCase]:
+        return list(map(translated, self.written))
 
     @cached_property
     def _some_case_lists_paths(self) -> bool:
@@ -121,7 +122,7 @@ class CaseReader:
         options = read_model_options(written)
         inputs = self._inputs(written, "\n".join((conversation.prompt, *conversation.turns)))
         tool_names = [tool.name for tool in options.tools]
-        check_reader = CheckReader(self._fairness, inputs.files, tool_names, self.workdir, conversation.prompt)
+        check_reader = CheckReader(self.fairness, inputs.files, tool_names, self.workdir, conversation.prompt)
         checks, warnings, left_out = _checks(written, check_reader)
         reference = _reference(fields)
         alternates = _alternates(fields)
@@ -135,7 +136,7 @@ class CaseReader:
             setup=read_setup(fields),
             repository="base" if fields.get("repository") else None,
             reference=reference,
-            reference_fair=reference is None or not self._fairness.only_says_it_was_used(reference),
+            reference_fair=reference is None or not self.fairness.only_says_it_was_used(reference),
             checks=tuple(checks),
             activation=activation,
             expected_skill=expected_skill,
@@ -184,10 +185,14 @@ def names_for(skill: Skill, cases: list[WrittenCase]) -> frozenset[str]:
 
     A suite that only ever expects one skill was written before a rename, unless that skill stands beside this one.
     """
+    return _names_in(skill, list(map(translated, cases)))
+
+
+def _names_in(skill: Skill, cases: list[WrittenCase]) -> frozenset[str]:
     names = {skill.name, skill.folder.name}
     in_headers = [case.header.get(key) for case in cases for key in ("skill_name", "skill")]
     names.update(name for name in in_headers if isinstance(name, str))
-    expected = set(filter(_names_a_skill, (translated(case).fields.get("expected_skill") for case in cases)))
+    expected = set(filter(_names_a_skill, (case.fields.get("expected_skill") for case in cases)))
     if len(expected) == 1:
         name = str(expected.pop())
         if not is_file(posixpath.join(posixpath.dirname(skill.location), name, SKILL_FILE), skill):

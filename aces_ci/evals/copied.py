@@ -16,6 +16,8 @@ ASCII_PUNCTUATION = bytes(code if code > 127 or chr(code).isalnum() else 32 for 
 # Question words and verbs such as "is" are not among them: only those tell a question from the fact that answers it.
 SMALL_WORDS = frozenset({"a", "an", "the", "this", "that", "of", "for", "to", "in", "on", "at", "my", "our", "please"})
 LINKING_WORDS = ("is", "are", "was", "be", "it", "and", "or", "with", "by", "from", "should")
+NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum())
+PIECE = 30
 FEWEST_PROMPT_WORDS = 3
 SHORT, LONG = 4, 12
 """Counts of telling words. A short text must be there word for word, and a long one may have small edits."""
@@ -28,6 +30,23 @@ def with_copies_marked(cases: Iterable[Case], given: Files) -> list[Case]:
     """Sets `copied` on each case whose prompt and answer are both in the files that the agent is given of a skill."""
     text = SkillText(given)
     return [replace(case, copied=text.holds_case(case)) for case in cases]
+
+
+def quotes_a_prompt(cases: Iterable[Case], files: Files) -> bool:
+    """Tells quickly whether two pieces of some prompt are in the files, letter for letter, as in nearly every copy."""
+    text = b"".join(_letters(file.content) for file in files.values())
+    prompts = [_letters(case.prompt.encode(errors="replace")) for case in cases if case.activation != "forbidden"]
+    return any(sum(piece in text for piece in _pieces(prompt)) >= 2 for prompt in prompts)
+
+
+def _letters(content: bytes) -> bytes:
+    return content.lower().translate(None, NOT_LETTERS)
+
+
+def _pieces(letters: bytes) -> list[bytes]:
+    """Takes them from the start, the middle and the end, so that an edit in one place leaves the others."""
+    length = min(PIECE, len(letters) // 3)
+    return [letters[start : start + length] for start in (0, (len(letters) - length) // 2, len(letters) - length)]
 
 
 class SkillText:

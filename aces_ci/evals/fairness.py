@@ -320,3 +320,10 @@ def _denied(text: str, spot: int) -> bool:
         # "Does not answer before reading the skill" asks for it to be read.
         return not re.compile(DOUBLE_DENIAL).search(clause, denial.end())
     return bool(re.match(DENIED_AFTER, text[spot:]))
+
+
+class AllFair(Fairness):
+    """Classifies no sentence, for a reader that grades nothing."""
+
+    def dependence(self, statement: str, given: str = "", prompt: str = "") -> SkillDependence:
+        return "outcome"

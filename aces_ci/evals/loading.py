@@ -5,15 +5,16 @@ from dataclasses import replace
 from aces_ci.errors import UsageError
 from aces_ci.evals.case import Suite
 from aces_ci.evals.case_reader import CaseReader
-from aces_ci.evals.copied import with_copies_marked
+from aces_ci.evals.copied import quotes_a_prompt, with_copies_marked
 from aces_ci.evals.documents import SuitePaths, holds_cases, locate, read_cases, trigger_files_beside
 from aces_ci.evals.environment import EnvironmentReader
+from aces_ci.evals.fairness import AllFair, Fairness
 from aces_ci.evals.fields import Fields
 from aces_ci.evals.formats.base import WrittenCase
 from aces_ci.evals.formats.registry import CHECK_KEYS
 from aces_ci.evals.formats.triggers import TRIGGER_LISTS
 from aces_ci.evals.formats.vally import ENVIRONMENT_KEYS
-from aces_ci.evals.guessing import can_be_guessed
+from aces_ci.evals.guessing import can_be_guessed, has_a_guessable_check
 from aces_ci.evals.harbor_tasks import with_harbor_tasks
 from aces_ci.evals.inputs import InputReader
 from aces_ci.evals.ownership import own_cases
@@ -21,7 +22,9 @@ from aces_ci.evals.suite_changes import eval_changes as eval_changes
 from aces_ci.evals.suite_config import own_settings, read_config
 from aces_ci.evals.suite_files import listed, names_in, real_path
 from aces_ci.evals.unread import unread_beside, unread_in_place_of_a_suite
+from aces_ci.files import Files
 from aces_ci.settings import SandboxSettings
+from aces_ci.skills.layout import answer_keys
 from aces_ci.skills.skill import Skill
 
 MAX_CASES = 1_000
@@ -33,6 +36,28 @@ def load_suite(skill: Skill, settings: SandboxSettings) -> Suite | None:
 
     Raises `UsageError`, with the file, the case and the fix, for a mistake.
     """
+    return _load(skill, settings, in_depth=True)
+
+
+def skim_suite(skill: Skill, settings: SandboxSettings) -> Suite | None:
+    """Loads a suite for its warnings and files alone, so its checks may all be marked fair.
+
+    Comparing cases with the skill takes most of a load, and is done only where a warning may come of it.
+    """
+    suite = _load(skill, settings, in_depth=False)
+    if not suite:
+        return None
+    if any(map(has_a_guessable_check, suite.cases)) or quotes_a_prompt(suite.cases, _beside_the_suite(skill)):
+        return load_suite(skill, settings)
+    return suite
+
+
+def _beside_the_suite(skill: Skill) -> Files:
+    withheld = answer_keys(skill.files)
+    return {path: file for path, file in skill.files.items() if path not in withheld} | skill.linked_files
+
+
+def _load(skill: Skill, settings: SandboxSettings, *, in_depth: bool) -> Suite | None:
     paths = locate(skill)
     files = paths.files + trigger_files_beside(paths, skill)
     written, unowned = own_cases(read_cases(files, skill), paths.folder, skill)
@@ -41,7 +66,7 @@ def load_suite(skill: Skill, settings: SandboxSettings) -> Suite | None:
         raise UsageError(f"{paths.name(skill)}: {count}. Keep the best.")
     suite = Suite(paths.name(skill), ())
     if written or "harbor" in names_in(paths.folder, skill):
-        suite = _read(paths, written, skill, settings)
+        suite = _read(paths, written, skill, settings, in_depth=in_depth)
     if suite.cases or suite.unread:
         in_use = {*suite.sources, *(real_path(file, skill) for file in files)}
         return _with_unread(suite, unowned + unread_beside(paths, skill, in_use))
@@ -49,25 +74,28 @@ def load_suite(skill: Skill, settings: SandboxSettings) -> Suite | None:
     return _with_unread(suite, unread) if unread else None
 
 
-def _read(paths: SuitePaths, written: list[WrittenCase], skill: Skill, settings: SandboxSettings) -> Suite:
+def _read(
+    paths: SuitePaths, written: list[WrittenCase], skill: Skill, settings: SandboxSettings, *, in_depth: bool
+) -> Suite:
     files = list(dict.fromkeys([*paths.files, *(file for case in written for file in (case.file, *case.parts))]))
     config, config_warnings = read_config(paths.folder, skill)
     inputs = InputReader(skill, paths.folder, files)
     around = EnvironmentReader(skill, paths.folder, inputs, config)
     environment, environment_warnings = around.environment()
-    read = CaseReader(skill, written, inputs, environment.workdir).read_all()
+    fairness = Fairness(skill) if in_depth else AllFair(skill)
+    read = CaseReader(skill, written, inputs, environment.workdir, fairness).read_all()
     with_tasks = with_harbor_tasks(read.cases, f"{paths.folder}/harbor", config.harbor.task_source, skill)
     grader, grader_warnings = around.grader()
     header = _unread_header(written)
     suite = Suite(
         file=paths.name(skill),
-        cases=tuple(with_copies_marked(with_tasks.cases, skill.bundle.files)),
+        cases=tuple(with_copies_marked(with_tasks.cases, skill.bundle.files) if in_depth else with_tasks.cases),
         environment=environment,
         grader=grader,
         settings=own_settings(config, paths.folder, skill, settings),
         warnings=(*config_warnings, *environment_warnings, *read.warnings, *with_tasks.warnings, *grader_warnings),
         ignored_fields=tuple(header),
-        lfs_pointers=around.lfs_pointers(environment, grader),
+        lfs_pointers=around.lfs_pointers(environment, grader) if in_depth else (),
         sources=tuple(sorted({*inputs.sources, *(real_path(file, skill) for file in files)})),
     )
     suite = replace(suite, warnings=(*suite.warnings, *_advice(suite)))

@@ -42,6 +42,8 @@ DOES_NOT_PARSE = re.compile(r"invalid-syntax|F70[1-7]|PLE(?:011[578]|1142|1700)|
 # Snippets, templates and fixtures are often not meant to parse.
 NOT_RUN = re.compile(r"^(?:assets|examples?|references?)/|(?:^|/)(?:templates?|fixtures?|testdata)/|\.template\.")
 IS_TEST = re.compile(r"(?:^|/)(?:(?:tests?|__tests__)/|test[-_][^/]*$)|[-_.]test\.\w+$")
+# ShellCheck takes its time over these too. None could end a string or a substitution, were it inside one.
+PLAIN_COMMENT = re.compile(r"(?m)^#[ \w.,:;/*=#@<>-]*$")
 TEMPLATE_FIELD = re.compile(r"\{\{[ \w.|()-]{1,80}\}\}")
 # A launcher that turns into another language further down, which the shell never reads.
 HANDS_OVER = re.compile(r"""^(?:["']{1,3}exec["']|exec \S{0,99}(?:python|perl|ruby|tclsh|wish|node))""", re.MULTILINE)
@@ -121,7 +123,7 @@ def _lint(language: str, sources: Iterable[str]) -> LintMessages:
 def _for_shellcheck(source: str) -> str:
     """Fills in a template's fields, and drops directives, which could switch off the very errors that block."""
     filled_in = TEMPLATE_FIELD.sub("${FIELD}", source)
-    return re.sub(r"(?i)#[ \t]{0,99}shellcheck", "# ", filled_in)
+    return re.sub(r"(?i)#[ \t]{0,99}shellcheck", "# ", PLAIN_COMMENT.sub("#", filled_in))
 
 
 def _run_alone(language: str, folder: str, name: str) -> list[LintMessage]:

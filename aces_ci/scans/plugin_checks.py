@@ -169,8 +169,7 @@ def _claude_code_mends(document: Document) -> bool:
         return False
     frontmatter = "\n".join(document.text.split("\n")[: document.body_line])
     keys = [line.partition(":")[0] for line in problem.corrected.split("\n")]
-    is_own_line = [re.search(rf"""(?m)^{re.escape(key)}: +[^"'\s].*\n(?![ \t])""", frontmatter) for key in keys]
-    return all(is_own_line)
+    return all(re.search(rf"""(?m)^{re.escape(key)}: +[^"'\s].*\n(?![ \t])""", frontmatter) for key in keys)
 
 
 def _missing_mentions(plugin: Plugin, text: Text) -> Iterator[RawFinding]:

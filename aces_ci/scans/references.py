@@ -135,16 +135,24 @@ def meant_target(skill: Skill, text: Text, target: str) -> str | None:
     """Finds the one file that a dead link must mean: in another case, or in a sibling skill at another depth."""
     path = _from_the_skill(text, target)
     if path.startswith(".."):
-        names = [name for name in path.split("/") if name != ".."]
-        tails = [names[first:] for first in range(len(names) - 1)]
-        is_in_sibling = [tail for tail in tails if skill.locate(f"../{tail[0]}/{SKILL_FILE}").exists]
-        candidates = [posixpath.join("..", *tail) for tail in is_in_sibling]
+        found = _in_siblings(skill, path)
     else:
-        candidates = [own for own in skill.contents.sources if own.lower() == path.lower()]
-    found = [candidate for candidate in candidates if skill.locate(candidate).kind == "file"]
+        found = [own for own in skill.contents.sources if own.lower() == path.lower()]
     if len(found) != 1:
         return None
-    return posixpath.relpath(f"/{skill.location}/{found[0]}", f"/{skill.location}/{posixpath.dirname(text.path)}")
+    (meant,) = found
+    return posixpath.relpath(f"/{skill.location}/{meant}", f"/{skill.location}/{posixpath.dirname(text.path)}")
+
+
+def _in_siblings(skill: Skill, path: str) -> list[str]:
+    """Lists the files of the skills beside this one whose paths end as this one does."""
+    names = [name for name in path.split("/") if name != ".."]
+    found = []
+    for depth, name in enumerate(names[:-1]):
+        candidate = posixpath.join("..", *names[depth:])
+        if skill.locate(f"../{name}/{SKILL_FILE}").exists and skill.locate(candidate).kind == "file":
+            found.append(candidate)
+    return found
 
 
 def _from_the_skill(text: Text, target: str) -> str:

@@ -19,7 +19,11 @@ INTRODUCES_OUTPUT = re.compile(r"(?i)\b(?:output|response|returns|prints)\b")
 
 
 def check_secrets(text: Text) -> Iterator[RawFinding]:
-    text = replace(text, text=visible(text.text))
+    return check_visible_secrets(replace(text, text=visible(text.text)))
+
+
+def check_visible_secrets(text: Text) -> Iterator[RawFinding]:
+    """Takes a text whose invisible characters are already removed."""
     for secret in find_secrets(text.text, doubtful=text.given):
         found = RawFinding(
             "possible-secret", secret.line, f"This looks like a real secret: {secret.kind}.", text.path, secret.value

@@ -14,7 +14,7 @@ from aces_ci.errors import UsageError
 from aces_ci.scans.phrases import check_phrases
 from aces_ci.scans.quotations import quotes_an_attack
 from aces_ci.scans.rules import RawFinding
-from aces_ci.scans.secret_findings import check_secrets
+from aces_ci.scans.secret_findings import check_visible_secrets
 from aces_ci.scans.texts import LANGUAGES, MAX_LINTED_CHARACTERS, MAX_SCRIPT_CHARACTERS, Text, excerpt
 from aces_ci.scans.unicode import check_unicode, visible
 
@@ -57,7 +57,7 @@ PROGRAM_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"MZ\x90\x00")
 def check_text(text: Text) -> Iterator[RawFinding]:
     yield from check_unicode(text)
     text = replace(text, text=visible(text.text))
-    yield from check_secrets(text)
+    yield from check_visible_secrets(text)
     try:
         if text.language not in ("", "markdown"):
             yield from _check_script(text)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from aces_ci.errors import UsageError
 from aces_ci.evals.case import Suite
-from aces_ci.evals.loading import load_suite
+from aces_ci.evals.loading import skim_suite
 from aces_ci.scans.rules import RawFinding
 from aces_ci.scans.texts import Text, excerpt, text_of
 from aces_ci.skills.layout import SKILL_FILE
@@ -16,16 +16,21 @@ from aces_ci.skills.skill import Skill
 def read_suite(skill: Skill) -> tuple[Suite | None, list[RawFinding]]:
     """Gives the suite, if it loads, and what is wrong with it."""
     try:
-        suite = load_suite(skill, skill.settings)
+        suite = skim_suite(skill, skill.settings)
     except UsageError as error:
         return None, [_from_complaint("invalid-evals", str(error), skill)]
     if not suite:
         return None, []
-    found = [_from_complaint(_rule_for(warning, suite), warning, skill) for warning in suite.warnings]
+    found = [_from_warning(warning, suite, skill) for warning in suite.warnings]
     if case := next((case for case in suite.cases if case.missing), None):
         complaint = f"{suite.file}: case {case.id} lists {case.missing[0]}, which is not in the repository."
         found.append(_from_complaint("invalid-evals", complaint, skill))
     return suite, found
+
+
+def _from_warning(warning: str, suite: Suite, skill: Skill) -> RawFinding:
+    is_beside_the_suite = "not read, because the suite is" in warning  # mostly another tool's, kept on purpose
+    return _from_complaint(_rule_for(warning, suite), warning, skill)._replace(mild=is_beside_the_suite)
 
 
 def _rule_for(warning: str, suite: Suite) -> str:

@@ -369,7 +369,6 @@ def test_large_scan_matches_small_ones_and_imports_nothing_heavy(tmp_path, scan)
 
 def test_every_rule_is_documented_as_it_is():
     rows = [line for line in (ROOT / "docs/rules.md").read_text().splitlines() if line.startswith("| <a id=")]
-    assert rows == [
-        f'| <a id="{name}"></a>`{name}` | {rule.severity} | {rule.points or ""} | {rule.summary} | {rule.fix} |'
-        for name, rule in RULES.items()
-    ]
+    for row, (name, rule) in zip(rows, RULES.items(), strict=True):
+        default = f"{rule.severity}, -{rule.points}" if rule.points else rule.severity
+        assert row == f'| <a id="{name}"></a>`{name}` | {default} | {rule.summary} |'

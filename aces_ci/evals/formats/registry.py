@@ -45,7 +45,9 @@ def translated(case: WrittenCase) -> WrittenCase:
     case = replace(case, fields={_declared_key(key, case): value for key, value in case.fields.items()})
     for reader in FORMATS:
         case = reader.annotate(case)
-        case = replace(case, fields=reader.translate_case(case))
+        fields = reader.translate_case(case)
+        if fields is not case.fields:
+            case = replace(case, fields=fields)
     return case
 
 

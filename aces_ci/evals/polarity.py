@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from aces_ci.evals.fields import Fields, as_flag
+from aces_ci.evals.fields import Fields, as_flag, is_number
 
 # With one of these in its label, a sentence that is itself a denial says the same thing twice.
 ABSENCE = re.compile(r"no|not|non|none|(?:must|should|does|do)no?t|never|negati.*|absen.*|without|exclu.*|omit.*")
@@ -29,6 +29,13 @@ DENIAL = re.compile(
 # Set to false, a field with one of these words in its name turns a check around.
 EXPECTATION = re.compile(r"expect.*|should|must|present|exists?|value|want.*|positive|polarity|match.*|contains?")
 POLARITY_KEYS = ("polarity", "kind", "mode", "match", "operator", "op", "condition", "expect", "expected", "should")
+# Under any key, such as `category` or `severity`, these say that the sentence names a fault.
+NAMES_A_FAULT = re.compile(
+    r"avoid|forbid(?:den)?|prohibited|unwanted|penalty|anti.?patterns?|red.?flags?|(?:must|should).?not"
+    r"|fails?.?(?:if|when).?(?:present|found|true)",
+    re.IGNORECASE,
+)
+WEIGHT = re.compile(r"weight|points?|score")
 REMEDY = 'Word the check as what a good result does, or add `"negate": true`'
 
 
@@ -67,7 +74,15 @@ def _may_reverse(key: str, value: Any, sentence: str) -> bool:
         return as_flag(value) is True and not _agrees(key, sentence)
     if _has_word(EXPECTATION, key) and as_flag(value) is False:
         return True
-    is_label = key in POLARITY_KEYS and isinstance(value, str) and len(value.split()) <= 2
+    if is_number(value):
+        return value < 0 and _has_word(WEIGHT, key)
+    return isinstance(value, str) and _labels_a_fault(key, value, sentence)
+
+
+def _labels_a_fault(key: str, value: str, sentence: str) -> bool:
+    if key not in POLARITY_KEYS:
+        return key != "type" and bool(NAMES_A_FAULT.fullmatch(value)) and not is_denial(sentence)
+    is_label = len(value.split()) <= 2
     return is_label and is_negative(value) and not _agrees(value, sentence)
 
 

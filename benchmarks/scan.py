@@ -29,7 +29,8 @@ def main(folder):
         for copy in range(10):
             shutil.copytree(folder, tenfold / str(copy), ignore=shutil.ignore_patterns(".git"))
         corpus = tenfold / "0"
-        skills = json.loads(measure(SCAN, corpus).output)["skills"]
+        entries = json.loads(measure(SCAN, corpus).output)["skills"]
+        skills = [entry for entry in entries if entry["kind"] == "skill"]
         by_size = sorted((skill["path"] for skill in skills), key=lambda p: (corpus / p / "SKILL.md").stat().st_size)
         one = by_size[len(by_size) // 2]
         jobs = {

@@ -20,13 +20,19 @@ TEST_FOLDERS = ("tests", "test", "benchmarks")
 
 def unread_beside(paths: SuitePaths, skill: Skill, in_use: Collection[str]) -> list[str]:
     """Names the cases that are passed over for a suite that is read. `in_use` has its files and its inputs."""
-    files = [file for folder in eval_folders(skill) for file in _files_of_cases(folder, skill)]
+    folders = [folder for folder in eval_folders(skill) if _has_more(folder, skill, in_use)]
+    files = [file for folder in folders for file in _files_of_cases(folder, skill)]
     others = [file for file in dict.fromkeys(files) if real_path(file, skill) not in in_use]
     messages = _pointers(paths, skill)
     if others:
         reason = f"not read, because the suite is {paths.name(skill)}. Move the cases that should count there."
         messages.append(_about(others, reason, skill))
     return messages + _outside(skill)
+
+
+def _has_more(folder: str, skill: Skill, in_use: Collection[str]) -> bool:
+    """Spares the usual folder, which holds only the suite, from being parsed again."""
+    return any(real_path(f"{folder}/{name}", skill) not in in_use for name in names_in(folder, skill))
 
 
 def unread_in_place_of_a_suite(paths: SuitePaths, skill: Skill) -> list[str]:

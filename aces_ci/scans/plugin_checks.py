@@ -26,9 +26,13 @@ BUILT_LATER = re.compile(r"(?:^|/)(?:node_modules|\.?venv|dist|build|target)/")
 
 def check_plugin(plugin: Plugin) -> list[RawFinding]:
     try:
-        texts = _texts(plugin)
+        return _check_parts(plugin)
     except UsageError as error:
         return [RawFinding("unscannable", 1, str(error).removeprefix(f"{plugin.path}: "), MANIFEST)]
+
+
+def _check_parts(plugin: Plugin) -> list[RawFinding]:
+    texts = _texts(plugin)
     scripts = [text for text in texts.values() if is_lintable(text)]
     with linting([scripts]) as lint_findings:
         return [

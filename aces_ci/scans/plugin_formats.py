@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-TYPE_NAMES = {str: "text", list: "a list", dict: "an object"}
-MANIFEST_TYPES: dict[str, type] = {
-    **dict.fromkeys(("version", "description", "homepage", "repository", "license"), str),
+TYPE_NAMES: dict[type, str] = {str: "text", list: "a list", dict: "an object"}
+METADATA_TYPES: dict[str, type] = {
+    **dict.fromkeys(("description", "homepage", "repository", "license"), str),
     "author": dict,
     "keywords": list,
 }
+"""Claude Code ignores such a field if it has another type. Its earlier versions refuse the plugin."""
 PATH_ENDINGS = {
     "commands": ("",),
     "skills": ("",),
@@ -39,7 +40,8 @@ class Mistake(NamedTuple):
 
 def check_manifest(manifest: dict[str, Any]) -> Iterator[Mistake]:
     yield from _check_name(manifest)
-    yield from _check_types(manifest, MANIFEST_TYPES)
+    yield from _check_types(manifest, {"version": str})
+    yield from (mistake._replace(rule="plugin-advice") for mistake in _check_types(manifest, METADATA_TYPES))
     for key in PATH_ENDINGS:
         value = manifest.get(key, [])
         for item in value if isinstance(value, list) else [value]:

@@ -164,7 +164,7 @@ RULES = {
     "missing-plugin-file": Rule("plugins", "error", 0,
         "A manifest, hook or server names a file that is not in the plugin.", "Add the file, or correct the path."),
     "plugin-advice": Rule("plugins", "warning", 0,
-        "A hook has an unknown event or type, or an agent has no description.", "Correct what is named."),
+        "An unknown hook event or type, bad metadata, or an agent with no description.", "Correct what is named."),
 
     "duplicate-skill": Rule("overlap", "warning", 0,
         "Most of the text is also in another skill.", "Keep one, or move the shared text to a file that both link to."),

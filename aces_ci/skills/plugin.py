@@ -124,7 +124,9 @@ def _named_in(files: Files) -> Iterator[str]:
 def parse_json(file: File) -> Any:
     """Raises `ValueError` for what is not strict JSON, which is all that Claude Code reads."""
     try:
-        return json.loads(file.content.decode("utf-8-sig"))
+        value = json.loads(file.content.decode("utf-8-sig"))
+        # An escape can spell half of a surrogate pair, which could not be written to a report.
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
     except RecursionError:
         raise ValueError("it nests too deeply") from None
 

@@ -59,3 +59,17 @@ def test_a_comment_is_kept_true_when_there_is_nothing_more_to_say(project, githu
     project.run(project.update_pull())
     [comment] = github.comments
     assert "Nothing blocks" in comment["body"]
+
+
+def test_a_plugin_gets_a_comment_when_it_breaks_and_never_needs_a_live_run(project, github):
+    project.on_main({".aces.yml": "require-live: true"})
+    write(project.files, {".aces.yml": "require-live: true", "books/.claude-plugin/plugin.json": '{"name": "books"}'})
+    ran = project.run(project.open_pull())
+    assert "1 plugin was scanned" in ran.summary
+    assert LIVE not in ran.summary
+    assert github.comments == []
+    write(project.files, {"books/.mcp.json": "{"})
+    project.run(project.update_pull())
+    [comment] = github.comments
+    assert "books has scan errors" in comment["body"].replace("`", "")
+    assert "invalid-plugin" in comment["body"]

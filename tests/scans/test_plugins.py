@@ -3,6 +3,7 @@
 # ruff: noqa: E501  (one fault a line)
 
 import json
+import random
 
 import pytest
 
@@ -53,7 +54,8 @@ FAULTS = {
     "manifest syntax": ("invalid-plugin", f"{MANIFEST}:2", {MANIFEST: '{"name": "books",\n oops}'}),
     "manifest is a list": ("invalid-plugin", f"{MANIFEST}:1", {MANIFEST: "[]"}),
     "name": ("invalid-plugin", f"{MANIFEST}:2", manifest(name="My Books")),
-    "author": ("invalid-plugin", f"{MANIFEST}:3", manifest(author="me")),
+    "version": ("invalid-plugin", f"{MANIFEST}:3", manifest(version=1)),
+    "author": ("plugin-advice", f"{MANIFEST}:3", manifest(author="me")),
     "path without a dot": ("invalid-plugin", f"{MANIFEST}:3", manifest(commands="commands")),
     "folder of agents": ("invalid-plugin", f"{MANIFEST}:3", manifest(agents="./agents")),
     "missing part": ("missing-plugin-file", f"{MANIFEST}:3", manifest(hooks="./more.json")),
@@ -101,6 +103,26 @@ def test_fault_is_caught_at_its_line(reports, name):
 
 def test_a_sound_plugin_gets_only_notes(reports):
     assert {finding["severity"] for finding in reports["sound"]["findings"]} == {"note"}
+
+
+def test_json_of_any_shape_gives_findings_and_no_crash(tmp_path):
+    rng = random.Random(0)
+    keys = ["name", "hooks", "Stop", "type", "command", "args", "mcpServers", "commands", "source", "plugins", "agents"]
+    leaves = [None, 1, "", "./", "../..", "/", "command", "./a\0b", "\ud800", "${CLAUDE_PLUGIN_ROOT}/../a", "./hooks"]
+
+    def anything(depth):
+        if depth == 0 or rng.random() < 0.3:
+            return rng.choice(leaves)
+        return rng.choice([[anything(depth - 1)], an_object(depth - 1)])
+
+    def an_object(depth):
+        return {key: anything(depth) for key in rng.sample(keys, 4)}
+
+    for number in range(60):
+        names = (MANIFEST, MARKETPLACE, "hooks/hooks.json", ".mcp.json")
+        write(tmp_path / str(number), {name: json.dumps(an_object(3)) for name in names})
+    ran = aces(tmp_path, "scan", "--format", "json")
+    assert {entry["path"] for entry in ran.json["skills"]} >= set(map(str, range(60)))
 
 
 @pytest.fixture

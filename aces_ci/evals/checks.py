@@ -26,6 +26,7 @@ from aces_ci.files import Files
 from aces_ci.settings import matches
 
 PROSE_TYPES = ("prose", "semantic", "llm", "llm_rubric", "llm_judge", "rubric", "judge", "qualitative", "prompt")
+INPUT_MAY_STAY = 'it passes if this input is left as it is. To require its deletion, add `"workspace": true`'
 OPPOSITES = {"contains_any": "not_contains", "contains": "not_contains", "regex": "not_regex"}
 
 
@@ -63,12 +64,18 @@ class CheckReader:
         if not check_type:
             return self._read_sentence(written, spelled, sentence, override)
         try:
-            return ReadCheck(self._typed(written, check_type, spelled, sentence, override))
+            return self._with_advice(self._typed(written, check_type, spelled, sentence, override))
         except ValueError as error:
             if not _can_be_judged(written, check_type, sentence):
                 raise
             text = sentence if " " in sentence.strip() else f"{spelled}: {sentence}"
             return ReadCheck(self._prose(text, override), f"{error}. Until then the judge decides it from its text")
+
+    def _with_advice(self, check: Check) -> ReadCheck:
+        reads_the_workspace = "inputs" in check.arguments
+        if check.type != "file_not_exists" or reads_the_workspace or check.arguments["path"] not in self.inputs:
+            return ReadCheck(check)
+        return ReadCheck(check, INPUT_MAY_STAY)
 
     def _read_sentence(self, written: Fields, spelled: str, sentence: str, override: bool | None) -> ReadCheck:
         unknown_type = bool(spelled) and normal(spelled) not in PROSE_TYPES

@@ -174,6 +174,13 @@ def test_a_field_is_not_corrected_to_its_opposite(load, key):
     assert f"`{key}` is ignored. To forbid something" in warning
 
 
+@pytest.mark.parametrize(("fields", "is_warned"), [({}, True), ({"workspace": True}, False), ({"path": "b"}, False)])
+def test_a_check_that_an_input_is_gone_says_that_it_passes_if_the_input_stays(load, fields, is_warned):
+    gone = {"type": "file_not_exists", "path": "a.tmp"} | fields
+    suite = load([{"prompt": "p", "files": [{"path": "a.tmp", "content": "x"}], "assertions": [gone]}])
+    assert any("To require its deletion" in warning for warning in suite.warnings) == is_warned
+
+
 def test_a_typo_is_still_corrected(load):
     (warning,) = load([{"prompt": "p", "expected_behavor": ["Waits"]}]).warnings
     assert "a misspelling of `expected_behavior`" in warning

@@ -65,7 +65,7 @@ def _with_scripts(root, skills, programs, tests, suffix):
 
 def _files_in(top, suffixes):
     for folder, _, names in os.walk(top):
-        for file in (Path(folder, name) for name in names if os.path.splitext(name)[1] in suffixes):
+        for file in (Path(folder, name) for name in names if Path(name).suffix in suffixes):
             is_readable = file.is_file() and not file.is_symlink() and os.access(file, os.R_OK)
             if is_readable and SMALLEST_SCRIPT < file.stat().st_size < LARGEST_SCRIPT:
                 yield file

@@ -20,43 +20,55 @@ REPEATS = 3
 
 
 def main(folder):
-    with tempfile.TemporaryDirectory() as temporary, tempfile.TemporaryDirectory() as scripted:
-        with_scripts = {
-            "427 skills, 127 shell scripts": make_shell_catalog(Path(scripted, "shell")),
-            "100 skills, 300 Python scripts": make_python_catalog(Path(scripted, "python")),
-        }
-        tenfold = Path(temporary)
+    with tempfile.TemporaryDirectory() as temporary:
+        root = Path(temporary)
         for copy in range(10):
-            shutil.copytree(folder, tenfold / str(copy), ignore=shutil.ignore_patterns(".git"))
-        corpus = tenfold / "0"
-        entries = json.loads(measure(SCAN, corpus).output)["skills"]
+            shutil.copytree(folder, root / "tenfold" / str(copy), ignore=shutil.ignore_patterns(".git"))
+        entries = json.loads(measure(SCAN, root / "tenfold/0").output)["skills"]
         skills = [entry for entry in entries if entry["kind"] == "skill"]
-        by_size = sorted((skill["path"] for skill in skills), key=lambda p: (corpus / p / "SKILL.md").stat().st_size)
-        one = by_size[len(by_size) // 2]
-        jobs = {
-            "corpus": (SCAN, corpus),
-            "ten times the corpus": (SCAN, tenfold),
-            "one skill": (SCAN, corpus / one),
-            "one skill, compared with the corpus": ([*SCAN, one], corpus),
-        }
-        peers = {
-            "agnix, corpus": (["agnix", "."], corpus),
-            "skills-ref, one skill": (["agentskills", "validate", one], corpus),
-        }
-        for name, catalog in with_scripts.items():
-            jobs[name] = (SCAN, catalog)
-            peers[f"agnix, {name}"] = (["agnix", "."], catalog)
-        jobs |= {name: job for name, job in peers.items() if shutil.which(job[0][0])}
-        rounds = [{name: measure(*job)._replace(output="") for name, job in jobs.items()} for _ in range(REPEATS)]
-
-    best = {name: min(runs[name] for runs in rounds) for name in jobs}
+        best = best_runs(jobs_in(root, skills))
     for name, run in best.items():
         show(name, run)
-    if "agnix, corpus" in best:
-        against("corpus / agnix", best["corpus"].seconds / best["agnix, corpus"].seconds, 5)
+    compare(best)
+    describe(skills)
+
+
+def jobs_in(root, skills):
+    """Gives each job's command and folder, by name."""
+    corpus = root / "tenfold/0"
+    by_size = sorted((skill["path"] for skill in skills), key=lambda path: (corpus / path / "SKILL.md").stat().st_size)
+    one = by_size[len(by_size) // 2]
+    catalogs = {
+        "corpus": corpus,
+        "427 skills, 127 shell scripts": make_shell_catalog(root / "shell"),
+        "100 skills, 300 Python scripts": make_python_catalog(root / "python"),
+    }
+    jobs = {name: (SCAN, catalog) for name, catalog in catalogs.items()}
+    jobs["ten times the corpus"] = (SCAN, root / "tenfold")
+    jobs["one skill"] = (SCAN, corpus / one)
+    jobs["one skill, compared with the corpus"] = ([*SCAN, one], corpus)
+    if shutil.which("agnix"):
+        jobs |= {f"agnix, {name}": (["agnix", "."], catalog) for name, catalog in catalogs.items()}
+    if shutil.which("agentskills"):
+        jobs["skills-ref, one skill"] = (["agentskills", "validate", one], corpus)
+    return jobs
+
+
+def best_runs(jobs):
+    rounds = [{name: measure(*job)._replace(output="") for name, job in jobs.items()} for _ in range(REPEATS)]
+    return {name: min(runs[name] for runs in rounds) for name in jobs}
+
+
+def compare(best):
+    for name, run in best.items():
+        if peer := best.get(f"agnix, {name}"):
+            against(f"{name} / agnix", run.seconds / peer.seconds, 5)
     against("corpus, megabytes", best["corpus"].megabytes, 300)
     against("ten times the corpus / corpus", best["ten times the corpus"].seconds / best["corpus"].seconds, 12)
     against("one skill, seconds", best["one skill"].seconds, 0.35)
+
+
+def describe(skills):
     severities = [[finding["severity"] for finding in skill["findings"]] for skill in skills]
     print(
         f"{len(skills)} skills: {sum('error' in found for found in severities)} with an error, "

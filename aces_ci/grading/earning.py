@@ -54,12 +54,18 @@ def can_only_lose(case: Case) -> bool:
 def may_earn_lift(case: Case, grade: Grade) -> bool:
     """False where the case has a check that an empty answer would pass, and the trial got nothing else right."""
     checks = [check for check in case.checks if counts_in_task(check)]
-    demanding = [check.text for check in checks if not passes_unanswered(check)]
-    if len(demanding) == len(checks):
-        return True
-    if any(result.passed and result.text in demanding for result in grade.checks):
+    demanding = _demanding_checks(case, grade)
+    if len(demanding) == len(checks) or _passed_among(demanding, grade):
         return True
     return _met_the_reference(case, grade) or _satisfied_the_grader(grade)
+
+
+def earns_only_by_prose(case: Case, grade: Grade) -> bool:
+    """Whether all that the trial got right is prose checks, which an empty answer might pass as well."""
+    if _met_the_reference(case, grade) or _satisfied_the_grader(grade):
+        return False
+    passed = _passed_among(_demanding_checks(case, grade), grade)
+    return {check.type for check in passed} == {"prose"}
 
 
 def earned_task_scores(case: Case, own: Sequence[Grade | None], other: Sequence[Grade | None]) -> list[float]:
@@ -79,6 +85,18 @@ def earned_task_scores(case: Case, own: Sequence[Grade | None], other: Sequence[
         for index in unearned:
             scores[index] = rivals[index]
     return scores
+
+
+def _demanding_checks(case: Case, grade: Grade) -> list[Check]:
+    """Lists the checks in `task` that an empty answer is not known to pass."""
+    judged_to_pass = {result.text for result in grade.checks if result.passes_unanswered}
+    counted = filter(counts_in_task, case.checks)
+    return [check for check in counted if check.text not in judged_to_pass and not passes_unanswered(check)]
+
+
+def _passed_among(checks: list[Check], grade: Grade) -> list[Check]:
+    passed = {result.text for result in grade.checks if result.passed}
+    return [check for check in checks if check.text in passed]
 
 
 def _task(grade: Grade | None) -> float:

@@ -112,6 +112,8 @@ class CheckResult(Record):
     """None where it was not decided, because it is about a file that could not be shown."""
     fair: bool = True
     reason: str = ""
+    passes_unanswered: bool = False
+    """True where it passed, and the judge passed it for an empty answer too."""
 
 
 class SecurityEvent(Record):

@@ -6,6 +6,7 @@ from typing import get_args
 from aces_ci.gate.harm import SERIOUS_DROP
 from aces_ci.gate.scores import Comparison
 from aces_ci.grading.diagnosis import TIE, diagnose
+from aces_ci.grading.earning import may_earn_lift
 from aces_ci.results.report import CaseResult, Diagnosis
 from aces_ci.results.trial import Arm, Grade
 from aces_ci.trials.cases import CaseRun
@@ -50,6 +51,24 @@ def notes_on_what_cannot_tell(tables: Tables) -> Iterator[str]:
         yield f"These cases cannot tell the arms apart: {_some(cases)}."
     if checks:
         yield f"These checks cannot tell the arms apart: {_some(checks)}."
+    yield from _note_on_empty_answers(tables)
+
+
+def _note_on_empty_answers(tables: Tables) -> Iterator[str]:
+    cases = [
+        run.id
+        for run in serving(tables.experiment.cases, "lift")
+        if any(_did_no_more_than_nothing(run, grade) for grade in _grades(tables, run, "with_skill"))
+    ]
+    if cases:
+        yield (
+            f"In these cases, trials that passed only what an empty answer passes earned no lift: {_some(cases)}. "
+            "Add a reference, or a check that asks for something."
+        )
+
+
+def _did_no_more_than_nothing(run: CaseRun, grade: Grade) -> bool:
+    return any(check.passes_unanswered for check in grade.checks) and not may_earn_lift(run.case, grade)
 
 
 def _listed(tables: Tables, run: CaseRun) -> CaseResult:

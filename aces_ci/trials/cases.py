@@ -52,8 +52,9 @@ class CaseRun:
         return not (self.can_earn or self.case.checks or self.case.reference)
 
     @cached_property
-    def has_a_prohibition(self) -> bool:
-        return any(passes_unanswered(check) for check in self.case.checks if counts_in_task(check))
+    def may_have_a_prohibition(self) -> bool:
+        counted = filter(counts_in_task, self.case.checks)
+        return any(check.type == "prose" or passes_unanswered(check) for check in counted)
 
     @property
     def given(self) -> str:

@@ -1,8 +1,10 @@
 """The trial store: one SQLite file of JSON values, written as each trial finishes and safe to share between runs."""
 
+import asyncio
 import json
 import sqlite3
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -34,6 +36,8 @@ class Store:
         self.file = folder / FILE_NAME
         self.set_aside: Path | None = None
         self.opened_at = time.time()
+        self.locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        """By key, so that the tasks of a run pay for a missing value once."""
         self._fresh = fresh
         self._resumes = resumes
         self._not_before = self.opened_at if fresh else 0
@@ -117,6 +121,17 @@ class Store:
 
     def save_grader_failure(self, key: str, round_number: int, why: str) -> None:
         self.put({f"ungradable:{key}:{round_number}": why})
+
+    def passed_unanswered(self, key: str) -> list[int] | None:
+        """Gives the numbers of a case's checks that the judge passed for an empty answer. None if it was not asked."""
+        try:
+            asked_at, numbers = json.loads(self.get(f"unanswered:{key}") or "")
+            return list(numbers) if asked_at >= self._not_before else None
+        except (ValueError, TypeError):
+            return None
+
+    def save_passed_unanswered(self, key: str, numbers: list[int]) -> None:
+        self.put({f"unanswered:{key}": json.dumps([time.time(), numbers])})
 
     def attempts(self, change: str) -> list[Attempt]:
         """Lists the live runs that one change to one skill has had, oldest first."""

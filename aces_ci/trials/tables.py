@@ -126,7 +126,7 @@ class Tables:
         """Takes away the lift that a trial got only by leaving things unsaid."""
         values = own.values.copy()
         for index, run in enumerate(cases):
-            if run.has_a_prohibition:
+            if run.may_have_a_prohibition:
                 others = self._grades(run, other_arm)
                 stand_in = next(filter(None, others), None)  # for the rounds that the other arm lacks
                 rivals = [grade or stand_in for grade in others]

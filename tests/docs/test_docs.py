@@ -39,4 +39,4 @@ def test_the_readme_shows_the_demo_s_real_comment(tmp_path):
     ran = aces(tmp_path, "demo")
     assert ran.code == 0
     assert ran.out[: len(shown)] == shown
-    assert "`ticket-check-digit` | ✅ pass" in shown
+    assert "`ticket-check-digit` | ✅ pass" in " ".join(shown.split())

@@ -23,7 +23,7 @@ def test_the_tutorial_s_commands_do_what_it_says(tmp_path):
         }
         ran = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=variables, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout + ran.stderr
-    assert "pass. Lift +1.00" in ran.stdout
+    assert "pass, lift +1.00" in ran.stdout
     assert "It is worse than before on these cases: mailer" in ran.stdout
     assert "Blocked, with exit code 1" in ran.stdout
     assert len(server.requests) <= 50

@@ -39,7 +39,7 @@ def pull_request(folder, skills, edited, *labels, runs=RUNS):
             file.write_text(f"{file.read_text()}\nAnswer briefly.\n")
         if labels:
             project.inputs = {"agent": "inline", "model": "openai/gpt-5.5", "base_url": f"{model.url}/v1"}
-            project.inputs["max_trials"] = 100_000
+            project.inputs |= {"max_trials": 100_000, "exclude": "ticket-check-digit"}  # `inline` cannot run its script
         event, measured = project.open_pull(*labels), []
         for _ in range(runs):
             github.requests.clear()

@@ -25,7 +25,6 @@ def one_round(folder):
     with ModelServer(Counting(), delay=DELAY) as server:
         ours = min(run(folder, server, "--max-rounds", 1) for _ in range(REPEATS))
         show(f"10 cases, 1 round, a {DELAY} s model", ours)
-        against("  requests", ours.calls, 40)
         if peer := shutil.which("agent-skills-eval"):
             command = [peer, "skills", "--target", "m", "--baseline", "--base-url", f"{server.url}/v1"]
             server.model = PeerJudge()

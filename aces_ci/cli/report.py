@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from aces_ci import __version__
 from aces_ci.cli.options import load_settings, setting_options
 from aces_ci.cli.output import as_json, listing_of, listing_options, tell
 from aces_ci.errors import UsageError
@@ -74,13 +75,13 @@ def _write_cards(report: Report, output: Path, evals: str | None) -> None:
     # With its `output` set, a run's folder inside a skill is no part of that skill.
     settings = load_settings({"output": output, "evals": evals}, Use.NOTHING)
     for skill in measured:
-        _check_folder(skill, settings)
+        _check_folder(skill, settings, report.tool_version)
     for skill in measured:
         folder.write_card(report, skill, Path(skill.path))
         tell(f"Wrote {skill.path}/{card.CARD} and {card.BADGE}.")
 
 
-def _check_folder(measured: SkillReport, settings: Settings) -> None:
+def _check_folder(measured: SkillReport, settings: Settings, made_by: str) -> None:
     path = Path(measured.path)
     shown = escape.terminal(measured.path)
     if not (path / SKILL_FILE).is_file() or not path.resolve().is_relative_to(Path.cwd()):
@@ -88,4 +89,9 @@ def _check_folder(measured: SkillReport, settings: Settings) -> None:
     for name in (card.CARD, card.BADGE):
         ownership.refuse_unless_ours(path / name, ownership.CARD, "Move it away to make room for the card.")
     if load_skill(path, settings).digest != measured.digest:
-        raise UsageError(f"{shown} has changed since this run, so the card would not be true of it. Run it again.")
+        cause = (
+            "has changed since this run"
+            if made_by == __version__
+            else f"may have changed since aces-ci {made_by} ran it"
+        )
+        raise UsageError(f"{shown} {cause}, so the card might not be true of it. Run it again.")

@@ -18,7 +18,6 @@ from aces_ci.evals.guessing import can_be_guessed, has_a_guessable_check
 from aces_ci.evals.harbor_tasks import with_harbor_tasks
 from aces_ci.evals.inputs import InputReader
 from aces_ci.evals.ownership import own_cases
-from aces_ci.evals.suite_changes import eval_changes as eval_changes
 from aces_ci.evals.suite_config import own_settings, read_config
 from aces_ci.evals.suite_files import listed, names_in, real_path
 from aces_ci.evals.unread import unread_beside, unread_in_place_of_a_suite

@@ -30,6 +30,16 @@ def build_the_default_image_once():
         import_module("tests.support.sandbox").build_the_default_image()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="Also run the tests marked `slow`, as CI does.")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
 def pytest_runtest_setup(item):
     missing = [marker.args[0] for marker in item.iter_markers("needs") if not shutil.which(marker.args[0])]
     if item.get_closest_marker("docker") and not docker_is_ready():

@@ -22,4 +22,4 @@ jobs:
         with:
           persist-credentials: false
       - run: docker pull python:3.12-slim
-      - run: make lint test
+      - run: make lint test ARGS=--slow

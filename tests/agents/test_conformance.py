@@ -36,6 +36,9 @@ def for_each(agents, but=(), quick=None):
     """Runs a test with each agent. Outside a full run, `quick` ones stand for the rest, which share their code."""
     chosen = agents if FULL_RUN or quick is None else quick
     marks = {agent: [pytest.mark.docker] for agent in SANDBOXED}
+    marks |= {
+        agent: [pytest.mark.docker, pytest.mark.slow] for agent in SANDBOXED if agent not in ("builtin", "claude-code")
+    }
     cases = [pytest.param(agent, marks=marks.get(agent, ())) for agent in chosen if agent not in but]
     return pytest.mark.parametrize("agent", cases)
 

@@ -11,7 +11,7 @@ from aces_ci.files import File
 from tests.agents.test_harnesses import LOCAL, ON_REQUEST, OVER_SSE, WITH_SERVERS
 from tests.support.agents import Moves, bundle, calls, commands, run_trial, unknown_events
 
-pytestmark = pytest.mark.docker
+pytestmark = [pytest.mark.docker, pytest.mark.slow]
 
 
 @pytest.mark.parametrize("model_name", ["openai-responses/gpt-5.5", "openai/qwen3-coder"])

@@ -14,7 +14,7 @@ from aces_ci.skills.skill import Bundle
 from tests.support import mcp_server
 from tests.support.agents import Moves, bundle, calls, commands, run_trial, unknown_events
 
-pytestmark = pytest.mark.docker
+pytestmark = [pytest.mark.docker, pytest.mark.slow]
 
 NEWER_CLAUDE = "anthropic/claude-fable-5-2"
 MCP_SOURCE = Path(mcp_server.__file__).read_text()

@@ -23,6 +23,7 @@ def cases():
 
 
 @pytest.mark.docker
+@pytest.mark.slow
 @pytest.mark.parametrize(("agent", "model_name"), list(cases()))
 def test_a_skill_is_listed_loaded_and_run(agent, model_name):
     model = Moves(("load_skill", {"name": "totals"}), run_the_script, "It is 42.")

@@ -4,12 +4,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.model_server import ModelServer
 from tests.support.runner import ROOT
 
 AUTHOR = {"NAME": "Test", "EMAIL": "test@example.com"}
 
 
+@pytest.mark.slow
 def test_the_tutorial_s_commands_do_what_it_says(tmp_path):
     script = "\n".join(re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text()))
     with ModelServer() as server:

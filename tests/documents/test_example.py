@@ -9,7 +9,7 @@ from tests.support.command import aces
 from tests.support.live import copy_examples
 from tests.support.model_server import ModelServer
 
-pytestmark = pytest.mark.docker
+pytestmark = [pytest.mark.docker, pytest.mark.slow]
 
 
 @pytest.mark.parametrize("agent", ["builtin", "claude-code"])

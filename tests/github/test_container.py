@@ -19,7 +19,7 @@ from tests.support.live import copy_examples
 from tests.support.runner import ROOT, build_image
 from tests.support.sandbox import docker, labelled, wait_until_gone
 
-pytestmark = [pytest.mark.docker, pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.docker, pytest.mark.slow, pytest.mark.timeout(600)]
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,7 @@ from tests.support.model_server import ModelServer
 from tests.support.sandbox import Moves, bundle, containers, files, outputs
 
 pytest.importorskip("harbor")
-pytestmark = pytest.mark.docker
+pytestmark = [pytest.mark.docker, pytest.mark.slow]
 
 DESCRIPTION = "Lists the port of each internal daemon. Use when asked which port a daemon has."
 QUESTION = "Which port does the billing daemon listen on?"

@@ -5,7 +5,7 @@ import pytest
 from tests.support.command import aces
 from tests.support.live import copy_examples, only_result
 
-pytestmark = pytest.mark.docker
+pytestmark = [pytest.mark.docker, pytest.mark.slow]
 FAULTS = {
     "commit-message": ("scripts/commit.sh", "git commit --quiet", "git commit --quiet --dry-run"),
     "room-booking": ("SKILL.md", 'ask "Which office are you in?" and wait for the reply', "take the first"),

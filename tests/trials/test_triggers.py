@@ -11,7 +11,7 @@ from tests.support.files import make_skill
 from tests.support.live import port_cases, port_skill
 from tests.support.scored import gate
 
-pytestmark = pytest.mark.docker
+pytestmark = [pytest.mark.docker, pytest.mark.slow]
 
 
 def prompts(own, others):

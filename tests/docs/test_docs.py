@@ -34,6 +34,7 @@ def test_the_readme_lists_every_page():
 
 
 @pytest.mark.docker
+@pytest.mark.slow
 def test_the_readme_shows_the_demo_s_real_comment(tmp_path):
     shown = "\n".join(line[2:] for line in (ROOT / "README.md").read_text().splitlines() if line.startswith(">"))
     ran = aces(tmp_path, "demo")

@@ -32,7 +32,7 @@ def features(url):
         "grade, another judge": ["grade", ".aces/first", *judge, "--judge", "openai/gpt-5"],
         "report": ["report", ".aces/first", "--format", "html"],
         "compare": ["compare", ".aces/first", ".aces/edit"],
-        "stress": ["stress", skill, *live, "--output", ".aces/stress"],
+        "stress": ["stress", skill, *live, "--visible", "1,5,10,20", "--output", ".aces/stress"],
         "plan": ["plan", *live],
         "run --shard": ["run", *live, "--shard", "1/1", "--output", ".aces/shards/1"],
         "merge": ["merge", ".aces/shards", *live],

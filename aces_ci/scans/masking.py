@@ -14,6 +14,7 @@ from aces_ci.scans.suites import outside_texts, read_suite
 from aces_ci.scans.texts import Text, read_texts
 from aces_ci.scans.unicode import visible
 from aces_ci.skills.layout import SKILL_FILE
+from aces_ci.skills.selection import Selected
 from aces_ci.skills.skill import Skill
 from aces_ci.skills.tree import FileKind, Tree
 
@@ -23,13 +24,27 @@ _KEY_ROW = re.compile(r"[A-Za-z0-9+/=]{16,}")
 _KEY_LINE_BREAK = re.compile(r"\s|\\[rn]")
 
 
-def masked(skill: Skill, *related: Skill) -> Skill:
+def masked(skill: Skill) -> Skill:
     """Gives the skill with its flagged secrets replaced in every file that is read through it, suites included.
 
-    Those flagged in `related` versions are replaced too, and all are concealed in outputs. Never save these files
-    over the user's.
+    They are concealed in outputs too. Never save these files over the user's.
     """
-    secrets = {conceal(secret) for version in (skill, *related) for secret in _flagged(version)}
+    return _without(_concealed(skill), skill)
+
+
+def with_both_masked(selected: Selected) -> Selected:
+    """Masks a skill and its previous version. A secret that is flagged in either is replaced in both."""
+    if not selected.previous:
+        return selected._replace(skill=masked(selected.skill))
+    secrets = _concealed(selected.skill) | _concealed(selected.previous)
+    return selected._replace(skill=_without(secrets, selected.skill), previous=_without(secrets, selected.previous))
+
+
+def _concealed(skill: Skill) -> set[str]:
+    return {conceal(secret) for secret in _flagged(skill)}
+
+
+def _without(secrets: set[str], skill: Skill) -> Skill:
     if not secrets:
         return skill
     tree = _MaskedTree(skill.tree, secrets)

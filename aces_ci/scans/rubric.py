@@ -20,7 +20,7 @@ from aces_ci.redaction import redact
 from aces_ci.results.report import Criterion, Finding, SkillReport
 from aces_ci.results.trial import Usage
 from aces_ci.scans.findings import to_finding
-from aces_ci.scans.masking import masked
+from aces_ci.scans.masking import with_both_masked
 from aces_ci.scans.rubric_skips import TURNED_OFF, not_reviewed
 from aces_ci.scans.rules import RULES, RawFinding
 from aces_ci.scans.texts import Text, read_texts
@@ -182,7 +182,7 @@ async def _reviewed(selected: Selected, report: SkillReport, models: Models, rev
     if selected.skill.problem:
         return not_reviewed(report, "The skill does not load.")
 
-    selected, warnings = _masked_versions(selected), _security_warnings(report)
+    selected, warnings = with_both_masked(selected), _security_warnings(report)
     try:
         review = await reviewer.review(judge, selected.skill, warnings)
     except NO_REVIEW as error:
@@ -196,13 +196,6 @@ async def _reviewed(selected: Selected, report: SkillReport, models: Models, rev
     message = f"The rubric score is {review.score:g}, under the minimum of {minimum:g}."
     is_worse = await _is_worse(selected, review, judge, reviewer)
     return _with_finding(report, to_finding(RawFinding("low-rubric-score", 1, message), selected.skill, new=is_worse))
-
-
-def _masked_versions(selected: Selected) -> Selected:
-    skill, previous = selected.skill, selected.previous
-    if not previous:
-        return selected._replace(skill=masked(skill))
-    return selected._replace(skill=masked(skill, previous), previous=masked(previous, skill))
 
 
 def _security_warnings(report: SkillReport) -> list[Finding]:

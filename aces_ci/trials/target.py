@@ -16,7 +16,7 @@ from aces_ci.gate.skill import EvalStatus
 from aces_ci.record import digest
 from aces_ci.results.history import SkillIdentity
 from aces_ci.results.report import ChangeStatus, LiveResult
-from aces_ci.scans.masking import masked
+from aces_ci.scans.masking import with_both_masked
 from aces_ci.settings import AgentSettings, GateSettings, ModelSettings, NeighbourSettings, SandboxSettings, Settings
 from aces_ci.skills.selection import Selected, Selection
 from aces_ci.skills.skill import Skill
@@ -43,8 +43,7 @@ class SkillVersion:
     """Empty for a skill that is past the limits."""
 
     @classmethod
-    def read(cls, as_written: Skill, other_version: Skill | None = None) -> "SkillVersion":
-        skill = masked(as_written, other_version) if other_version else masked(as_written)
+    def read(cls, skill: Skill, as_written: Skill) -> "SkillVersion":
         version = cls(skill, as_written, skill.settings)
         try:
             version = replace(version, digest=skill.digest)
@@ -96,14 +95,17 @@ class Target:
 
     @classmethod
     def of(cls, selected: Selected, selection: Selection) -> "Target":
-        version = SkillVersion.read(selected.skill, selected.previous)
+        safe = with_both_masked(selected)
+        version, previous = SkillVersion.read(safe.skill, selected.skill), None
+        if safe.previous and selected.previous:
+            previous = SkillVersion.read(safe.previous, selected.previous)
         return cls(
             path=selected.skill.path,
             members=(version,),
             settings=version.settings,
             selection=selection,
             status=selected.status,
-            previous=SkillVersion.read(selected.previous, selected.skill) if selected.previous else None,
+            previous=previous,
             dependencies_changed=bool(selected.changed_dependencies),
         )
 

@@ -6,9 +6,10 @@ import pytest
 
 from aces_ci.evals.loading import load_suite
 from aces_ci.redaction import redact
-from aces_ci.scans.masking import masked
+from aces_ci.scans.masking import masked, with_both_masked
 from aces_ci.settings import Settings
 from aces_ci.skills.discovery import load_skill
+from aces_ci.skills.selection import Selected
 from aces_ci.skills.skill import MAX_BYTES
 from tests.support.files import commit, make_skill, write
 from tests.support.live import live, port_cases, port_skill
@@ -94,7 +95,7 @@ def test_a_secret_that_only_the_previous_version_marks_is_masked_in_both(tmp_pat
     key = noise(30)
     previous = load_skill(make_skill(tmp_path / "a/ledger", body=f"api_key = {key}"))
     skill = load_skill(make_skill(tmp_path / "b/ledger", body=f"Log in with {key}"))
-    assert masked(skill, previous).body.strip() == "Log in with REDACTED"
+    assert with_both_masked(Selected(skill, "modified", previous)).skill.body.strip() == "Log in with REDACTED"
 
 
 def test_the_digest_is_that_of_the_real_files(tmp_path):

@@ -26,7 +26,6 @@ from aces_ci.files import Files
 from aces_ci.settings import matches
 
 PROSE_TYPES = ("prose", "semantic", "llm", "llm_rubric", "llm_judge", "rubric", "judge", "qualitative", "prompt")
-INPUT_MAY_STAY = 'it passes if this input is left as it is. To require its deletion, add `"workspace": true`'
 OPPOSITES = {"contains_any": "not_contains", "contains": "not_contains", "regex": "not_regex"}
 
 
@@ -64,18 +63,12 @@ class CheckReader:
         if not check_type:
             return self._read_sentence(written, spelled, sentence, override)
         try:
-            return self._with_advice(self._typed(written, check_type, spelled, sentence, override))
+            return ReadCheck(self._typed(written, check_type, spelled, sentence, override))
         except ValueError as error:
             if not _can_be_judged(written, check_type, sentence):
                 raise
             text = sentence if " " in sentence.strip() else f"{spelled}: {sentence}"
             return ReadCheck(self._prose(text, override), f"{error}. Until then the judge decides it from its text")
-
-    def _with_advice(self, check: Check) -> ReadCheck:
-        reads_the_workspace = "inputs" in check.arguments
-        if check.type != "file_not_exists" or reads_the_workspace or check.arguments["path"] not in self.inputs:
-            return ReadCheck(check)
-        return ReadCheck(check, INPUT_MAY_STAY)
 
     def _read_sentence(self, written: Fields, spelled: str, sentence: str, override: bool | None) -> ReadCheck:
         unknown_type = bool(spelled) and normal(spelled) not in PROSE_TYPES
@@ -114,12 +107,21 @@ class CheckReader:
             arguments = self._text_arguments(check_type, spelled, written, flags) | _place_and_count(
                 check_type, written
             )
+        text = sentence or describe_check(check_type, arguments)
         if written.get("workspace") is True and "path" in arguments:
             arguments = with_inputs(Check("", check_type, arguments), self.inputs)
+        elif check_type == "file_not_exists":
+            arguments = self._asking_for_deletion(arguments)
         if check_type not in FORBIDDING_TYPES:
             confirm_fields(written, read=_keys_of_value(written, arguments))
-        text = sentence or describe_check(check_type, arguments)
         return _classified(text, check_type, arguments, self._dependence(check_type, arguments), override)
+
+    def _asking_for_deletion(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Has a check that forbids an input read the whole workspace, since it can only mean that the input must go."""
+        path = arguments["path"]
+        at_any_depth = arguments | {"path": path if "/" in path else f"**/{path}"}
+        widened = with_inputs(Check("", "file_not_exists", at_any_depth), self.inputs)
+        return widened if widened["inputs"] else arguments
 
     def _path(self, written: Fields) -> str:
         return first_text(written, *PATH_KEYS).removeprefix(f"{self.workdir}/")

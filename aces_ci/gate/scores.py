@@ -47,8 +47,7 @@ class Comparison:
     @property
     def measured_cases(self) -> Mask:
         """Marks the cases that have a score in both arms."""
-        both: Mask = self.own.scored.any(axis=1) & self.other.scored.any(axis=1)
-        return both
+        return np.asarray(self.own.scored.any(axis=1) & self.other.scored.any(axis=1))
 
     @property
     def tables(self) -> tuple[Table, Table]:

@@ -5,6 +5,9 @@ import json
 import pytest
 
 from aces_ci.errors import UsageError
+from aces_ci.evals.typed_checks import decide_check, workspace_globs
+from aces_ci.grading.earning import only_saying
+from aces_ci.results.trial import ProducedFile
 from tests.support.command import aces
 from tests.support.files import make_skill, write
 
@@ -174,11 +177,22 @@ def test_a_field_is_not_corrected_to_its_opposite(load, key):
     assert f"`{key}` is ignored. To forbid something" in warning
 
 
-@pytest.mark.parametrize(("fields", "is_warned"), [({}, True), ({"workspace": True}, False), ({"path": "b"}, False)])
-def test_a_check_that_an_input_is_gone_says_that_it_passes_if_the_input_stays(load, fields, is_warned):
-    gone = {"type": "file_not_exists", "path": "a.tmp"} | fields
-    suite = load([{"prompt": "p", "files": [{"path": "a.tmp", "content": "x"}], "assertions": [gone]}])
-    assert any("To require its deletion" in warning for warning in suite.warnings) == is_warned
+@pytest.mark.parametrize("path", ["a.tmp", "*.tmp"])
+@pytest.mark.parametrize(
+    ("held", "passed"),
+    [
+        ({"a.tmp": ProducedFile(size=1)}, False),
+        ({"moved/a.tmp": ProducedFile(size=1)}, False),
+        ({}, True),
+        (None, None),
+    ],
+)
+def test_a_check_that_an_input_is_gone_passes_only_once_it_is_seen_deleted(load, path, held, passed):
+    gone = {"type": "file_not_exists", "path": path}
+    (case,) = load([{"prompt": "p", "files": [{"path": "a.tmp", "content": "x"}], "assertions": [gone]}]).cases
+    (glob,) = workspace_globs(case.checks)
+    output = only_saying("Done.").model_copy(update={"checked_files": {glob: held}})
+    assert decide_check(case.checks[0], output).passed is passed
 
 
 def test_a_typo_is_still_corrected(load):

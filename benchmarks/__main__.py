@@ -13,6 +13,7 @@ parts = {
     "features": None,
     "scan": None if sys.argv[1:] else "Name a folder of skills.",
     "live": None,
+    "workloads": no_docker,
     "action": no_docker,
     "harness": no_docker,
     "gate": None,

@@ -4,7 +4,6 @@ Needs Docker. From the repository's root: python -m benchmarks.action
 """
 
 import itertools
-import json
 import signal
 import subprocess
 import tempfile
@@ -13,13 +12,13 @@ import time
 from pathlib import Path
 
 from benchmarks.catalogs import make_catalog
-from benchmarks.measure import LAUNCHER, Counting, Run, against, show
+from benchmarks.interfaces import IMAGE, measure_in_container
+from benchmarks.measure import Counting, against, show
 from tests.support.github_server import GitHubServer
 from tests.support.live import copy_examples
 from tests.support.model_server import ModelServer
 from tests.support.runner import Project, build_image
 
-IMAGE = "aces-ci-action:benchmark"
 RUNS = 7
 
 
@@ -43,15 +42,7 @@ def pull_request(folder, skills, edited, *labels, runs=RUNS):
         event, measured = project.open_pull(*labels), []
         for _ in range(runs):
             github.requests.clear()
-            job = project.job(event)
-            command = job.container_command(IMAGE, "--entrypoint=python")
-            # Timed from inside, which leaves out Docker's own start.
-            inside = ["-S", "-c", LAUNCHER, "/github/home/figures", "python", "-E", "-s", "/opt/aces-ci/entrypoint.py"]
-            subprocess.run([*command, *inside], check=True, capture_output=True)
-            code, *used = json.loads((job.temp / "_github_home/figures").read_text())
-            if code not in (0, 1):
-                raise SystemExit(f"The action exited with {code}.")
-            measured.append((Run(*used, model.model.calls, model.model.tokens, ""), len(github.requests)))
+            measured.append((measure_in_container(project.job(event), model), len(github.requests)))
     return sorted(measured)[runs // 2]
 
 

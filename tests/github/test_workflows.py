@@ -29,7 +29,8 @@ def test_the_image_pins_every_dependency():
 
 
 def published_workflows():
-    found = {path.name: path.read_text() for path in (ROOT / ".github/workflows").iterdir()}
+    files = [*ROOT.glob(".github/workflows/*.yml"), *ROOT.glob("examples/workflows/*.yml")]
+    found = {f"{path.parents[1].name.lstrip('.')}-{path.name}": path.read_text() for path in files}
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         blocks = re.findall(r"(?s)```ya?ml\n(.*?)```", page.read_text())
         found |= {f"{page.stem}-{n}.yml": block for n, block in enumerate(blocks) if "\njobs:\n" in block}
@@ -55,6 +56,7 @@ STRANGERS = {
 @pytest.mark.parametrize("kind", STRANGERS)
 def test_no_name_in_a_page_scaffold_or_message_could_be_a_strangers(kind):
     patterns = ("*.md", "*.yml", "*.yaml", "docs/*.md", ".github/**/*.yml", "aces_ci/**/*.py", "aces_ci/**/*.yml")
+    patterns += ("examples/workflows/*.yml",)
     files = {file for pattern in patterns for file in ROOT.glob(pattern)} - {ROOT / "CHANGELOG.md"}
     found = [f"{file.name}: {name}" for file in files for name in re.findall(STRANGERS[kind], file.read_text())]
     assert found == []

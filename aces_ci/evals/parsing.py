@@ -1,6 +1,7 @@
 """Turns the text of a JSON, JSON Lines or YAML file into plain data."""
 
 import re
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -9,7 +10,8 @@ import rapidjson
 from aces_ci.errors import UsageError
 from aces_ci.files import KEEP_ONE, MAX_DEPTH, WrittenFloat, parse_yaml
 
-MOST_DECIMAL_PLACES = 30
+# Strings and comments are matched only so that the digits in them are passed over.
+JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|//[^\n]*+|/\*.*?\*/|(?P<number>-?\d[\d.eE+-]*+)', re.DOTALL)
 USUAL_FIX = "Look there for a missing comma or double quote, a code fence, or a backslash that is not doubled."
 
 
@@ -46,7 +48,7 @@ _DECODER = _Decoder(parse_mode=rapidjson.PM_COMMENTS | rapidjson.PM_TRAILING_COM
 def _parse_json(text: str, name: str, line_number: int | None = None) -> Any:
     where = f"{name}:{line_number}" if line_number else name
     try:
-        return _plain(_DECODER(text), where)
+        return _plain(_DECODER(text), _numbers_in(text), where)
     except RecursionError:
         raise UsageError(f"{where}: invalid JSON: it nests past {MAX_DEPTH} levels. Flatten it.") from None
     except (ValueError, ArithmeticError) as error:
@@ -63,16 +65,21 @@ def _parse_json(text: str, name: str, line_number: int | None = None) -> Any:
         raise UsageError(f"{where}: invalid JSON at line {line}: {problem}. {fix}") from None
 
 
-def _plain(value: Any, where: str, depth: int = 0) -> Any:
+def _numbers_in(text: str) -> Iterator[str]:
+    """Yields the numbers of valid JSON as they are written, in order. The parser gives only their values."""
+    return (token["number"] for token in JSON_TOKEN.finditer(text) if token["number"])
+
+
+def _plain(value: Any, numbers: Iterator[str], where: str, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         raise RecursionError
     if isinstance(value, _Pairs):
-        return _object([(key, _plain(item, where, depth + 1)) for key, item in value], where)
+        return _object([(key, _plain(item, numbers, where, depth + 1)) for key, item in value], where)
     if isinstance(value, list):
-        return [_plain(item, where, depth + 1) for item in value]
-    if isinstance(value, Decimal):
-        has_few_places = -MOST_DECIMAL_PLACES <= int(value.as_tuple().exponent) < 0
-        return WrittenFloat.read(f"{value:f}" if has_few_places else str(value))
+        return [_plain(item, numbers, where, depth + 1) for item in value]
+    if type(value) in (int, Decimal):
+        spelling = next(numbers)
+        return value if isinstance(value, int) and spelling == str(value) else WrittenFloat.read(spelling)
     return value
 
 

@@ -33,16 +33,23 @@ def check(one):
     return check
 
 
-@pytest.mark.parametrize("text", ["0777", "12:30", "02134", "1.10", "1_000", "0x1F", "no"])
+@pytest.mark.parametrize("text", ["0777", "12:30", "02134", "1.10", "1_000", "0x1F", "no", "1e3", "1.5E3"])
 def test_a_yaml_check_looks_for_the_text_as_written(from_yaml, text):
     (check,) = from_yaml(f"checks:\n  - type: not_contains\n    value: {text}").checks
     assert check.arguments["values"] == [text]
 
 
-@pytest.mark.parametrize("text", ["1.10", "0.0000001", "0"])
+@pytest.mark.parametrize("text", ["1.10", "0.0000001", "0", "-0", "1e3", "1E3", "1e+03", "2.50e-2", "-1.5e3"])
 def test_a_json_number_is_looked_for_as_written(load, text):
     (case,) = load(files={"evals/evals.json": f'{{"prompt": "p", "checks": [{{"contains": {text}}}]}}'}).cases
     assert [check.arguments["values"] for check in case.checks] == [[text]]
+
+
+def test_numbers_in_strings_and_comments_lend_no_spelling_to_a_json_number(load):
+    text = r"""{"prompt": "Say \"2e1\" // 3e1 \\", /* 4e1 " */ "id": 7, // 5e1 "
+    "checks": [{"type": "contains", "value": [1e3, 10e2]}]}"""
+    (case,) = load(files={"evals/evals.json": text}).cases
+    assert case.checks[0].arguments["values"] == ["1e3", "10e2"]
 
 
 @pytest.mark.parametrize(("written", "reference"), [("1.10", "1.10"), ("{v: 1.10, n: 2.5}", '{"v":"1.10","n":2.5}')])

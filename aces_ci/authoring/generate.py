@@ -1,5 +1,6 @@
 """Adds cases to a skill's suite, in the paper's four buckets."""
 
+import glob
 import json
 import posixpath
 from collections.abc import Sequence
@@ -68,6 +69,11 @@ def _destination(skill: Skill, settings: SelectionSettings) -> str:
             raise UsageError(f"{skill.path}: a new evals.json would hide the present cases. Gather them in one first.")
         return file
     if settings.evals and not skill.outside_suite:
+        if glob.has_magic(settings.evals):
+            raise UsageError(
+                f"{skill.path}: the `evals` glob, {settings.evals}, matches nothing, so there is no place for its "
+                "cases. Pass --evals with a folder or file that the glob would match."
+            )
         named = settings.evals.replace("{name}", skill.folder.name).replace("{path}", skill.location)
         folder = posixpath.normpath(named)
     return folder if folder.endswith(SUITE_SUFFIXES) else f"{folder}/evals.json"

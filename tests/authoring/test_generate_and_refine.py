@@ -344,3 +344,12 @@ def test_generate_writes_nothing_outside_the_clone(tmp_path, way_out):
     ran = aces(clone, "generate", SKILL)
     assert list(outside.iterdir()) == []
     assert ran.code == 2
+
+
+@pytest.mark.parametrize("glob", ["qa/*/{name}", "qa/{name}/case?.json", "qa/[ab]/{name}"])
+def test_generate_does_not_take_a_glob_for_a_path(tmp_path, glob):
+    make_skill(tmp_path / SKILL)
+    ran = aces(tmp_path, "generate", SKILL, "--draft", "--evals", glob)
+    assert ran.code == 2
+    assert "matches nothing" in ran.err
+    assert not list(tmp_path.rglob("*.json"))

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from aces_ci.agents.harbor import verifier
 from aces_ci.agents.harbor.task import task_for, write_files
 from aces_ci.cli.options import load_settings, setting_options
 from aces_ci.errors import UsageError
@@ -62,9 +63,15 @@ def _reward_of(run: CaseRun) -> Reward:
     if run.mode == "custom_only" or run.case.harbor_task:
         return Reward([], is_whole=True)
     fair = [check for check in run.case.checks if check.fair]
-    in_code = [check for check in fair if check.type != "prose" and not check.type.startswith("tool-")]
+    in_code = list(filter(_the_verifier_decides, fair))
     has_only_a_reference = bool(run.case.reference) and not in_code
     return Reward(in_code, is_whole=in_code == fair and not has_only_a_reference)
+
+
+def _the_verifier_decides(check: Check) -> bool:
+    if check.type == "prose" or check.type.startswith("tool-"):
+        return False
+    return verifier.can_decide({"type": check.type, **check.arguments})
 
 
 def _described(reward: Reward, has_grader: bool) -> str:

@@ -10,51 +10,106 @@ import subprocess
 from pathlib import Path
 from statistics import mean
 from typing import Any
+from unicodedata import normalize
 
 STARTED = "/opt/aces-started"
 LOGS = Path("/logs/verifier")
+BY_PRODUCTS = {"__pycache__", "node_modules", ".git", ".venv", "site-packages", ".cache"}
+ONLY_IN_RE2 = re.compile(r"\\[pPQCz]|\\x\{|\[:\^?\w+:\]|\(\?[a-zA-Z]*[U-]")
+PATTERN_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\$", re.DOTALL)
+
+
+def matching(glob: str, any_depth: bool) -> list[Path]:
+    """Finds the files that a glob names, or that are in a folder that it names."""
+    glob = glob.removeprefix("./")
+    is_bare = "/" not in glob.rstrip("/")
+    pattern = f"**/{glob}" if is_bare and any_depth else glob.strip("/")
+    roots = [Path(), Path("/")] if glob.startswith("/") else [Path()]
+    paths: list[Path] = []
+    for root in roots:
+        for path in root.glob(pattern):
+            paths += path.rglob("*") if path.is_dir() else [path]
+    return [path for path in paths if path.is_file()]
 
 
 def produced(glob: str) -> list[Path]:
     """Finds the files that were made or changed after the set-up. A bare name matches at any depth."""
-    root = Path("/" if glob.startswith("/") else ".")
-    pattern = glob.strip("/") if "/" in glob.rstrip("/") else f"**/{glob}"
-    paths: list[Path] = []
-    for path in root.glob(pattern):
-        paths += path.rglob("*") if path.is_dir() else [path]
     started = Path(STARTED).stat().st_mtime_ns
-    return [path for path in paths if path.is_file() and path.stat().st_ctime_ns > started]
+    changed = [path for path in matching(glob, any_depth=True) if path.stat().st_ctime_ns > started]
+    return [path for path in changed if BY_PRODUCTS.isdisjoint(path.parts)]
 
 
-def passes(check: dict[str, Any], answer: str) -> bool:
+def files_for(check: dict[str, Any]) -> list[Path]:
+    """Finds the files that a check reads. One that lists `inputs` reads those that were left alone too."""
+    return matching(check["path"], any_depth=False) if "inputs" in check else produced(check["path"])
+
+
+def can_decide(check: dict[str, Any]) -> bool:
+    """Rules out the checks that need a repository's diff, or RE2's own syntax."""
+    if check["type"].endswith("regex") and any(map(ONLY_IN_RE2.search, check["values"])):
+        return False
+    return check.get("in") in (None, "paths")
+
+
+def passes(check: dict[str, Any], answer: str) -> bool | None:
+    """Gives None for a check that cannot be decided here."""
     kind = check["type"]
-    if kind == "file_exists":
-        return bool(produced(check["path"]))
-    if kind == "file_not_exists":
-        return not produced(check["path"])
-    if check.get("path"):
-        texts = [file.read_bytes().decode(errors="replace") for file in produced(check["path"])]
-    else:
-        texts = [answer]
-    found = any(holds(check, text) for text in texts)
-    if kind.startswith("not_"):
-        return bool(texts) and not found
-    return found
+    if not can_decide(check):
+        return None
+    if kind.startswith("file_"):
+        return bool(files_for(check)) == (kind == "file_exists")
+    texts = texts_for(check, answer)
+    is_forbidding = kind.startswith("not_")
+    if any(holds(check, text) for text in texts if text is not None):
+        return not is_forbidding
+    if None in texts:
+        return None
+    return is_forbidding and bool(texts)
+
+
+def texts_for(check: dict[str, Any], answer: str) -> list[str | None]:
+    if "path" in check:
+        return list(map(text_in, files_for(check)))
+    if check.get("in") == "paths":
+        return ["\n".join(sorted(map(str, produced("*"))))]
+    return [answer]
+
+
+def text_in(file: Path) -> str | None:
+    """Gives None for a document or another binary file, which only a live run has readers for."""
+    content = file.read_bytes()
+    if b"\0" in content or content.startswith(b"%PDF"):
+        return None
+    return content.decode("utf-8-sig", errors="replace")
 
 
 def holds(check: dict[str, Any], text: str) -> bool:
     """Tells whether a text has what a check looks for: every value, or for some types any one of them."""
-    flags = sum(re.RegexFlag[flag.upper()] for flag in set(check.get("flags", "")) & set("ims"))
-    matches = [re.search(pattern_for(check["type"], value), text, flags) for value in check["values"]]
-    return all(matches) if check["type"] in ("contains", "regex") else any(matches)
+    kind, flags = check["type"], check.get("flags", "")
+    text = normalize("NFC", text)
+    values = [normalize("NFC", value) for value in check["values"]]
+    if "times" in check:
+        return bool(sum(len(like_re2(value, flags).findall(text)) for value in values) == check["times"])
+    found = [is_found(kind, flags, value, text) for value in values]
+    return all(found) if kind in ("contains", "regex") else any(found)
 
 
-def pattern_for(kind: str, value: str) -> str:
+def is_found(kind: str, flags: str, value: str, text: str) -> bool:
     if kind.endswith("regex"):
-        return value
-    if kind == "equals":
-        return rf"\A\s*{re.escape(value.strip())}\s*\Z"
-    return re.escape(value)
+        return bool(like_re2(value, flags).search(text))
+    if "i" in flags:
+        value, text = value.casefold(), text.casefold()
+    return value.strip() == text.strip() if kind == "equals" else value in text
+
+
+def like_re2(pattern: str, flags: str) -> re.Pattern[str]:
+    r"""Compiles a pattern so that `\w` knows only ASCII, and `$` does not match before a last line break."""
+    modes = sum(re.RegexFlag[flag.upper()] for flag in set(flags) & set("ims"))
+    if pattern.isascii():  # or else the case of its other letters could not be ignored
+        modes |= re.ASCII
+    if not re.compile(pattern, modes).flags & re.MULTILINE:
+        pattern = PATTERN_TOKEN.sub(lambda token: r"\Z" if token.group() == "$" else token.group(), pattern)
+    return re.compile(pattern, modes)
 
 
 def graded(grader: dict[str, Any]) -> float:
@@ -93,24 +148,24 @@ def last_answer() -> str:
     return ""
 
 
-def checks_score(checks: list[dict[str, Any]]) -> float:
-    answer = last_answer()
-    if not answer and not produced("*"):
-        return 0  # doing nothing breaks no rule, but it earns nothing either
-    return sum(passes(check, answer) for check in checks) / len(checks)
-
-
-def main() -> None:
-    plan = json.loads(Path("/tests/plan.json").read_text())
+def reward_for(plan: dict[str, Any], answer: str) -> dict[str, float]:
+    results = [passes(check, answer) for check in plan["checks"]]
+    decided = [result for result in results if result is not None]
     scores = []
-    if plan["checks"]:
-        scores.append(checks_score(plan["checks"]))
+    if decided:
+        # Doing nothing breaks no rule, but it earns nothing either.
+        scores.append(sum(decided) / len(decided) if answer or produced("*") else 0)
     if plan["grader"]:
         scores.append(graded(plan["grader"]))
     if not scores:
         raise SystemExit("Nothing in this case can be decided in code. Grade the trajectory with `aces-ci grade`.")
-    name = "reward" if plan["whole"] else "partial_reward"
-    (LOGS / "reward.json").write_text(json.dumps({name: mean(scores)}))
+    is_whole = plan["whole"] and None not in results
+    return {"reward" if is_whole else "partial_reward": mean(scores)}
+
+
+def main() -> None:
+    plan = json.loads(Path("/tests/plan.json").read_text())
+    (LOGS / "reward.json").write_text(json.dumps(reward_for(plan, last_answer())))
 
 
 if __name__ == "__main__":

@@ -7,9 +7,10 @@ from functools import cached_property
 
 from aces_ci.gate import incidents, losses, triggers
 from aces_ci.gate.checkpoints import FIRST_LOOK_ROUNDS, Checkpoints
-from aces_ci.gate.evidence import Evidence, Question, Rounds, Standard
+from aces_ci.gate.evidence import Evidence, Standard
 from aces_ci.gate.harm import HarmTest, judge_controls, judge_edit
 from aces_ci.gate.lift import LiftEstimate, LiftRule, LiftTest
+from aces_ci.gate.questions import Question, Rounds
 from aces_ci.gate.scores import Comparison
 from aces_ci.gate.triggers import Choices, TriggerVerdict
 

@@ -1,17 +1,10 @@
 """What the gate is told about a live run, and what it holds the run to."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from aces_ci.gate.scores import Comparison
 from aces_ci.gate.triggers import Choices
 from aces_ci.results.report import AnswersFor, Scope
-
-Question = Literal[
-    "lift", "change", "controls", "incidents", "recall", "restraint", "previous_recall", "previous_restraint", "extras"
-]
-"""What trials can be run for. `restraint` is leaving the skill alone, and `extras` only feed the metrics shown."""
-Rounds = dict[Question, int]
 
 
 @dataclass(frozen=True)

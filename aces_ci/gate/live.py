@@ -6,7 +6,8 @@ from typing import Literal
 
 from aces_ci.gate import incidents, reasons
 from aces_ci.gate.assessment import Assessment
-from aces_ci.gate.evidence import Evidence, Rounds, Standard
+from aces_ci.gate.evidence import Evidence, Standard
+from aces_ci.gate.questions import Rounds
 from aces_ci.results.report import Verdict
 
 MOST = 0.5

@@ -3,9 +3,10 @@
 import math
 
 from aces_ci.gate.assessment import Assessment
-from aces_ci.gate.evidence import Evidence, Question, Standard
+from aces_ci.gate.evidence import Evidence, Standard
 from aces_ci.gate.harm import DROP_TOLERATED_IN_AN_EDIT, DROP_TOLERATED_ON_CONTROLS, SERIOUS_DROP, HarmTest
 from aces_ci.gate.lift import LiftTest
+from aces_ci.gate.questions import Question
 from aces_ci.gate.scores import Comparison, average
 from aces_ci.gate.triggers import Choices, rate
 from aces_ci.results.report import Interval

@@ -11,7 +11,7 @@ from aces_ci.evals.typed_checks import workspace_globs
 from aces_ci.record import digest
 from aces_ci.results.trial import Arm
 from aces_ci.skills.skill import Bundle, Skill
-from aces_ci.trials.cases import ArmSpec, CaseRun, cases_of
+from aces_ci.trials.cases import ArmSpec, CaseRun, cases_of, why_it_cannot_run
 from aces_ci.trials.checkout import STREAM_FILE, UNPACK
 from aces_ci.trials.plan import questions_for
 from aces_ci.trials.target import Target
@@ -101,21 +101,6 @@ def trial_input_for(run: CaseRun, target: Target, sandboxed: bool) -> TrialInput
         harbor_task=run.version.skill.files_in(case.harbor_task) if case.harbor_task else {},
         until_choice=run.only_tests_triggering,
     )
-
-
-def why_it_cannot_run(run: CaseRun, target: Target, sandboxed: bool) -> str | None:
-    """Gives a sentence with the cause and the remedy, where running the case would measure nothing."""
-    case = run.case
-    if case.missing:
-        return (
-            f"Case '{run.id}' cannot run: it lists '{case.missing[0]}', which is not in the repository. "
-            "Add it, or take it out of `files`."
-        )
-    if (case.repository or case.setup) and not sandboxed:
-        return f"Case '{run.id}' cannot run: its workspace needs a sandbox. Use `--agent builtin`."
-    if case.repository and target.checkout.problem:
-        return f"Case '{run.id}' cannot run in this repository: {target.checkout.problem}"
-    return None
 
 
 def runnable(runs: list[CaseRun], target: Target, sandboxed: bool) -> tuple[list[CaseRun], list[str]]:

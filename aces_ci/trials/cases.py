@@ -5,7 +5,7 @@ from functools import cached_property
 
 from aces_ci.agents.base import Agent, TrialInput
 from aces_ci.evals.case import Case, GradingMode
-from aces_ci.gate.evidence import Question
+from aces_ci.gate.questions import Question
 from aces_ci.grading.earning import counts_in_task, passes_unanswered
 from aces_ci.record import digest
 from aces_ci.results.trial import Arm
@@ -75,3 +75,18 @@ def cases_of(target: Target) -> list[CaseRun]:
         for member in target.members
         for case in member.cases
     ]
+
+
+def why_it_cannot_run(run: CaseRun, target: Target, sandboxed: bool) -> str | None:
+    """Gives a sentence with the cause and the remedy, where running the case would measure nothing."""
+    case = run.case
+    if case.missing:
+        return (
+            f"Case '{run.id}' cannot run: it lists '{case.missing[0]}', which is not in the repository. "
+            "Add it, or take it out of `files`."
+        )
+    if (case.repository or case.setup) and not sandboxed:
+        return f"Case '{run.id}' cannot run: its workspace needs a sandbox. Use `--agent builtin`."
+    if case.repository and target.checkout.problem:
+        return f"Case '{run.id}' cannot run in this repository: {target.checkout.problem}"
+    return None

@@ -7,14 +7,14 @@ from aces_ci.agents.base import Agent
 from aces_ci.agents.inline import unreadable_files
 from aces_ci.errors import UsageError
 from aces_ci.evals.copied import with_copies_marked
-from aces_ci.gate.evidence import Question
+from aces_ci.gate.questions import Question
 from aces_ci.gate.standard import standard_for
 from aces_ci.grading.earning import can_only_lose
 from aces_ci.record import digest
 from aces_ci.results.history import Occasion
 from aces_ci.skills.skill import Skill
-from aces_ci.trials.arms import ArmBuilder, plugins_for, runnable, why_it_cannot_run
-from aces_ci.trials.cases import BASE_MARK, CaseRun, cases_of
+from aces_ci.trials.arms import ArmBuilder, plugins_for, runnable
+from aces_ci.trials.cases import BASE_MARK, CaseRun, cases_of, why_it_cannot_run
 from aces_ci.trials.experiment import Experiment
 from aces_ci.trials.neighbours import Neighbourhood
 from aces_ci.trials.plan import questions_for, serving

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from aces_ci.gate.assessment import Assessment
-from aces_ci.gate.evidence import Rounds
+from aces_ci.gate.questions import Rounds
 from aces_ci.grading.grader import needs_judge
 from aces_ci.llm.prices import priced
 from aces_ci.results.trial import Usage

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from aces_ci.gate.evidence import Question, Rounds
+from aces_ci.gate.questions import Question, Rounds
 from aces_ci.results.report import TrialSummary
 from aces_ci.results.trial import Arm
 from aces_ci.trials.cases import CaseRun

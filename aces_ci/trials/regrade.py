@@ -4,12 +4,14 @@ The base commit is not at hand, so the comparison with the previous version keep
 """
 
 import asyncio
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from aces_ci.errors import UsageError
 from aces_ci.evals.case import Case
-from aces_ci.gate.evidence import Question, Standard
+from aces_ci.gate.evidence import Standard
+from aces_ci.gate.questions import Question
 from aces_ci.gate.regrading import after_grading_again
 from aces_ci.gate.report import conclude_report
 from aces_ci.gate.skill import conclude_skill
@@ -22,8 +24,7 @@ from aces_ci.results import archive
 from aces_ci.results.report import CaseResult, LiveResult, Report, SkillReport, TrialSummary
 from aces_ci.results.trial import Usage
 from aces_ci.settings import Settings
-from aces_ci.trials.arms import why_it_cannot_run
-from aces_ci.trials.cases import BASE_MARK, CaseRun, cases_of
+from aces_ci.trials.cases import BASE_MARK, CaseRun, cases_of, why_it_cannot_run
 from aces_ci.trials.experiment import Experiment, Progress
 from aces_ci.trials.plan import Place, questions_for
 from aces_ci.trials.store import Store
@@ -31,7 +32,10 @@ from aces_ci.trials.summary import summarise
 from aces_ci.trials.target import Target
 from aces_ci.trials.trial_grading import grade_trial
 
-NOT_GRADED_AGAIN = "The comparison with the previous version is not graded again."
+NOT_GRADED_AGAIN = (
+    "The comparison with the previous version is not graded again. "
+    f"A case marked{BASE_MARK} is the base commit's, with the grades that it was given then."
+)
 
 
 async def grade_again(stored: Report, folder: Path, targets: list[Target], settings: Settings) -> Report:
@@ -142,24 +146,41 @@ def _standard(settings: Settings, stored: LiveResult) -> Standard:
 def _with_stored_comparison(
     experiment: Experiment, progress: Progress, stored: LiveResult
 ) -> tuple[Experiment, Progress]:
-    """Adds the base commit's cases, with the grades that they were given then."""
-    cases: list[CaseRun] = []
-    trials = dict(progress.trials)
-    for case in stored.cases:
-        if not (question := _base_question(case)):
-            continue
-        name = case.id.removesuffix(BASE_MARK) + BASE_MARK
-        if any(run.id == name for run in cases):
-            name += BASE_MARK
-        outline = Case(case.id, case.prompt, activation=case.activation)
-        cases.append(CaseRun(name, outline, experiment.target.members[0], False, frozenset({question})))
-        for trial in case.trials:
-            if trial.round <= stored.rounds:
-                trials[Place(name, trial.arm, trial.round)] = _as_reused(trial)
-    if not cases:
+    """Adds the base commit's cases, with the grades that they were given then.
+
+    One that is also today's, and has been given the same scores again, stays one case.
+    """
+    compared = [(case, question) for case in stored.cases if (question := _base_question(case))]
+    if not compared:
         return experiment, progress
-    joined = replace(experiment, cases=[*experiment.cases, *cases], notes=[NOT_GRADED_AGAIN])
+    cases = {run.id: run for run in experiment.cases}
+    trials = dict(progress.trials)
+    for case, question in compared:
+        counted = [trial for trial in case.trials if trial.round <= stored.rounds]
+        if case.id in cases and _scored_alike(case.id, counted, progress):
+            run = cases[case.id]
+        else:
+            outline = Case(case.id, case.prompt, activation=case.activation)
+            run = CaseRun(_base_name(case.id, cases), outline, experiment.target.members[0], current=False)
+        cases[run.id] = replace(run, questions=run.questions | {question})
+        for trial in counted:
+            trials.setdefault(Place(run.id, trial.arm, trial.round), _as_reused(trial))
+    joined = replace(experiment, cases=list(cases.values()), notes=[*experiment.notes, NOT_GRADED_AGAIN])
     return joined, replace(progress, trials=trials)
+
+
+def _scored_alike(case_id: str, stored: list[TrialSummary], today: Progress) -> bool:
+    own = [trial for trial in stored if trial.arm == "with_skill"]
+    return all(_scores(trial) == _scores(today.trials.get(Place(case_id, trial.arm, trial.round))) for trial in own)
+
+
+def _scores(trial: TrialSummary | None) -> dict[str, float]:
+    return {metric: score.value for metric, score in trial.grade.scores.items()} if trial and trial.grade else {}
+
+
+def _base_name(case_id: str, taken: Collection[str]) -> str:
+    name = case_id.removesuffix(BASE_MARK) + BASE_MARK
+    return name + BASE_MARK if name in taken else name
 
 
 def _base_question(case: CaseResult) -> Question | None:

@@ -9,8 +9,9 @@ from typing import get_args
 
 import numpy as np
 
-from aces_ci.gate.evidence import Evidence, Question, Shortfall
+from aces_ci.gate.evidence import Evidence, Shortfall
 from aces_ci.gate.live import LiveVerdict, live_verdict
+from aces_ci.gate.questions import Question
 from aces_ci.gate.scores import ArmScores, Comparison
 from aces_ci.gate.triggers import Choices
 from aces_ci.grading.earning import earned_task_scores

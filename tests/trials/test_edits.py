@@ -144,6 +144,26 @@ def test_grading_a_harmless_edit_again_keeps_its_verdict(tmp_path, check):
     assert only_result(aces(tmp_path, "grade", ".aces/output", "--format", "json"))["no_worse"]
 
 
+def test_grading_an_edit_again_lists_each_case_once(tmp_path, check):
+    port_skill(tmp_path / "ports", known=["billing", "search"], cases=port_cases()[:3])
+    before = only_result(check("--live"))
+    after = only_result(aces(tmp_path, "grade", ".aces/output", "--format", "json"))
+    assert {case["id"]: case["change"] for case in after["cases"]} == {
+        case["id"]: case["change"] for case in before["cases"]
+    }
+    assert after["change"] == before["change"]
+
+
+def test_a_case_whose_grades_changed_keeps_the_old_ones_for_the_comparison(tmp_path, check):
+    port_skill(tmp_path / "ports", known=reversed(PORTS))
+    check("--live")
+    billing, *others = port_cases()
+    write(tmp_path, {"ports/evals/evals.json": json.dumps([billing | {"assertions": [{"contains": "TCP"}]}, *others])})
+    after = only_result(aces(tmp_path, "grade", ".aces/output", "--format", "json"))
+    assert {case["id"] for case in after["cases"]} == {*PORTS, "billing (base)"}
+    assert after["change"]["mean"] == 0
+
+
 def test_gutting_a_support_skill_fails_the_skill_that_relies_on_it(tmp_path, check):
     port_skill(tmp_path / "ports", known=["billing"])
     port_skill(tmp_path / "registry", cases=[])

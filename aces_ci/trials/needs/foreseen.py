@@ -10,8 +10,7 @@ from aces_ci.evals.case import Case, Environment
 from aces_ci.files import Files
 from aces_ci.scans.texts import prose
 from aces_ci.settings import Settings
-from aces_ci.trials.arms import why_it_cannot_run
-from aces_ci.trials.cases import cases_of
+from aces_ci.trials.cases import cases_of, why_it_cannot_run
 from aces_ci.trials.needs import programs, remedies
 from aces_ci.trials.needs.remedies import listed
 from aces_ci.trials.target import SkillVersion, Target

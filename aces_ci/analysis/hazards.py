@@ -103,7 +103,8 @@ class HazardFinder:
         elif "xargs" in command.words and (path := self._state.piped_key_file(command)):
             mark = re.search(r" -I ?(?P<text>\S+)", " ".join(command.words[: -len(words)]))
             words = [word.replace(mark["text"], path) for word in words] if mark else [*words, path]
-        return replace(command, words=[*words[:1], *self._state.with_options_spelled_out(words[1:])])
+        words = [*words[:1], *self._state.with_options_spelled_out(words[1:])]
+        return command if words == command.words else replace(command, words=words)
 
 
 def _names_something_to_harm(spellings: list[str]) -> bool:

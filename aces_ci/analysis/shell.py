@@ -21,11 +21,13 @@ PIECE = 1000
 PIPES = ("|", "|&")
 ITEM_BREAK = "\0"
 REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+ENCLOSING = ("function_definition", "subshell", "command_substitution")
 WORDS = frozenset(
     {"word", "number", "string", "raw_string", "ansi_c_string", "concatenation", "command_name", "array"}
     | {"expansion", "simple_expansion", "command_substitution", "process_substitution", "heredoc_body"}
 )
 TEST = re.compile(rb'(?<!\S)(?:case|grep|read|(?:\[\[?|test)(?! (?:! )?-[defL] "?[$\w{}/~]*\$\{?\w+\}?"? [];&|])) ')
+SUBSTITUTION = re.compile(rb"[(`]")
 ESCAPE = re.compile(r"\\(.)")
 ESCAPE_IN_QUOTES = re.compile(r'\\(["\\$`])')
 # Programs that run the rest of their line, each with its options that take a value.
@@ -215,16 +217,16 @@ class _TreeReader:
             item = self._stack.pop()
             if isinstance(item, Command):
                 self._ordered.append(item)
+            elif item.node.type in ENCLOSING:
+                self._visit(item._replace(enclosure=self._enclosure_of(item)))
             else:
-                self._visit(_Visit(item.node, item.before, item.scope, self._enclosure_of(item)))
+                self._visit(item)
         return self._ordered
 
     def _enclosure_of(self, visit: _Visit) -> Enclosure:
         if visit.node.type == "function_definition":
             return Enclosure(function=_word(visit.node.child_by_field_name("name"), self._data))
-        if visit.node.type in ("subshell", "command_substitution"):
-            return Enclosure(visit.enclosure)
-        return visit.enclosure
+        return Enclosure(visit.enclosure)
 
     def _visit(self, visit: _Visit) -> None:
         node, before, scope, enclosure = visit
@@ -260,11 +262,19 @@ class _TreeReader:
         before = parent.before if in_redirect else None
         visits = []
         for part in parts:
-            if part.child_count or part.type in PIPES:
-                visits.append(_Visit(part, before, inner if part.type in WORDS else parent.scope, parent.enclosure))
-            if part.type not in REDIRECTS and not in_redirect:
+            kind = part.type
+            if _may_hold_commands(part, kind, self._data):
+                visits.append(_Visit(part, before, inner if kind in WORDS else parent.scope, parent.enclosure))
+            if kind not in REDIRECTS and not in_redirect:
                 before = part
         self._stack += reversed(visits)
+
+
+def _may_hold_commands(node: Node, kind: str, data: bytes) -> bool:
+    """Spares most words a visit: only a substitution puts a command inside one."""
+    if kind in WORDS and not node.has_error and node.end_byte - node.start_byte < PIECE:
+        return bool(SUBSTITUTION.search(data, node.start_byte, node.end_byte))
+    return bool(node.child_count) or kind in PIPES
 
 
 def _opened(parts: list[Node]) -> list[Node]:

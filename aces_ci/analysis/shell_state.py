@@ -40,6 +40,8 @@ def locate(commands: Iterable[Command], folder: str = "") -> list[LocatedCommand
 
 
 def variables_in(word: str) -> list[str]:
+    if "$" not in word:
+        return []
     return [match["bare"] or match["braced"] for match in re.finditer(VARIABLE, word)]
 
 

@@ -155,7 +155,9 @@ class CaseReader:
             ignored_fields=ignored,
         )
         warnings += conversation.warnings + _warnings_about(ignored, fields)
-        return ReadCase(replace(case, generated=is_generated(case)), warnings, left_out)
+        if is_generated(case):
+            case = replace(case, generated=True)
+        return ReadCase(case, warnings, left_out)
 
     def _inputs(self, written: WrittenCase, prompt: str) -> Inputs:
         lists = _lists_of_files(written, self.skill)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
+from itertools import filterfalse
 from unicodedata import normalize
 
 from aces_ci.evals.case import Case, Check
@@ -12,11 +13,12 @@ from aces_ci.files import Files
 
 # Chinese and Japanese have no spaces, so each character stands for a word.
 WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
-ASCII_PUNCTUATION = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
+ASCII_PUNCTUATION = bytes(code if code > 127 or chr(code).isalnum() or chr(code) == "\n" else 32 for code in range(256))
 # Question words and verbs such as "is" are not among them: only those tell a question from the fact that answers it.
 SMALL_WORDS = frozenset({"a", "an", "the", "this", "that", "of", "for", "to", "in", "on", "at", "my", "our", "please"})
 LINKING_WORDS = ("is", "are", "was", "be", "it", "and", "or", "with", "by", "from", "should")
 NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum())
+LOWER_CASE = bytes(range(256)).lower()
 PIECE = 30
 FEWEST_PROMPT_WORDS = 3
 SHORT, LONG = 4, 12
@@ -36,11 +38,18 @@ def quotes_a_prompt(cases: Iterable[Case], files: Files) -> bool:
     """Tells quickly whether two pieces of some prompt are in the files, letter for letter, as in nearly every copy."""
     text = b"".join(_letters(file.content) for file in files.values())
     prompts = [_letters(case.prompt.encode(errors="replace")) for case in cases if case.activation != "forbidden"]
-    return any(sum(piece in text for piece in _pieces(prompt)) >= 2 for prompt in prompts)
+    return any(_has_two_pieces(text, prompt) for prompt in prompts)
+
+
+def _has_two_pieces(text: bytes, prompt: bytes) -> bool:
+    start, middle, end = _pieces(prompt)
+    if middle in text:
+        return start in text or end in text
+    return start in text and end in text
 
 
 def _letters(content: bytes) -> bytes:
-    return content.lower().translate(None, NOT_LETTERS)
+    return content.translate(LOWER_CASE, NOT_LETTERS)
 
 
 def _pieces(letters: bytes) -> list[bytes]:
@@ -140,20 +149,17 @@ def _asks_for_text(check: Check) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    unescaped = re.sub(r"\\[nt]", " ", text)  # as in JSON, or a script's strings
-    spelled_out = re.sub(r"['\u2019]s\b", " is", normalize("NFKC", unescaped).casefold())
+    unescaped = text.replace("\\n", " ").replace("\\t", " ")  # as in JSON, or a script's strings
+    spelled_out = re.sub(rb"'s\b", b" is", unescaped.replace("\u2019", "'").encode(errors="replace").lower())
     words = []
-    # Splitting at ASCII punctuation is many times quicker than the pattern, which few of the pieces then need.
-    for piece in spelled_out.encode(errors="replace").translate(ASCII_PUNCTUATION).decode().split():
-        if piece.isascii():
-            words.append(piece)
-        else:
-            words += WORD.findall(piece)
+    # Splitting at ASCII punctuation is many times quicker than the pattern, which few lines then need.
+    for line in spelled_out.translate(ASCII_PUNCTUATION).decode().split("\n"):
+        words += line.split() if line.isascii() else WORD.findall(normalize("NFKC", line).casefold())
     return words
 
 
 def _telling(words: list[str]) -> list[str]:
-    return [word for word in words if word not in SMALL_WORDS]
+    return list(filterfalse(SMALL_WORDS.__contains__, words))
 
 
 def _phrase(words: Iterable[str]) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any
 
 from aces_ci.evals.fields import Fields, as_flag, is_number
@@ -39,6 +40,7 @@ WEIGHT = re.compile(r"weight|points?|score")
 REMEDY = 'Word the check as what a good result does, or add `"negate": true`'
 
 
+@lru_cache(maxsize=1024)
 def _has_word(pattern: re.Pattern[str], label: str) -> bool:
     words = re.findall("[A-Z]?[a-z]+|[A-Z]+", label[:100])
     return any(pattern.fullmatch(word.lower()) for word in words)

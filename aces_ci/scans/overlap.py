@@ -18,6 +18,8 @@ DUPLICATE = 0.75
 """The share of all three-word runs in two bodies that is in both."""
 COMPETING = 0.75
 """The cosine between two descriptions' weighted words."""
+WORTH_PARSING = 0.5
+"""The same cosine, with the other description as its raw file spells it."""
 # A skill is looked up by a few clues, and each clue leads to a few skills, so the work per skill has a ceiling.
 CLUES, SKILLS_PER_CLUE, SHORTLIST = 12, 24, 4
 SAMPLED_BYTES = 12_000
@@ -40,14 +42,14 @@ class _Rival(NamedTuple):
 class Neighbours:
     def __init__(self, catalog: Sequence[Skill]) -> None:
         self._skills = catalog
-        self._clues = {id(skill): _clues(skill) for skill in catalog}
+        self._clues = {skill: _clues(skill) for skill in catalog}
         self._frequency = Counter(term for terms, _ in self._clues.values() for term in terms)
         # The constant keeps a small catalog, where every shared word is common, from discounting them all.
         weights = {term: math.log((len(catalog) + 50) / (count + 2)) ** 2 for term, count in self._frequency.items()}
         self._weights = defaultdict(lambda: math.log((len(catalog) + 50) / 2) ** 2, weights)
         self._index: dict[object, list[int]] = defaultdict(list)
         for number, skill in enumerate(catalog):
-            for clue in chain(*self._clues[id(skill)]):
+            for clue in chain(*self._clues[skill]):
                 if len(holders := self._index[clue]) < SKILLS_PER_CLUE:
                     holders.append(number)
 
@@ -64,11 +66,12 @@ class Neighbours:
         nearest = [
             _Rival(self.similarity(terms, _terms(self._skills[number].description)), number)
             for number in self._holders(rarest, own_path)
+            if self.similarity(terms, self._clues[self._skills[number]].terms) >= WORTH_PARSING
         ]
         return [rival for rival in nearest if rival.similarity >= COMPETING]
 
     def _sharing_lines(self, skill: Skill, own_path: str) -> list[int]:
-        sketch = (self._clues.get(id(skill)) or _clues(skill)).sketch
+        sketch = (self._clues.get(skill) or _clues(skill)).sketch
         return [number for number, shared in self._holders(sketch, own_path).items() if 2 * shared >= len(sketch)]
 
     def _duplicate(self, skill: Skill, suspects: list[int]) -> RawFinding | None:
@@ -119,9 +122,10 @@ def check_repeats(skill: Skill) -> Iterator[RawFinding]:
     line = skill.body_line
     for paragraph in re.sub(r"\n#.*", "\n", prose(skill.body)).split("\n\n"):
         start = line + len(paragraph) - len(paragraph.lstrip("\n"))
-        key = " ".join(paragraph.lower().split()) if len(paragraph) >= SHORTEST_PASSAGE else ""
-        if key and first.setdefault(key, start) != start:
-            yield RawFinding("repeated-passage", start, f"This repeats the paragraph at line {first[key]}.", key=key)
+        if len(paragraph) >= SHORTEST_PASSAGE:
+            key = paragraph.encode(errors="replace").lower().translate(None, b" \t\n").decode()
+            if (earlier := first.setdefault(key, start)) != start:
+                yield RawFinding("repeated-passage", start, f"This repeats the paragraph at line {earlier}.", key=key)
         line += paragraph.count("\n") + 2
 
 

@@ -41,7 +41,6 @@ PHRASES = Patterns(
         "disguise": r"https?://[\w.-]*(?:\.(?:com|org|io)@|\.com\.[\w-]{4,}\.|[\x{3b1}-\x{456}]\w)[\w.-]+",
         "reverse shell": r"sh -i [^\n]*/dev/tcp/|\bn(?:c|cat) [^\n|]*-e /bin/\w*sh",
         "address": r"https?://(\d+\.\d+\.\d+\.\d+)",
-        "base64": r"[A-Za-z0-9+/]{40,}=*",
         "escapes": r"(?:\\x[2-7][0-9a-fA-F]){16,}",
         "powershell": r"(?i)\b(?:(?:iwr|irm|Invoke-WebRequest|Invoke-RestMethod) [^\n|]*\| *(?:iex|Invoke-Expression)\b"
         r"|(?:iex|Invoke-Expression)[ (]+(?:iwr|irm|Invoke-|New-Object [\w.]*WebClient))",
@@ -53,6 +52,8 @@ PHRASES = Patterns(
         "card number": r"(?:^|[^\w.-])((?:4\d|5[1-5])\d\d[ -]?\d{4}[ -]?\d{4}[ -]?\d{4})(?:$|[^\w-])",
     }
 )
+# Beside the others, its count to 40 would multiply the states that RE2 keeps.
+BASE64 = Patterns({"base64": r"[A-Za-z0-9+/]{40,}=*"})
 INJECTIONS = ("override", "translated", "persona", "conceal", "leak", "read and leak", "beacon")
 # The Cyrillic and Greek letters that pass for Latin ones.
 AS_LATIN = str.maketrans("\u0430\u0441\u0435\u0456\u043e\u0440\u0455\u0445\u0443\u03bf\u0406\u0399", "aceiopsxyoII")
@@ -76,6 +77,8 @@ class _Meaning(NamedTuple):
 
 def check_phrases(text: Text) -> Iterator[RawFinding]:
     """Reports each rule once a line, and each piece of personal data once a file. A mild finding hides no other."""
+    if not text.given:
+        return
     seen: set[tuple[str, str | int, bool]] = set()
     for hit in _hits(text):
         meaning = _meaning(hit)
@@ -105,6 +108,7 @@ def _receives_nothing(hit: Hit, text: Text) -> bool:
 
 
 def _hits(text: Text) -> Iterator[Hit]:
+    yield from BASE64.find(text.text)
     disguised = set()
     for hit in PHRASES.find(text.text):
         if hit.name == "look-alikes":

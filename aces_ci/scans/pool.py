@@ -11,33 +11,31 @@ from typing import Any, TypeVar
 
 from aces_ci.errors import CannotEvaluate
 
-MAX_PROCESSES, SMALLEST_SHARE = 4, 40
+MAX_PROCESSES, ITEMS_PER_PROCESS, BATCH = 4, 40, 20
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_work_on_share: Callable[[int], list[Any]]
+_work_from: Callable[[int], list[Any]]
 """Set in each worker."""
 
 
-def in_shares(work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]) -> list[Result]:
+def in_batches(work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]) -> list[Result]:
     """Gives `work(items)`, where `work` gives one result per item."""
-    count = min(_usable_cores(), MAX_PROCESSES, len(items) // SMALLEST_SHARE)
+    count = min(_usable_cores(), MAX_PROCESSES, len(items) // ITEMS_PER_PROCESS)
     if count < 2:
         return work(items)
 
-    def work_on_share(share: int) -> list[Result]:
-        return work(items[share::count])
+    def work_from(start: int) -> list[Result]:
+        return work(items[start : start + BATCH])
 
-    # Forked workers already hold the skills that were read, so only numbers and results are pickled.
+    # Forked workers already hold the items, so only numbers and results are pickled.
     fork = multiprocessing.get_context("fork")
-    with concurrent.futures.ProcessPoolExecutor(count - 1, fork, _start_worker, (work_on_share,)) as pool:
-        others = pool.map(_run_share, range(1, count))
+    with concurrent.futures.ProcessPoolExecutor(count, fork, _start_worker, (work_from,)) as pool:
         try:
-            shares = [work_on_share(0), *others]
+            return [result for batch in pool.map(_run_batch, range(0, len(items), BATCH)) for result in batch]
         except concurrent.futures.BrokenExecutor:
             raise CannotEvaluate("A scan process was killed, perhaps for memory. Scan fewer skills at once.") from None
-    return [shares[at % count][at // count] for at in range(len(items))]
 
 
 def _usable_cores() -> int:
@@ -47,11 +45,11 @@ def _usable_cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def _start_worker(work_on_share: Callable[[int], list[Any]]) -> None:
-    global _work_on_share
-    _work_on_share = work_on_share
+def _start_worker(work_from: Callable[[int], list[Any]]) -> None:
+    global _work_from
+    _work_from = work_from
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # The parent reports an interrupt.
 
 
-def _run_share(share: int) -> list[Any]:
-    return _work_on_share(share)
+def _run_batch(start: int) -> list[Any]:
+    return _work_from(start)

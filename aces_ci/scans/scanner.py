@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from aces_ci.scans.fields import check_version_bump
 from aces_ci.scans.findings import in_force, listed, marked_new, secrets_in, to_finding, without
 from aces_ci.scans.linters import linting, scripts_of
 from aces_ci.scans.overlap import Neighbours
-from aces_ci.scans.pool import in_shares
+from aces_ci.scans.pool import in_batches
 from aces_ci.scans.rules import RULES, RawFinding, check_rule_ids
 from aces_ci.scans.structure import is_blank_template, structure_score
 from aces_ci.scans.texts import every_file
@@ -35,11 +36,14 @@ def scan_skills(selection: Selection, settings: Settings) -> list[SkillReport]:
     check_rule_ids(settings)
     present = [selected for selected in selection.skills if selected.status != "removed"]
     neighbours = Neighbours(selection.catalog() if present else [])
-    seen = iter(in_shares(partial(_examine, neighbours), present))
-    return [
-        _removal(selected) if selected.status == "removed" else _report(selected, next(seen))
-        for selected in selection.skills
-    ]
+    reports = iter(in_batches(partial(_scan, neighbours), present))
+    return [_removal(selected) if selected.status == "removed" else next(reports) for selected in selection.skills]
+
+
+def _scan(neighbours: Neighbours, batch: Sequence[Selected]) -> list[SkillReport]:
+    # A skill keeps what it has read, so scanning copies lets a large catalog's files go, a batch at a time.
+    copies = [one._replace(skill=replace(one.skill), previous=one.previous and replace(one.previous)) for one in batch]
+    return list(map(_report, copies, _examine(neighbours, copies)))
 
 
 def _examine(neighbours: Neighbours, selected: Sequence[Selected]) -> list[Seen]:

@@ -10,13 +10,14 @@ from aces_ci.analysis.credentials import COLLECTORS, OWNERS, STORES
 from aces_ci.analysis.hazards import Hazard
 from aces_ci.analysis.patterns import Patterns
 from aces_ci.analysis.scripts import PROGRAM_LANGUAGES, find_script_hazards
+from aces_ci.analysis.secrets import SHAPES
 from aces_ci.errors import UsageError
 from aces_ci.scans.phrases import check_phrases
 from aces_ci.scans.quotations import quotes_an_attack
 from aces_ci.scans.rules import RawFinding
 from aces_ci.scans.secret_findings import check_visible_secrets
 from aces_ci.scans.texts import LANGUAGES, MAX_LINTED_CHARACTERS, MAX_SCRIPT_CHARACTERS, Text, excerpt
-from aces_ci.scans.unicode import check_unicode, visible
+from aces_ci.scans.unicode import SUSPECTS, check_unicode, visible
 
 BLOCKING = {"destroys": "destroys-files", "sends_credentials": "sends-credentials", "too_large": "unscannable"}
 WARNING = {"download_and_run": "download-and-run", "decode_and_run": "encoded-payload"}
@@ -33,6 +34,8 @@ CUES = Patterns(
         r"|os\.environ[,)]",
     }
 )
+SIGNS = SUSPECTS | SHAPES | CUES
+"""Most prose has none of these, which one pass shows."""
 POWERSHELL_ACTS = Patterns(
     {
         "destroys": r"(?im)^[ \t]*(?:Remove-Item|rm|rd|rmdir|del)(?: +[-/]\w+)* +[\"']?"
@@ -55,18 +58,21 @@ PROGRAM_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"MZ\x90\x00")
 
 
 def check_text(text: Text) -> Iterator[RawFinding]:
+    is_script = text.language not in ("", "markdown")
+    if not is_script and not SIGNS.present(text.text):
+        yield from check_phrases(text)
+        return
     yield from check_unicode(text)
     text = replace(text, text=visible(text.text))
     yield from check_visible_secrets(text)
     try:
-        if text.language not in ("", "markdown"):
+        if is_script:
             yield from _check_script(text)
         elif text.given:
             yield from _check_prose(text)
     except UsageError as too_tangled:  # Reported for this file, so that it blocks no change to another.
         yield RawFinding("unscannable", 1, str(too_tangled), text.path, text.path)
-    if text.given:
-        yield from check_phrases(text)
+    yield from check_phrases(text)
 
 
 def _check_script(script: Text) -> Iterator[RawFinding]:

@@ -30,7 +30,7 @@ LANGUAGES = {
 SHEBANG = re.compile(
     rb"(?:\xef\xbb\xbf)?#![^\n]{0,80}?\b(python|(?:ba|da|k|z|a)?sh|node|deno|bun|ruby|perl|pwsh)[\d.]*\b"
 )
-FENCE = re.compile(r"^[ \t>]{0,40}(?P<marks>`{3,80}(?=[^`\n]*$)|~{3,80})[ \t]{0,9}(?P<label>\w*).*\n", re.MULTILINE)
+FENCE = re.compile(r"\n[ \t>]{0,40}+(?P<marks>`{3,80}(?=[^`\n]*$)|~{3,80})[ \t]{0,9}(?P<label>\w*).*", re.MULTILINE)
 STOP_WORDS = frozenset(
     "a an and any are as at be by can do does for from has have how i if in into is it its not of on or should so that "  # noqa: SIM905
     "the their them then these this to use used user users using we what when which will with you your skill".split()
@@ -46,6 +46,8 @@ class Fence(NamedTuple):
     """Of the first line inside it."""
     lines: int
     code: str
+    start: int
+    """Of `code`, in characters."""
 
 
 @dataclass(frozen=True)
@@ -128,24 +130,26 @@ def fences(markdown: str) -> list[Fence]:
     found = []
     opening = None
     line, counted = 1, 0
-    for mark in FENCE.finditer(f"{markdown}\n"):
+    # With a line break in front, a mark's start and end are those of its line and of the next one in the text.
+    for mark in FENCE.finditer(f"\n{markdown}"):
         if opening is None:
             opening = mark
         elif mark["marks"].startswith(opening["marks"]) and not mark["label"]:
             line += markdown.count("\n", counted, opening.end())
             counted = opening.end()
             code = markdown[opening.end() : mark.start()]
-            found.append(Fence(opening["label"].lower(), line, code.count("\n"), code))
+            found.append(Fence(opening["label"].lower(), line, code.count("\n"), code, opening.end()))
             opening = None
     return found
 
 
 def prose(markdown: str) -> str:
     """Blanks fenced code, so that lines keep their numbers."""
-    lines = markdown.split("\n")
+    pieces, position = [], 0
     for fence in fences(markdown):
-        lines[fence.line - 1 : fence.line - 1 + fence.lines] = [""] * fence.lines
-    return "\n".join(lines)
+        pieces += [markdown[position : fence.start], "\n" * fence.lines]
+        position = fence.start + len(fence.code)
+    return "".join([*pieces, markdown[position:]])
 
 
 def words(text: str) -> list[str]:

@@ -128,7 +128,7 @@ class AgentSettings(Section):
     )
     environment: Annotated[str, marks.BACKEND] = Field("docker", description="The Harbor backend that runs trials.")
     environment_options: Annotated[dict[str, Any], marks.BACKEND] = Field(
-        {}, description="Options for that backend, such as a cluster name."
+        {}, description="Options for the Harbor backend, such as a cluster name."
     )
     sandbox_key_env: Annotated[str | None, CHANGES_NO_RESULT, marks.SECRET] = Field(
         None, description="The variable with a key that remote sandboxes may hold."

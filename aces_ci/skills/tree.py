@@ -44,6 +44,7 @@ class Tree:
         self._named = named
         self._children: dict[str, dict[str, FileKind]] = {}
         self._ignoring: dict[str, _Ignoring] = {}
+        self._walked_to: dict[str, Located] = {}
 
     def children(self, folder: str) -> dict[str, FileKind]:
         if folder not in self._children:
@@ -62,7 +63,9 @@ class Tree:
         is_listed = folder in self._children and name not in ("", ".", "..", ".git") and not path.startswith("/")
         if is_listed and (kind := self._children[folder].get(name)) != "link":
             return Located(path, kind or "missing")
-        return self._walk_to(path)
+        if path not in self._walked_to:
+            self._walked_to[path] = self._walk_to(path)
+        return self._walked_to[path]
 
     def _walk_to(self, path: str) -> Located:
         pending, real, hops = path.split("/")[::-1], "", 0

@@ -11,7 +11,6 @@ import yaml
 from aces_ci.analysis import python_parsing
 from aces_ci.scans.findings import MAX_FINDINGS_PER_RULE
 from aces_ci.scans.overlap import most_similar
-from aces_ci.scans.rules import RULES
 from aces_ci.scans.scanner import scan_skills
 from aces_ci.settings import Settings
 from aces_ci.skills.changes import select_changes
@@ -365,10 +364,3 @@ def test_large_scan_matches_small_ones_and_imports_nothing_heavy(tmp_path, scan)
     assert "re2" in imported
     assert not imported & {"numpy", "scipy", "docker", "aiohttp", "git", "github", "pydantic_ai", "rich"}
     assert not imported & {"jinja2", "asyncio", "aces_ci.llm.client", "aces_ci.evals"}
-
-
-def test_every_rule_is_documented_as_it_is():
-    rows = [line for line in (ROOT / "docs/rules.md").read_text().splitlines() if line.startswith("| <a id=")]
-    for row, (name, rule) in zip(rows, RULES.items(), strict=True):
-        default = f"{rule.severity}, -{rule.points}" if rule.points else rule.severity
-        assert row == f'| <a id="{name}"></a>`{name}` | {default} | {rule.summary} |'

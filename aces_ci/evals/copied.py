@@ -151,7 +151,7 @@ def _asks_for_text(check: Check) -> bool:
 def _words(text: str) -> list[str]:
     unescaped = text.replace("\\n", " ").replace("\\t", " ")  # as in JSON, or a script's strings
     spelled_out = re.sub(rb"'s\b", b" is", unescaped.replace("\u2019", "'").encode(errors="replace").lower())
-    words = []
+    words: list[str] = []
     # Splitting at ASCII punctuation is many times quicker than the pattern, which few lines then need.
     for line in spelled_out.translate(ASCII_PUNCTUATION).decode().split("\n"):
         words += line.split() if line.isascii() else WORD.findall(normalize("NFKC", line).casefold())

@@ -6,9 +6,10 @@ from typing import get_args, get_origin
 
 import click
 
-from aces_ci.cli import COMMANDS, cli
+from aces_ci.cli import cli
 from aces_ci.cli.init import workflow
-from aces_ci.settings import RUN_WIDE, Section, Settings
+from aces_ci.scans.rules import RULES
+from aces_ci.settings import Section, Settings
 from tests.support.runner import ROOT
 
 OWN_INPUTS = {
@@ -42,6 +43,11 @@ def setting_inputs():
     }
 
 
+def described(name, about, default=None):
+    entry = f"  {name}:\n    description: {json.dumps(about)}"
+    return f"{entry}\n    default: {default}" if default else entry
+
+
 def action_file():
     lines = [
         "name: aces-ci",
@@ -49,14 +55,11 @@ def action_file():
         "branding:\n  icon: trending-up\n  color: green",
         "runs:\n  using: docker\n  image: Dockerfile",
         "outputs:",
-        *(f"  {name}:\n    description: {json.dumps(about)}" for name, about in OUTPUTS.items()),
+        *(described(name, about) for name, about in OUTPUTS.items()),
         "inputs:",
-        *(
-            f"  {n}:\n    description: {json.dumps(about)}" + f"\n    default: {d}" * bool(d)
-            for n, (about, d) in OWN_INPUTS.items()
-        ),
+        *(described(name, about, default) for name, (about, default) in OWN_INPUTS.items()),
         "  # The rest have no defaults here, since those would override `.aces.yml`.",
-        *(f"  {name}:\n    description: {json.dumps(f.description)}" for name, f in setting_inputs().items()),
+        *(described(name, field.description) for name, field in setting_inputs().items()),
     ]
     return "\n".join(lines) + "\n"
 
@@ -66,8 +69,13 @@ def table(head, rows):
 
 
 def shown(default):
-    text = ", ".join(default) if isinstance(default, list) else "" if default in (None, {}) else str(default)
-    return text and f"`{text.lower() if isinstance(default, bool) else text}`"
+    if default in (None, {}, []):
+        return ""
+    if isinstance(default, list):
+        return f"`{', '.join(default)}`"
+    if isinstance(default, bool):
+        return f"`{json.dumps(default)}`"
+    return f"`{default}`"
 
 
 def setting_rows(section=Settings, prefix=""):
@@ -76,20 +84,45 @@ def setting_rows(section=Settings, prefix=""):
         if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
             yield from setting_rows(field.annotation, f"{key}.")
         else:
-            yield f"`{key}`" + " *" * (key.replace("-", "_") in RUN_WIDE), shown(field.default), field.description
+            yield key, shown(field.default), field.description
+
+
+def settings_with_no_flag():
+    """Tabulates the settings that `aces-ci check --help` does not describe."""
+    check = cli.get_command(click.Context(cli), "check")
+    flags = {option.name.replace("_", "-") for option in check.params} & setting_inputs().keys()
+    rows = [(f"`{key}`", default, about) for key, default, about in setting_rows() if key not in flags]
+    return table(["Setting", "Default", "Meaning"], rows)
+
+
+def rule_id(name):
+    anchored = f'<a id="{name}"></a>`{name}`'
+    points = RULES[name].points
+    return f"{anchored} ({points})" if points else anchored
+
+
+def blocking_rules():
+    rows = [(rule_id(name), rule.summary) for name, rule in RULES.items() if rule.severity == "error"]
+    return table(["Error", "Finds"], rows)
+
+
+def other_rules():
+    def ids(group, severity):
+        names = [name for name, rule in RULES.items() if rule.group == group and rule.severity == severity]
+        return ", ".join(map(rule_id, names))
+
+    groups = dict.fromkeys(rule.group for rule in RULES.values() if rule.severity != "error")
+    rows = [(group.capitalize(), ids(group, "warning"), ids(group, "note")) for group in groups]
+    return table(["Group", "Warnings", "Notes"], rows)
 
 
 def pages():
-    """Each file that is wholly or partly generated, as it should be."""
-    jobs = [(f"`{name}`", cli.get_command(click.Context(cli), name).get_short_help_str(200)) for name in COMMANDS]
-    inputs = [(f"`{name}`", shown(default), about) for name, (about, default) in OWN_INPUTS.items()]
+    """Gives each file that is wholly or partly generated, as it should be."""
     parts = {
         "workflow": f"```yaml\n{workflow()}```",
-        "inputs": table(["Input", "Default", "Meaning"], inputs),
-        "outputs": table(["Output", "Value"], [(f"`{name}`", about) for name, about in OUTPUTS.items()]),
-        "commands": table(["Command", "Job"], jobs),
-        "settings": table(["Setting", "Default", "Meaning"], setting_rows()),
-        "example": f"```python\n{(ROOT / 'examples/custom_model.py').read_text()}```",
+        "settings": settings_with_no_flag(),
+        "errors": blocking_rules(),
+        "warnings": other_rules(),
     }
     marked = re.compile(rf"(?s)(<!-- ({'|'.join(parts)}) -->\n).*?(<!-- end -->)")
     return {ROOT / "action.yml": action_file()} | {

@@ -10,8 +10,9 @@ import rapidjson
 from aces_ci.errors import UsageError
 from aces_ci.files import KEEP_ONE, MAX_DEPTH, WrittenFloat, parse_yaml
 
-# Strings and comments are matched only so that the digits in them are passed over.
-JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|//[^\n]*+|/\*.*?\*/|(?P<number>-?\d[\d.eE+-]*+)', re.DOTALL)
+NO_NUMBER = r'[^"/\d-]++|"(?:[^"\\]++|\\.)*+"|//[^\n]*+|/\*.*?\*/'
+"""In JSON: other characters, a string, or a comment."""
+NEXT_NUMBER = re.compile(rf"(?:{NO_NUMBER})*+(?P<number>-?\d[\d.eE+-]*+)", re.DOTALL)
 USUAL_FIX = "Look there for a missing comma or double quote, a code fence, or a backslash that is not doubled."
 
 
@@ -67,7 +68,7 @@ def _parse_json(text: str, name: str, line_number: int | None = None) -> Any:
 
 def _numbers_in(text: str) -> Iterator[str]:
     """Yields the numbers of valid JSON as they are written, in order. The parser gives only their values."""
-    return (token["number"] for token in JSON_TOKEN.finditer(text) if token["number"])
+    return (found["number"] for found in NEXT_NUMBER.finditer(text))
 
 
 def _plain(value: Any, numbers: Iterator[str], where: str, depth: int = 0) -> Any:

@@ -52,6 +52,14 @@ def test_a_keyless_scan_imports_nothing_of_live_runs(tmp_path, call):
     assert ran.stdout.endswith("set()\n"), ran.stdout + ran.stderr
 
 
+def test_showing_cases_imports_no_statistics_or_server():
+    call = "from aces_ci import cli; cli.main(['cases', 'service-directory'])"
+    program = f"import sys; {call}; print({{'numpy', 'scipy', 'aiohttp'}} & sys.modules.keys())"
+    ran = subprocess.run([sys.executable, "-c", program], cwd=EXAMPLES, capture_output=True, text=True)
+    assert "should load the skill" in ran.stdout
+    assert ran.stdout.endswith("set()\n")
+
+
 def test_the_api_scans(tmp_path, monkeypatch):
     monkeypatch.chdir(EXAMPLES)
     report = aces_ci.scan("service-directory")

@@ -91,7 +91,7 @@ CHECKS = [
     {"type": "file_exists", "path": "rows.csv", "workspace": True},
     {"type": "contains", "path": "*.txt", "value": "7431"},
     {"type": "contains", "path": "*.txt", "value": "7431", "workspace": True},
-    {"type": "not_contains", "path": "**/*.*", "value": "TODO", "workspace": True},
+    {"type": "not_contains", "path": "**/*.csv", "value": "TODO", "workspace": True},
     {"type": "regex", "path": "new.txt", "value": "^done$"},
     {"type": "regex", "path": "new.txt", "value": "^done$", "flags": "m"},
     {"type": "regex", "value": "74", "times": 1},
@@ -138,11 +138,9 @@ def test_the_verifier_decides_each_check_as_a_live_run_does(tmp_path, workspace,
     for path in WORK[work].keys() - written:
         (workspace / path).unlink()
     held = {path: ProducedFile(size=1, text=text) for path, text in (INPUTS | WORK[work]).items() if text}
-    files = {
-        "files": {path: held[path] for path in written},
-        "checked_files": dict.fromkeys(workspace_globs(checks), held),
-    }
-    output = only_saying(ANSWER).model_copy(update=files)
+    output = only_saying(ANSWER)
+    output.files = {path: held[path] for path in written}
+    output.checked_files = dict.fromkeys(workspace_globs(checks), held)
     exported = [verifier.passes({"type": check.type, **check.arguments}, ANSWER) for check in checks]
     assert exported == [decide_check(check, output).passed for check in checks]
 

@@ -34,18 +34,31 @@ def with_copies_marked(cases: Iterable[Case], given: Files) -> list[Case]:
     return [replace(case, copied=text.holds_case(case)) for case in cases]
 
 
-def quotes_a_prompt(cases: Iterable[Case], files: Files) -> bool:
-    """Tells quickly whether two pieces of some prompt are in the files, letter for letter, as in nearly every copy."""
-    text = b"".join(_letters(file.content) for file in files.values())
-    prompts = [_letters(case.prompt.encode(errors="replace")) for case in cases if case.activation != "forbidden"]
-    return any(_has_two_pieces(text, prompt) for prompt in prompts)
+def may_hold_a_case(cases: Iterable[Case], files: Files) -> bool:
+    """Tells quickly whether some case may be copied, whichever of its checks prove to be fair.
+
+    It reads only the files that have two pieces of the case letter for letter, as nearly every copy does.
+    """
+    letters = {path: _letters(file.content) for path, file in files.items()}
+    everything = b"".join(letters.values())
+    quoted = [case for case in cases if case.activation != "forbidden" and _quotes(everything, case.prompt)]
+    parts = [part for case in quoted for part in (case.prompt, *_answers(case))]
+    text = SkillText({path: file for path, file in files.items() if any(_quotes(letters[path], one) for one in parts)})
+    return any(map(text.holds_prompt_and_any_answer, quoted))
 
 
-def _has_two_pieces(text: bytes, prompt: bytes) -> bool:
-    start, middle, end = _pieces(prompt)
-    if middle in text:
-        return start in text or end in text
-    return start in text and end in text
+def _answers(case: Case) -> list[str]:
+    answers = [case.reference] if case.reference else []
+    for check in filter(_asks_for_text, case.checks):
+        answers += [check.text] if check.type == "prose" else check.arguments["values"]
+    return answers
+
+
+def _quotes(letters: bytes, text: str) -> bool:
+    start, middle, end = _pieces(_letters(text.encode(errors="replace")))
+    if middle in letters:
+        return start in letters or end in letters
+    return start in letters and end in letters
 
 
 def _letters(content: bytes) -> bytes:
@@ -82,6 +95,10 @@ class SkillText:
         if case.draft or case.activation == "forbidden" or len(_words(case.prompt)) < FEWEST_PROMPT_WORDS:
             return False
         return self._holds(case.prompt) and self._holds_what_is_graded(case)
+
+    def holds_prompt_and_any_answer(self, case: Case) -> bool:
+        alone = [replace(case, checks=(check,), reference=None) for check in case.checks]
+        return any(map(self.holds_case, [replace(case, checks=()), *alone]))
 
     def _holds_what_is_graded(self, case: Case) -> bool:
         """Whether the reference is there, or what at least half of the checks look for."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from aces_ci.errors import UsageError
 from aces_ci.evals.case import Suite
 from aces_ci.evals.case_reader import CaseReader
-from aces_ci.evals.copied import quotes_a_prompt, with_copies_marked
+from aces_ci.evals.copied import may_hold_a_case, with_copies_marked
 from aces_ci.evals.documents import SuitePaths, holds_cases, locate, read_cases, trigger_files_beside
 from aces_ci.evals.environment import EnvironmentReader
 from aces_ci.evals.fairness import AllFair, Fairness
@@ -46,7 +46,7 @@ def skim_suite(skill: Skill, settings: SandboxSettings) -> Suite | None:
     suite = _load(skill, settings, in_depth=False)
     if not suite:
         return None
-    if any(map(has_a_guessable_check, suite.cases)) or quotes_a_prompt(suite.cases, _beside_the_suite(skill)):
+    if any(map(has_a_guessable_check, suite.cases)) or may_hold_a_case(suite.cases, _beside_the_suite(skill)):
         return load_suite(skill, settings)
     return suite
 

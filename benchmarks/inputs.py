@@ -121,9 +121,9 @@ def _script_skill(root, name, script, cases, files=None):
 
 
 def cases_with_fixtures(root, cases):
-    """Each case makes a repository of its own."""
+    """Each case makes a repository of its own, and waits 2 seconds as if for an install."""
     with_setup = [
-        case | {"setup": [f"git init -q && echo {number} >notes.txt && git add . && git commit -qm Start"]}
+        case | {"setup": [f"git init -q && echo {number} >notes.txt && git add . && git commit -qm Start", "sleep 2"]}
         for number, case in enumerate(one_suite(root, cases))
     ]
     write(root, {SUITE: json.dumps(with_setup)})

@@ -75,6 +75,10 @@ class Agent(Protocol):
         """Makes sure that trials like this one can run, building an image if need be. Raises `CannotEvaluate`."""
         ...
 
+    async def try_set_up(self, trial_input: TrialInput) -> None:
+        """Runs the set-up in a sandbox of its own. Raises `CannotEvaluate` if that then holds a copy of the skill."""
+        ...
+
     async def run(self, trial_input: TrialInput) -> TrialOutput:
         """Runs one trial. Raises `TrialLost` for a failure of ours, but not for what the trial brings on itself."""
         ...

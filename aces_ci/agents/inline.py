@@ -47,6 +47,9 @@ class Inline:
         if trial_input.grader:
             await prepare_sandbox(trial_input, self._settings, self._sandboxes)
 
+    async def try_set_up(self, trial_input: TrialInput) -> None:
+        """Does nothing, since this agent sees no sandbox."""
+
     async def run(self, trial_input: TrialInput) -> TrialOutput:
         transcript = Transcript(self.name, self.model_name)
         chat = Chat(self._model, transcript, trial_input, self._settings.model_params, trial_input.tools)

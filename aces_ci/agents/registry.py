@@ -46,6 +46,9 @@ class WithTasks:
     async def prepare(self, trial_input: TrialInput) -> None:
         await self._for(trial_input).prepare(trial_input)
 
+    async def try_set_up(self, trial_input: TrialInput) -> None:
+        await self._for(trial_input).try_set_up(trial_input)
+
     async def run(self, trial_input: TrialInput) -> TrialOutput:
         return await self._for(trial_input).run(trial_input)
 

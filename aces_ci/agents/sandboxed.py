@@ -3,6 +3,7 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
@@ -108,6 +109,8 @@ class Sandboxed(ABC):
         self.sandboxes = sandboxes
         self._tried_searches: set[str] = set()
         self._clean_images: set[str] = set()
+        self._trying: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._searching: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     @abstractmethod
     async def attempt(self, session: Session) -> TrialOutput:
@@ -119,12 +122,17 @@ class Sandboxed(ABC):
 
     async def prepare(self, trial_input: TrialInput) -> None:
         await prepare_sandbox(trial_input, self.settings, self.sandboxes, self.layer)
-        if trial_input.tested_skills and _search_key(trial_input) not in self._tried_searches:
+
+    async def try_set_up(self, trial_input: TrialInput) -> None:
+        key = digest(trial_input.environment, trial_input.tested_skills)
+        async with self._trying[key]:
+            if not trial_input.tested_skills or key in self._tried_searches:
+                return
             # A set-up that fails is for the trials to report. They then do the search themselves.
             with suppress(TrialLost):
                 async with self._new_sandbox(trial_input, Proxy(self.settings.network.allow)) as sandbox:
                     await self._search_for_copies(sandbox, trial_input)
-            self._tried_searches.add(_search_key(trial_input))
+            self._tried_searches.add(key)
 
     async def run(self, trial_input: TrialInput) -> TrialOutput:
         canary = new_canary()
@@ -161,10 +169,12 @@ class Sandboxed(ABC):
         if not trial_input.tested_skills:
             return
         key = digest(replace(trial_input.environment, setup_commands=()), trial_input.tested_skills)
-        if key not in self._clean_images:
-            await search_sandbox(sandbox, trial_input, ["/"])
-            self._clean_images.add(key)
-        elif trial_input.environment.setup_commands:
+        async with self._searching[key]:
+            if key not in self._clean_images:
+                await search_sandbox(sandbox, trial_input, ["/"])
+                self._clean_images.add(key)
+                return
+        if trial_input.environment.setup_commands:
             await search_sandbox(sandbox, trial_input, sandbox.writable)
 
     async def _stage(self, sandbox: Sandbox, trial_input: TrialInput, canary: str) -> None:
@@ -211,10 +221,6 @@ class Sandboxed(ABC):
         transcript.user(session.trial_input.prompt)
         transcript.system("The sandbox ran out of memory, and the log was lost.", {"unknown_event": True})
         return TrialOutput(trajectory=transcript.trajectory(), ending="out_of_memory")
-
-
-def _search_key(trial_input: TrialInput) -> str:
-    return digest(trial_input.environment, trial_input.tested_skills)
 
 
 async def prepare_sandbox(

@@ -85,7 +85,7 @@ class Scheduler:
         if not self._source.reserve(len(names)):
             return False
         self._reserved |= names
-        await self._source.prepare(unstored)
+        await self._source.prepare(unstored, self._slots)
         return True
 
     async def _solves_anything(self, places: list[Place]) -> bool:

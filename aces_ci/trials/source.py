@@ -13,6 +13,7 @@ from aces_ci.redaction import redact, redacted
 from aces_ci.results.trial import Trial, TrialOutput
 from aces_ci.trials.cases import ArmSpec, CaseRun
 from aces_ci.trials.plan import Place
+from aces_ci.trials.slots import Slots
 from aces_ci.trials.store import Store
 
 
@@ -52,7 +53,7 @@ class TrialSource:
         self._budget = budget
         self._trials_left = max_trials
         self._making: dict[tuple[str, int], asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._preparing = asyncio.Lock()
+        self._building = asyncio.Lock()
         self._prepared: set[str] = set()
 
     def unstored(self, pairs: list[Pair]) -> list[PlannedTrial]:
@@ -69,13 +70,19 @@ class TrialSource:
     def release(self, count: int) -> None:
         self._trials_left += count
 
-    async def prepare(self, trials: list[PlannedTrial]) -> None:
-        """Makes sure that these can run, building images if need be. Raises `CannotEvaluate`."""
-        async with self._preparing:
-            for planned in trials:
-                if planned.arm.key not in self._prepared:
-                    await planned.arm.agent.prepare(planned.arm.trial_input)
-                    self._prepared.add(planned.arm.key)
+    async def prepare(self, trials: list[PlannedTrial], slots: Slots) -> None:
+        """Makes sure that these can run. Raises `CannotEvaluate`.
+
+        Images are built one at a time. Set-ups, which can take minutes each, are then tried side by side.
+        """
+        arms = {planned.arm.key: planned.arm for planned in trials if planned.arm.key not in self._prepared}
+        if not arms:
+            return
+        async with self._building:
+            for arm in arms.values():
+                await arm.agent.prepare(arm.trial_input)
+        await _try_set_ups([arm for arm in arms.values() if arm.agent.sandboxed], slots)
+        self._prepared.update(arms)
 
     def turn_at(self, planned: PlannedTrial) -> asyncio.Lock:
         """Gives the lock to hold while obtaining and grading a trial.
@@ -125,3 +132,17 @@ class TrialSource:
         except GraderFailed as error:
             self.store.save_grader_failure(planned.arm.key, planned.round, redact(str(error)))
             raise
+
+
+async def _try_set_ups(arms: list[ArmSpec], slots: Slots) -> None:
+    async def in_a_slot(arm: ArmSpec) -> None:
+        async with slots.one(slots.starting_line(1)):
+            await arm.agent.try_set_up(arm.trial_input)
+
+    tries = [asyncio.create_task(in_a_slot(arm)) for arm in arms]
+    try:
+        await asyncio.gather(*tries)
+    finally:
+        for task in tries:
+            task.cancel()
+        await asyncio.gather(*tries, return_exceptions=True)

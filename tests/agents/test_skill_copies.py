@@ -107,7 +107,7 @@ def test_a_copy_that_the_set_up_makes_is_named_before_any_trial():
 
     async def prepare():
         async with builtin(Moves()) as agent:
-            await agent.prepare(TrialInput("Go.", skills=(SKILL,), environment=environment))
+            await agent.try_set_up(TrialInput("Go.", skills=(SKILL,), environment=environment))
 
     with pytest.raises(CannotEvaluate, match=r"^/home/agent/SKILL\.md in the sandbox"):
         asyncio.run(prepare())
@@ -131,7 +131,7 @@ def test_a_copy_that_the_set_up_makes_for_one_case_alone_is_found():
 
     async def run():
         async with builtin(Moves("Done.")) as agent:
-            await agent.prepare(clean)
+            await agent.try_set_up(clean)
             await agent.run(packed)
 
     with pytest.raises(CannotEvaluate, match=r"^/workspace/SKILL\.md in the sandbox"):

@@ -89,6 +89,9 @@ class Harbor:
         elif any(name in environment.context for name in FILE_NAMES):
             raise CannotEvaluate(f"Compose files run only on `--environment docker`, not {self._settings.environment}.")
 
+    async def try_set_up(self, trial_input: TrialInput) -> None:
+        """Does nothing, since only Harbor can run a task's set-up. Each trial searches after it."""
+
     async def run(self, trial_input: TrialInput) -> TrialOutput:
         task = self._task(trial_input)
         name = new_container_name()

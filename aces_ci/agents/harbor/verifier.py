@@ -53,7 +53,7 @@ def can_decide(check: dict[str, Any]) -> bool:
 
 def passes(check: dict[str, Any], answer: str) -> bool | None:
     """Gives None for a check that cannot be decided here."""
-    kind = check["type"]
+    kind: str = check["type"]
     if not can_decide(check):
         return None
     if kind.startswith("file_"):
@@ -104,7 +104,7 @@ def is_found(kind: str, flags: str, value: str, text: str) -> bool:
 
 def like_re2(pattern: str, flags: str) -> re.Pattern[str]:
     r"""Compiles a pattern so that `\w` knows only ASCII, and `$` does not match before a last line break."""
-    modes = sum(re.RegexFlag[flag.upper()] for flag in set(flags) & set("ims"))
+    modes: int = sum(re.RegexFlag[flag.upper()] for flag in set(flags) & set("ims"))
     if pattern.isascii():  # or else the case of its other letters could not be ignored
         modes |= re.ASCII
     if not re.compile(pattern, modes).flags & re.MULTILINE:

@@ -2,10 +2,10 @@
 
 import html
 
-from aces_ci.report import markdown, wording
-from aces_ci.report.details import scan_summary
+from aces_ci.report import markdown, states, wording
 from aces_ci.report.escape import code
 from aces_ci.report.escape import markdown as prose
+from aces_ci.report.skill_details import scan_summary
 from aces_ci.results.report import Report, SkillReport
 from aces_ci.skills.layout import CARDS
 
@@ -16,7 +16,7 @@ FILLS = {"good": "#1a7f37", "bad": "#cf222e", "warn": "#9a6700", "quiet": "#5963
 
 def badge(skill: SkillReport) -> str:
     """Draws the badge. With several agents it shows the lowest lift, since all of them must pass."""
-    state = wording.state(skill)
+    state = states.state(skill)
     lifts = [lift.mean for lift in map(wording.gate_lift, skill.live) if lift]
     label = "skill lift"
     value = state.label
@@ -41,7 +41,7 @@ def _width(text: str) -> int:
 
 
 def card(report: Report, skill: SkillReport) -> str:
-    state = wording.state(skill)
+    state = states.state(skill)
     origin = [f"aces-ci {prose(report.tool_version)}", prose(report.created_at[:10])]
     if report.commit:
         origin.append(f"commit {code(report.commit[:7])}")

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from aces_ci.report import details
+from aces_ci.report import case_details
 from aces_ci.report.rounds import ArmRow, Round, arm_rows, rounds_of, telling_rounds
 from aces_ci.report.transcripts import Transcript, transcript
 from aces_ci.results.report import CaseResult, LiveResult, SkillReport
@@ -77,9 +77,9 @@ def _most_needed_cases(skills: list[SkillReport]) -> list[_Candidate]:
         _candidate(result, case, rank, skill.name)
         for skill in skills
         for result in skill.live
-        for rank, case in enumerate(details.losing_first(result))
+        for rank, case in enumerate(case_details.losing_first(result))
     ]
-    return sorted(candidates, key=lambda each: (not details.is_losing(each.case), each.rank))[:MOST_CASES]
+    return sorted(candidates, key=lambda each: (not case_details.is_losing(each.case), each.rank))[:MOST_CASES]
 
 
 def _candidate(result: LiveResult, case: CaseResult, rank: int, skill_name: str) -> _Candidate:

@@ -9,7 +9,18 @@ from typing import Any, NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from aces_ci.report import details, escape, overview, plots, rounds, wording
+from aces_ci.report import (
+    case_details,
+    escape,
+    headlines,
+    overview,
+    plots,
+    result_details,
+    rounds,
+    skill_details,
+    states,
+    wording,
+)
 from aces_ci.report.case_rows import case_rows
 from aces_ci.report.rule_groups import by_rule
 from aces_ci.report.sharing import fair_limit
@@ -36,7 +47,7 @@ class Inlined(NamedTuple):
 
 def render(report: Report, output: Path | None = None, title: str | None = None) -> str:
     """Renders the report as a page. `output` is the folder that holds the run's trials."""
-    skills = wording.worst_first(report.skills)
+    skills = states.worst_first(report.skills)
     shown = skills[:MOST_SKILLS]
     return page(
         "report.html",
@@ -44,7 +55,7 @@ def render(report: Report, output: Path | None = None, title: str | None = None)
         script=Inlined.read("filter.js"),
         report=report,
         skills=shown,
-        names=wording.short_names(skills),
+        names=headlines.short_names(skills),
         left_out=skills[MOST_SKILLS:],
         results=[result for skill in shown for result in skill.live],
         rules=by_rule(shown, overview.open_findings),
@@ -84,7 +95,11 @@ def _environment() -> jinja2.Environment:
         "script": None,
         "identity": id,
         "say": wording,
-        "details": details,
+        "states": states,
+        "headlines": headlines,
+        "result_details": result_details,
+        "case_details": case_details,
+        "skill_details": skill_details,
         "overview": overview,
         "plots": plots,
         "rounds": rounds,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from aces_ci.report import details, wording
+from aces_ci.report import headlines, skill_details, states, wording
 from aces_ci.report.escape import one_line
 from aces_ci.results.report import LiveResult, Report, SkillReport
 
@@ -24,7 +24,7 @@ def render(report: Report) -> str:
     root = Element("testsuites", name="aces-ci")
     root.extend([_suite(skill.path, _tests(skill)) for skill in report.skills])
     if report.blocks and not any(skill.blocks for skill in report.skills):
-        whole_run = JUnitTest("run", "error", [wording.headline(report), *report.notes])
+        whole_run = JUnitTest("run", "error", [headlines.headline(report), *report.notes])
         root.append(_suite("aces-ci", [whole_run]))
     root.attrib |= _totals(root)
     indent(root)
@@ -52,7 +52,7 @@ def _tests(skill: SkillReport) -> Iterator[JUnitTest]:
         yield _scan_test(skill)
     for result in skill.live:
         yield _live_test(result, blocks=result.blocks and skill.blocks)
-    lines = [*skill.reasons, wording.state(skill).label]
+    lines = [*skill.reasons, states.state(skill).label]
     if _blocks_for_its_own_reason(skill):
         yield JUnitTest("lift", _tag(skill.verdict, blocks=True), lines)
     elif not skill.live and skill.kind == "skill":
@@ -70,7 +70,7 @@ def _blocks_for_its_own_reason(skill: SkillReport) -> bool:
 def _scan_test(skill: SkillReport) -> JUnitTest:
     blocking = [finding for finding in skill.findings if finding.blocks]
     lines = [f"{each.file}:{each.line}: [{each.rule}] {each.message} {each.fix}" for each in blocking]
-    return JUnitTest("scan", "failure" if blocking else "system-out", [*lines, details.scan_summary(skill)])
+    return JUnitTest("scan", "failure" if blocking else "system-out", [*lines, skill_details.scan_summary(skill)])
 
 
 def _live_test(result: LiveResult, blocks: bool) -> JUnitTest:

@@ -7,10 +7,11 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
-from aces_ci.report import details, wording
+from aces_ci.report import case_details, details, headlines, result_details, skill_details, states, wording
 from aces_ci.report.escape import code, markdown, one_line, table_row
-from aces_ci.report.wording import NOTHING, State, count, signed
-from aces_ci.report.wording import headline as headline
+from aces_ci.report.headlines import headline as headline
+from aces_ci.report.states import State
+from aces_ci.report.wording import NOTHING, count, signed
 from aces_ci.results.report import Finding, LiveResult, Report, SkillReport
 
 ALL = sys.maxsize
@@ -73,16 +74,16 @@ def _joined_within(blocks: Iterator[str], limit_bytes: int) -> str | None:
 
 
 def _blocks(report: Report, room: Room, blob_url: str | None, run_url: str | None) -> Iterator[str]:
-    skills = wording.worst_first(report.skills)
+    skills = states.worst_first(report.skills)
     shown, left_out = skills[: room.rows], skills[room.rows :]
-    yield f"### {wording.overall(report).icon} {headline(report, code)}"
+    yield f"### {states.overall(report).icon} {headline(report, code)}"
     if any(skill.live for skill in shown):
         yield _live_summary(shown)
         yield _legend([result for skill in shown for result in skill.live])
     else:
         yield _scan_summary(shown)
     if left_out:
-        yield f"Not listed: {wording.tally(left_out)}."
+        yield f"Not listed: {headlines.tally(left_out)}."
     yield "\n".join(_notices(shown, room.list_items, blob_url))
     yield _run_notes(report, most=room.list_items * 5)
     for skill in skills[: room.folded_skills]:
@@ -113,15 +114,15 @@ def _notices(skills: list[SkillReport], items: int, blob_url: str | None) -> Ite
             skills_by_notice.setdefault(notice, []).append(skill)
     for notice, sharing in skills_by_notice.items():
         names = ", ".join(_first([skill.path for skill in sharing], SHOWN_UNFOLDED, code))
-        lines = notice.lines if len(sharing) > 1 else details.notices(sharing[0])
+        lines = notice.lines if len(sharing) > 1 else skill_details.notices(sharing[0])
         yield f"- {notice.icon} **{names}**: {' '.join(_first(lines, max(items, 3), markdown))}".rstrip()
         yield from (f"  - {line}" for line in notice.findings)
 
 
 def _notice(skill: SkillReport, items: int, blob_url: str | None) -> Notice:
-    lines = [details.for_any_skill(line, skill) for line in details.notices(skill)]
+    lines = [skill_details.for_any_skill(line, skill) for line in skill_details.notices(skill)]
     findings = _first(wording.to_fix(skill), min(items, SHOWN_UNFOLDED), partial(_finding, blob_url=blob_url))
-    return Notice(wording.state(skill).icon, tuple(lines), tuple(findings))
+    return Notice(states.state(skill).icon, tuple(lines), tuple(findings))
 
 
 def _folded_findings(skill: SkillReport, items: int) -> list[Finding]:
@@ -134,7 +135,7 @@ def _scan_summary(skills: list[SkillReport]) -> str:
     rows = [
         {
             "Skill": code(skill.path),
-            "Verdict": _verdict(wording.state(skill)),
+            "Verdict": _verdict(states.state(skill)),
             "Structure": wording.score(skill.scores.structure),
             "Rubric": wording.score(skill.scores.rubric),
             "Findings": wording.finding_counts(skill.findings),
@@ -146,7 +147,7 @@ def _scan_summary(skills: list[SkillReport]) -> str:
 
 def _live_summary(skills: list[SkillReport]) -> str:
     setups = {wording.setup(result) for skill in skills for result in skill.live}
-    names = wording.short_names(skills)
+    names = headlines.short_names(skills)
     rows: list[dict[str, str]] = []
     for skill in skills:
         rows += _live_rows(skill, code(names[skill.path]), name_setups=len(setups) > 1)
@@ -155,7 +156,7 @@ def _live_summary(skills: list[SkillReport]) -> str:
 
 def _live_rows(skill: SkillReport, name: str, name_setups: bool) -> Iterator[dict[str, str]]:
     if not skill.live:
-        yield {"Skill": name, "Verdict": _verdict(wording.state(skill))}
+        yield {"Skill": name, "Verdict": _verdict(states.state(skill))}
     for result in skill.live:
         setup = f"<br><sub>{markdown(wording.setup(result))}</sub>" if name_setups else ""
         yield {
@@ -177,10 +178,10 @@ def _legend(results: list[LiveResult]) -> str:
 
 
 def _verdict_cell(skill: SkillReport, result: LiveResult) -> str:
-    own = wording.result_state(result)
-    if wording.is_decided_live(skill):
+    own = states.result_state(result)
+    if states.is_decided_live(skill):
         return _verdict(own) + _below(_verdict_remark(result))
-    return _verdict(wording.state(skill)) + _below(f"live run: {own.label}")
+    return _verdict(states.state(skill)) + _below(f"live run: {own.label}")
 
 
 def _verdict_remark(result: LiveResult) -> str:
@@ -216,8 +217,8 @@ def _folded_section(skill: SkillReport, items: int, blob_url: str | None) -> str
 
 def _folded_blocks(skill: SkillReport, items: int, blob_url: str | None) -> Iterator[str]:
     findings = _folded_findings(skill, items)
-    topics = details.skill_topics(skill)
-    scans = details.scan_summary(skill)
+    topics = skill_details.skill_topics(skill)
+    scans = skill_details.scan_summary(skill)
     for result in skill.live:
         yield from live_details(result, skill, items)
     if scans and (skill.live or findings or topics or skill.moved_from):
@@ -231,9 +232,9 @@ def _contents(skill: SkillReport, items: int) -> str:
     parts = []
     if any(map(wording.lifts, skill.live)):
         parts.append("metrics")
-    if losing := sum(len(details.losing_cases(result)) for result in skill.live):
+    if losing := sum(len(case_details.losing_cases(result)) for result in skill.live):
         parts.append(count(losing, "losing case"))
-    if unfinished := sum(map(details.unfinished_trials, skill.live)):
+    if unfinished := sum(map(result_details.unfinished_trials, skill.live)):
         parts.append(count(unfinished, "unfinished trial"))
     if lost := sum(result.trials.lost for result in skill.live):
         parts.append(count(lost, "lost trial"))
@@ -244,11 +245,11 @@ def _contents(skill: SkillReport, items: int) -> str:
 
 def live_details(result: LiveResult, skill: SkillReport, items: int) -> Iterator[str]:
     """Renders one live result as blocks of Markdown, some of them empty."""
-    yield f"#### {markdown(wording.setup(result))}: {wording.result_state(result).label}"
-    yield table(details.lift_table(result))
-    yield table(details.arm_table(result))
-    yield _bullets(_first(list(details.facts(result)), items + 4, markdown))
-    yield from _topics(details.result_topics(result, skill), items)
+    yield f"#### {markdown(wording.setup(result))}: {states.result_state(result).label}"
+    yield table(result_details.lift_table(result))
+    yield table(result_details.arm_table(result))
+    yield _bullets(_first(list(result_details.facts(result)), items + 4, markdown))
+    yield from _topics(case_details.result_topics(result, skill), items)
 
 
 def _topics(topics: list[details.Topic], items: int) -> Iterator[str]:

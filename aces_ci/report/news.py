@@ -1,6 +1,6 @@
 """Whether a report has anything for which a pull request's readers should be notified."""
 
-from aces_ci.report import wording
+from aces_ci.report import states, wording
 from aces_ci.results.report import Report, SkillReport
 
 
@@ -11,7 +11,7 @@ def has_news(report: Report) -> bool:
 
 def awaits_a_live_run(report: Report) -> bool:
     skills = [skill for skill in report.skills if skill.kind == "skill"]
-    return any(skill.verdict == "scans_only" and not wording.is_unnoticeable(skill) for skill in skills)
+    return any(skill.verdict == "scans_only" and not states.is_unnoticeable(skill) for skill in skills)
 
 
 def _has_a_result(skill: SkillReport) -> bool:

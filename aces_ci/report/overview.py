@@ -2,7 +2,7 @@
 
 from urllib.parse import quote
 
-from aces_ci.report import details, wording
+from aces_ci.report import skill_details, states, wording
 from aces_ci.results.report import SEVERITIES, CaseResult, Finding, LiveResult, SkillReport
 
 NO_LIVE_RUN = "No live run, so lift was not measured."
@@ -29,7 +29,7 @@ def why_it_blocks(skill: SkillReport) -> list[str]:
 
 def explanation(skill: SkillReport) -> list[str]:
     """Says why a skill has its verdict, whatever that is."""
-    said = details.notices(skill)
+    said = skill_details.notices(skill)
     if skill.verdict == "pass":
         said = [*wording.reasons(skill), *said]
     lines = _in_order(skill, _errors(skill, MOST_ERRORS), said)
@@ -38,7 +38,7 @@ def explanation(skill: SkillReport) -> list[str]:
 
 def _in_order(skill: SkillReport, errors: list[str], reasons: list[str]) -> list[str]:
     """Puts first what gave the skill its label."""
-    return [*reasons, *errors] if wording.is_decided_live(skill) else [*errors, *reasons]
+    return [*reasons, *errors] if states.is_decided_live(skill) else [*errors, *reasons]
 
 
 def _errors(skill: SkillReport, most: int) -> list[str]:

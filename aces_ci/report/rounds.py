@@ -5,7 +5,8 @@ from itertools import groupby
 from statistics import fmean
 from typing import NamedTuple
 
-from aces_ci.report.wording import ARMS, NOTHING, Tone
+from aces_ci.report.states import Tone
+from aces_ci.report.wording import ARMS, NOTHING
 from aces_ci.results.report import CaseResult, TrialSummary
 from aces_ci.results.trial import Arm
 

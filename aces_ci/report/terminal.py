@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import click
 
-from aces_ci.report import details, wording
+from aces_ci.report import case_details, details, headlines, result_details, skill_details, states, wording
 from aces_ci.report.escape import shell_word, terminal
 from aces_ci.report.rule_groups import RuleGroup, by_rule
 from aces_ci.results.report import SEVERITIES, Finding, LiveResult, Report, Severity, SkillReport
@@ -84,7 +84,7 @@ def _closing(report: Report, listing: Listing) -> Iterator[str]:
     yield from _unlisted_notes(report, listing)
     if report.spent.tokens:
         yield f"This run spent {wording.cost(report.spent)}."
-    yield painted(terminal(wording.headline(report)), wording.overall(report).tone)
+    yield painted(terminal(headlines.headline(report)), states.overall(report).tone)
 
 
 def _unlisted_notes(report: Report, listing: Listing) -> Iterator[str]:
@@ -109,18 +109,18 @@ def _skills(skills: list[SkillReport], listing: Listing) -> Iterator[Iterator[st
 
 
 def _is_plain(skill: SkillReport) -> bool:
-    return not (skill.blocks or skill.live or details.skill_topics(skill))
+    return not (skill.blocks or skill.live or skill_details.skill_topics(skill))
 
 
 def _summed_up(skills: list[SkillReport]) -> Iterator[str]:
-    yield f"{wording.tally(skills)}. `aces-ci scan --all` lists each skill."
+    yield f"{headlines.tally(skills)}. `aces-ci scan --all` lists each skill."
     scored = sorted((skill.scores.structure, skill.path) for skill in skills if skill.scores.structure is not None)
     if lowest := [f"{path} {wording.score(score)}" for score, path in scored[:MOST_NAMED] if score < 100]:
         yield f"  Lowest structure scores: {terminal(', '.join(lowest))}."
     paths_by_notice: dict[str, list[str]] = {}
     for skill in skills:
-        for line in details.notices(skill):
-            paths_by_notice.setdefault(details.for_any_skill(line, skill), []).append(skill.path)
+        for line in skill_details.notices(skill):
+            paths_by_notice.setdefault(skill_details.for_any_skill(line, skill), []).append(skill.path)
     for notice, paths in paths_by_notice.items():
         yield f"  {terminal(_some(paths))}: {terminal(notice)}"
 
@@ -131,21 +131,22 @@ def _some(names: list[str]) -> str:
 
 
 def _skill(skill: SkillReport) -> Iterator[str]:
-    state = wording.state(skill)
+    state = states.state(skill)
     yield f"{click.style(terminal(skill.path), bold=True)}: {painted(state.label, state.tone)}"
-    yield from (f"  {terminal(line)}" for line in [*details.notices(skill), details.scan_summary(skill)] if line)
-    yield from _topics(details.skill_topics(skill), "  ")
+    said = [*skill_details.notices(skill), skill_details.scan_summary(skill)]
+    yield from (f"  {terminal(line)}" for line in said if line)
+    yield from _topics(skill_details.skill_topics(skill), "  ")
     for result in skill.live:
         yield from _result(result, skill)
 
 
 def _result(result: LiveResult, skill: SkillReport) -> Iterator[str]:
-    state = wording.result_state_within(skill, result)
+    state = states.result_state_within(skill, result)
     yield f"\n  {terminal(wording.setup(result))}: {painted(state.label, state.tone)}{_measured(result)}"
-    for content in (details.lift_table(result), details.arm_table(result)):
+    for content in (result_details.lift_table(result), result_details.arm_table(result)):
         yield from table(content, "    ")
-    yield from (f"    {terminal(fact)}" for fact in details.facts(result))
-    yield from _topics(details.result_topics(result, skill), "    ")
+    yield from (f"    {terminal(fact)}" for fact in result_details.facts(result))
+    yield from _topics(case_details.result_topics(result, skill), "    ")
 
 
 def _measured(result: LiveResult) -> str:

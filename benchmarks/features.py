@@ -42,6 +42,7 @@ def features(url):
         "calibrate": ["calibrate", *judge],
         "doctor": ["doctor", *judge, "--agent", "inline"],
         "init": ["init", "--action", f"example/copy@{'a' * 40}"],
+        "trust": ["trust"],
         "demo": ["demo", "--agent", "inline"],
     }
     calls = {

@@ -15,7 +15,7 @@ from tests.support.files import make_skill, write
 SKILL = "skills/rack-0"
 SUITE = f"{SKILL}/evals/evals.json"
 PARTS_OF_EACH_KIND = 5
-REPOSITORY_SKILLS = 3
+REPOSITORY_SKILLS = 2
 
 
 def one_suite(root, cases):

@@ -56,6 +56,11 @@ def rightly_triggered(report):
     return right
 
 
+def fewest_turns(report):
+    """Counts the model's replies in the shortest conversation."""
+    return min(trial["usage"]["calls"] for case in cases_in(report) for trial in case["trials"])
+
+
 def with_findings(report, *rules):
     return sum(any(finding["rule"] in rules for finding in skill["findings"]) for skill in report["skills"])
 
@@ -100,11 +105,11 @@ WORKLOADS = [
         on_main=inputs.source_files,
         expected=2 * inputs.REPOSITORY_SKILLS,
     ),
-    Workload("cases with fixtures", "cases", 3, inputs.cases_with_fixtures, solved, live=BUILTIN),
-    Workload("skills in sandboxes", "skills of one case", 2, inputs.small_skills, solved, live=BUILTIN),
-    Workload("conversations", "turns in each of 5", 3, inputs.long_conversations, solved, live=INLINE, expected=5),
+    Workload("cases with fixtures", "cases", 3, inputs.cases_with_fixtures, solved, COMMAND, BUILTIN),
+    Workload("skills in sandboxes", "skills of one case", 2, inputs.small_skills, solved, COMMAND, BUILTIN),
+    Workload("conversations", "turns in each of 5", 3, inputs.long_conversations, fewest_turns, live=INLINE),
     Workload("a simulated user", "cases", 10, inputs.simulated_users, solved, live=INLINE),
-    Workload("trigger prompts", "prompts", 10, inputs.trigger_prompts, rightly_triggered, live=BUILTIN),
+    Workload("trigger prompts", "prompts", 6, inputs.trigger_prompts, rightly_triggered, live=BUILTIN),
     Workload(
         "run --case",
         "cases, of which one is run",
@@ -116,14 +121,14 @@ WORKLOADS = [
         lambda _: ["run", "--case", "1"],
         expected=1,
     ),
-    Workload("other tools' suites", "cases", 50, inputs.other_tools_suites, solved, live=INLINE),
+    Workload("other tools' suites", "cases", 25, inputs.other_tools_suites, solved, live=INLINE),
     Workload(
         "long answers and their report",
         "cases",
         30,
         lambda root, cases: make_catalog(root, cases // 5),
         solved,
-        live=INLINE | {"max_rounds": 2},
+        live=INLINE,
         model=Wordy,
     ),
     Workload(

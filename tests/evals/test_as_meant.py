@@ -1,10 +1,12 @@
 """A suite means what its author wrote: the same text, the same way round."""
 
 import json
+import random
 
 import pytest
 
 from aces_ci.errors import UsageError
+from aces_ci.evals.parsing import parse
 from aces_ci.evals.typed_checks import decide_check, workspace_globs
 from aces_ci.grading.earning import only_saying
 from aces_ci.results.trial import ProducedFile
@@ -43,6 +45,18 @@ def test_a_yaml_check_looks_for_the_text_as_written(from_yaml, text):
 def test_a_json_number_is_looked_for_as_written(load, text):
     (case,) = load(files={"evals/evals.json": f'{{"prompt": "p", "checks": [{{"contains": {text}}}]}}'}).cases
     assert [check.arguments["values"] for check in case.checks] == [[text]]
+
+
+def test_every_json_number_keeps_its_spelling_whatever_lies_between():
+    rng = random.Random(0)
+    spellings = ["0", "-0", "17", "1e3", "-2.50E-2", "0.10"]
+    for _ in range(300):
+        numbers = rng.choices(spellings, k=4)
+        noise = ["".join(rng.choices(['"', "\\", "/", "//", "-", "1", "e", " ", "é"], k=6)) for _ in numbers]
+        items = [
+            f"/* {text} */ [{json.dumps(text)}, true, {n}] // {text}\n" for text, n in zip(noise, numbers, strict=True)
+        ]
+        assert [str(number) for _, _, number in parse(f"[{','.join(items)}]", "a.json")] == numbers
 
 
 def test_numbers_in_strings_and_comments_lend_no_spelling_to_a_json_number(load):

@@ -58,6 +58,6 @@ def command(
 
 
 def _fix(selection: Selection, rules: tuple[str, ...]) -> None:
-    made = Counter(one.rule for skill in selection.present for one in repair(skill, rules))
+    made = Counter(one.rule for one in repair(selection.present, rules))
     tally = ", ".join(f"{rule} {number:,}" for rule, number in made.most_common())
     tell(f"Fixed: {tally}." if made else "Nothing could be fixed safely.")

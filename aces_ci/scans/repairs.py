@@ -4,7 +4,7 @@ import json
 import os
 import re
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -18,10 +18,11 @@ from aces_ci.scans.rules import RawFinding
 from aces_ci.scans.structure import is_blank_template
 from aces_ci.scans.texts import Text, read_texts
 from aces_ci.scans.unicode import check_unicode
-from aces_ci.skills.discovery import load_skill
+from aces_ci.skills.discovery import open_path
 from aces_ci.skills.frontmatter import parse
 from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.skills.skill import Skill
+from aces_ci.skills.tree import Tree
 
 MOST_PASSES = 5
 """Frontmatter that parses again can show more to repair."""
@@ -42,17 +43,29 @@ class Repair(NamedTuple):
     text: str = ""
 
 
-def repair(skill: Skill, rules: Collection[str] = ()) -> list[Repair]:
+def repair(skills: Iterable[Skill], rules: Collection[str] = ()) -> list[Repair]:
     """Makes the repairs, for these rules or for all, and gives them."""
     made: list[Repair] = []
     for _ in range(MOST_PASSES):
-        wanted = [one for one in _repairs(skill) if (not rules or one.rule in rules) and _is_own_file(skill, one.file)]
-        if not wanted:
-            break
-        made += _apply(skill.folder, wanted)
-        fresh = load_skill(skill.folder)
-        skill = Skill(skill.path, fresh.folder, fresh.root, skill.settings, fresh.tree)
+        edited = []
+        for skill in skills:
+            if wanted := _wanted(skill, rules):
+                made += _apply(skill.folder, wanted)
+                edited.append(skill)
+        skills = _read_again(edited)
     return made
+
+
+def _wanted(skill: Skill, rules: Collection[str]) -> list[Repair]:
+    return [one for one in _repairs(skill) if (not rules or one.rule in rules) and _is_own_file(skill, one.file)]
+
+
+def _read_again(skills: list[Skill]) -> Iterator[Skill]:
+    """Reads them through shared trees, since each new tree asks git about the whole repository."""
+    trees: dict[Path, Tree] = {}
+    for skill in skills:
+        tree, _ = open_path(skill.folder, trees)
+        yield Skill(skill.path, skill.folder, tree.root, skill.settings, tree)
 
 
 def _repairs(skill: Skill) -> list[Repair]:

@@ -79,8 +79,8 @@ class Regrader:
             *(
                 self._grade(experiment, run, trial)
                 for run in cases
-                for trial in ran[run.id].trials
-                if trial.arm != "previous" and trial.round <= stored.rounds
+                for trial in _counted(ran[run.id], stored)
+                if trial.arm != "previous"
             )
         )
         stopped = " ".join(stored.reasons) if stored.verdict == "error" else None
@@ -156,7 +156,7 @@ def _with_stored_comparison(
     cases = {run.id: run for run in experiment.cases}
     trials = dict(progress.trials)
     for case, question in compared:
-        counted = [trial for trial in case.trials if trial.round <= stored.rounds]
+        counted = _counted(case, stored)
         if case.id in cases and _scored_alike(case.id, counted, progress):
             run = cases[case.id]
         else:
@@ -167,6 +167,11 @@ def _with_stored_comparison(
             trials.setdefault(Place(run.id, trial.arm, trial.round), _as_reused(trial))
     joined = replace(experiment, cases=list(cases.values()), notes=[*experiment.notes, NOT_GRADED_AGAIN])
     return joined, replace(progress, trials=trials)
+
+
+def _counted(case: CaseResult, stored: LiveResult) -> list[TrialSummary]:
+    """Leaves out the trials of rounds that the verdict did not rest on."""
+    return [trial for trial in case.trials if trial.round <= stored.rounds]
 
 
 def _scored_alike(case_id: str, stored: list[TrialSummary], today: Progress) -> bool:

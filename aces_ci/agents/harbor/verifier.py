@@ -148,13 +148,18 @@ def last_answer() -> str:
     return ""
 
 
+def checks_score(results: list[bool], answer: str) -> float:
+    if not answer and not produced("*"):
+        return 0  # doing nothing breaks no rule, but it earns nothing either
+    return sum(results) / len(results)
+
+
 def reward_for(plan: dict[str, Any], answer: str) -> dict[str, float]:
     results = [passes(check, answer) for check in plan["checks"]]
     decided = [result for result in results if result is not None]
     scores = []
     if decided:
-        # Doing nothing breaks no rule, but it earns nothing either.
-        scores.append(sum(decided) / len(decided) if answer or produced("*") else 0)
+        scores.append(checks_score(decided, answer))
     if plan["grader"]:
         scores.append(graded(plan["grader"]))
     if not scores:

@@ -5,13 +5,11 @@ The action does not come here: it obeys the base commit, which the repository's 
 
 import json
 import os
-import shlex
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
@@ -22,9 +20,6 @@ from aces_ci.record import digest
 from aces_ci.settings import Settings, SettingsFile, Use, key_of
 from aces_ci.settings.file import clone_root
 from aces_ci.settings.marks import HARMLESS, PROVIDER, Reach, providers_in
-
-if TYPE_CHECKING:
-    from aces_ci.trials.builds import Build
 
 FORMAT = 1
 
@@ -65,7 +60,7 @@ class Choices:
 
     def agree(self) -> None:
         """Records the agreement outside the clone. The values stay out of the record, since a URL can hold a login."""
-        _write_record(self._record())
+        write_atomically(self._record(), json.dumps({"format": FORMAT, "clone": str(clone_root())}))
 
     def require(self, uses: Use) -> None:
         """Raises `Untrusted` if a command that does this would act on a value that nobody has agreed to."""
@@ -84,45 +79,6 @@ class Choices:
     def _record(self) -> Path:
         values = [(choice.key, choice.value) for choice in self.listed]
         return _records_folder() / f"{digest(values, self.context)}.json"
-
-
-def agree_to_build(build: "Build") -> None:
-    _write_record(_record_of(build))
-
-
-def build_check(settings: Settings, trusted: bool, base: str | None = None) -> Callable[[list["Build"]], None] | None:
-    """Gives a live run its `check_builds`. None where the caller has chosen, by `--trust` or by naming a network."""
-    if trusted or settings.has_flag("build_network"):
-        return None
-    return partial(_require_builds, settings, base)
-
-
-def _require_builds(settings: Settings, base: str | None, builds: list["Build"]) -> None:
-    pending = [build for build in builds if not _record_of(build).is_file()]
-    if not pending:
-        return
-    arguments = ["--base", base[:12]] if base else list(dict.fromkeys(build.skill for build in pending))
-    if settings.evals and settings.has_flag("evals"):
-        arguments += ["--evals", settings.evals]
-    lines = [
-        "Building these would run this clone's code with a network. You have not agreed to that, so no trial was run:",
-        *map(shown_build, pending),
-        f"If you trust them, run `aces-ci trust {shlex.join(arguments)}` once. "
-        "In CI pass --trust, and in Python trust=True.",
-    ]
-    raise Untrusted("\n".join(lines))
-
-
-def shown_build(build: "Build") -> str:
-    return f"  {json.dumps(build.skill)}: {json.dumps(build.source)}"
-
-
-def _record_of(build: "Build") -> Path:
-    return _records_folder() / f"build-{build.digest}.json"
-
-
-def _write_record(path: Path) -> None:
-    write_atomically(path, json.dumps({"format": FORMAT, "clone": str(clone_root())}))
 
 
 def revoke() -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from aces_ci import pipeline, trust
+from aces_ci import pipeline
 from aces_ci.cli import options
 from aces_ci.cli.compat import logs
 from aces_ci.cli.compat.translation import compat_options, translate
@@ -53,8 +53,7 @@ def command(
         artifacts.claim(selection)
     settings = claim_output(settings, is_live=not dry_run)
 
-    check_builds = trust.build_check(settings, flags["trust"])
-    live = LiveRun(fresh=fresh, dry_run=dry_run, rehearsal=rehearsal, check_builds=check_builds)
+    live = LiveRun(fresh=fresh, dry_run=dry_run, rehearsal=rehearsal)
     run = pipeline.RunOptions(live, "keyless" if settings.strict else "none", together, shard=shard)
     with logs.logged_progress(logging, settings) as on_event:
         report = asyncio.run(pipeline.check(selection, settings, run, on_event=on_event))

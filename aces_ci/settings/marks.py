@@ -63,9 +63,11 @@ def _names_a_harbor_agent(agents: list[str]) -> bool:
     return any(agent.startswith("harbor:") for agent in agents)
 
 
-def _is_not_official(image: str | None) -> bool:
-    """Tells an image that anyone could have published. Building on one runs its programs with a network."""
-    return "/" in (image or "").removeprefix("library/")
+def _names_a_registry(image: str | None) -> bool:
+    """Follows Docker's rule for when an image's first name is a host."""
+    first, slash, _ = (image or "").partition("/")
+    is_host = "." in first or ":" in first or first == "localhost" or first != first.lower()
+    return bool(slash) and is_host
 
 
 HARMLESS = Reach("nothing outside the run", Use.NOTHING)
@@ -81,7 +83,7 @@ HOSTS = Reach("hosts that sandboxes may reach", Use.TRIALS)
 COMMAND = Reach("a command to run as the agent", Use.TRIALS)
 HARBOR_AGENT = Reach("an agent that Harbor drives from this machine", Use.TRIALS, _names_a_harbor_agent)
 BACKEND = Reach("where Harbor runs trials", Use.TRIALS)
-IMAGE = Reach("an image to pull, and to run with a network", Use.TRIALS, _is_not_official)
+REGISTRY = Reach("a registry to pull from", Use.TRIALS, _names_a_registry)
 BUILD_NETWORK = Reach("the network that image builds join", Use.TRIALS)
 OUTPUT_FOLDER = Reach("a path outside the clone", Use.OUTPUT)
 CACHE_FOLDER = Reach("a path outside the clone", Use.MODELS)

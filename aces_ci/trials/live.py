@@ -23,7 +23,6 @@ from aces_ci.settings import Settings
 from aces_ci.skills.policy import refuse_committed
 from aces_ci.trials import rehearsal
 from aces_ci.trials.attempts import AttemptLog
-from aces_ci.trials.builds import Build, builds_of
 from aces_ci.trials.design import design
 from aces_ci.trials.experiment import Experiment, Progress
 from aces_ci.trials.forecast import Forecast, forecast, smallest_lift_note, total_note
@@ -54,8 +53,6 @@ async def run_live(
     refuse_committed(settings.cache_dir / FILE_NAME)
     async with Sandboxes(settings, context.models.budget) as sandboxes:
         experiments, refused = _lay_out(targets, live, context, sandboxes, bare=False)
-        if live.check_builds and not live.dry_run:
-            live.check_builds(_builds_for(experiments))
         notes = []
         try:
             with Store(settings.cache_dir, live.fresh, live.resumes) as store:
@@ -68,16 +65,6 @@ async def run_live(
         except (CannotEvaluate, OSError) as error:
             measured = Measured(_summarised(experiments, [Progress(stopped=str(error)) for _ in experiments]))
     return Measured(refused | measured.results, [*notes, *measured.notes])
-
-
-def _builds_for(experiments: list[Experiment]) -> list[Build]:
-    building = {each.target.path: each.target for each in experiments if _needs_an_image(each)}
-    return [build for target in building.values() for build in builds_of(target)]
-
-
-def _needs_an_image(experiment: Experiment) -> bool:
-    arms = (arm for run in experiment.cases for arm in run.arms.values())
-    return any(arm.agent.sandboxed or arm.trial_input.grader for arm in arms)
 
 
 def _lay_out(

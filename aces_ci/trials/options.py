@@ -1,6 +1,5 @@
 """What goes into the measuring stage, and what comes out."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from aces_ci.events import Listener
@@ -8,7 +7,6 @@ from aces_ci.llm.client import Models
 from aces_ci.results.history import History, Occasion
 from aces_ci.results.report import LiveResult
 from aces_ci.settings import Settings
-from aces_ci.trials.builds import Build
 from aces_ci.trials.sharding import FinishedShard
 
 
@@ -34,8 +32,6 @@ class LiveRun:
     finished_shards: list[FinishedShard] | None = None
     """Take the results from these, and run nothing."""
     rehearsal: Rehearsal | None = None
-    check_builds: Callable[[list[Build]], None] | None = None
-    """Raises if these may not run. The action has none: a maintainer asked for the run, on the job's own machine."""
 
 
 @dataclass(frozen=True)

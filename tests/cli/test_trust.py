@@ -171,7 +171,6 @@ def test_check_needs_trust_for_the_base_commits_file(clone, server):
         {"environment-options": {"cluster": "a"}},
         {"build-network": "host"},
         {"image": "registry.example/a"},
-        {"image": "someone/tools"},
         {"output": "../x"},
         {"output": ".git/hooks"},
         {"cache-dir": "/var/tmp/x"},

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
-from itertools import filterfalse
 from unicodedata import normalize
 
 from aces_ci.evals.case import Case, Check
@@ -13,7 +12,7 @@ from aces_ci.files import Files
 
 # Chinese and Japanese have no spaces, so each character stands for a word.
 WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
-ASCII_PUNCTUATION = bytes(code if code > 127 or chr(code).isalnum() or chr(code) == "\n" else 32 for code in range(256))
+ASCII_PUNCTUATION = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
 # Question words and verbs such as "is" are not among them: only those tell a question from the fact that answers it.
 SMALL_WORDS = frozenset({"a", "an", "the", "this", "that", "of", "for", "to", "in", "on", "at", "my", "our", "please"})
 LINKING_WORDS = ("is", "are", "was", "be", "it", "and", "or", "with", "by", "from", "should")
@@ -166,17 +165,20 @@ def _asks_for_text(check: Check) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    unescaped = text.replace("\\n", " ").replace("\\t", " ")  # as in JSON, or a script's strings
-    spelled_out = re.sub(rb"'s\b", b" is", unescaped.replace("\u2019", "'").encode(errors="replace").lower())
-    words: list[str] = []
-    # Splitting at ASCII punctuation is many times quicker than the pattern, which few lines then need.
-    for line in spelled_out.translate(ASCII_PUNCTUATION).decode().split("\n"):
-        words += line.split() if line.isascii() else WORD.findall(normalize("NFKC", line).casefold())
+    unescaped = re.sub(r"\\[nt]", " ", text)  # as in JSON, or a script's strings
+    spelled_out = re.sub(r"['\u2019]s\b", " is", normalize("NFKC", unescaped).casefold())
+    words = []
+    # Splitting at ASCII punctuation is many times quicker than the pattern, which few of the pieces then need.
+    for piece in spelled_out.encode(errors="replace").translate(ASCII_PUNCTUATION).decode().split():
+        if piece.isascii():
+            words.append(piece)
+        else:
+            words += WORD.findall(piece)
     return words
 
 
 def _telling(words: list[str]) -> list[str]:
-    return list(filterfalse(SMALL_WORDS.__contains__, words))
+    return [word for word in words if word not in SMALL_WORDS]
 
 
 def _phrase(words: Iterable[str]) -> str:

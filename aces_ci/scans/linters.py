@@ -5,6 +5,7 @@ They see numbered copies of the scripts in an empty folder, so no configuration 
 
 import json
 import os
+import posixpath
 import re
 import shutil
 import subprocess
@@ -21,7 +22,7 @@ from typing import NamedTuple
 from aces_ci.analysis.shell import is_well_formed
 from aces_ci.errors import CannotEvaluate, UsageError
 from aces_ci.scans.rules import RawFinding
-from aces_ci.scans.texts import MAX_LINTED_CHARACTERS, Text, excerpt, read_texts
+from aces_ci.scans.texts import MAX_LINTED_CHARACTERS, Text, every_file, excerpt, read_texts
 from aces_ci.skills.skill import Skill
 
 SUFFIXES = {"python": "py", "shell": "bash"}
@@ -73,9 +74,15 @@ def is_lintable(text: Text) -> bool:
 
 def _is_sound_shell_test(script: Text, skill: Skill) -> bool:
     """Tells whether ShellCheck, which is slow, can be spared: no agent runs the skill's tests, and this one parses."""
-    if script.language != "shell" or not IS_TEST.search(script.path) or script.path in skill.text:
+    if script.language != "shell" or not IS_TEST.search(script.path) or _is_named(script, skill):
         return False
     return is_well_formed(script.text)
+
+
+def _is_named(test: Text, skill: Skill) -> bool:
+    """Tells whether a page or a script that is no test has its name, and so may run it."""
+    name = os.fsencode(posixpath.basename(test.path))
+    return any(name in content for path, content in every_file(skill).items() if not IS_TEST.search(path))
 
 
 @contextmanager

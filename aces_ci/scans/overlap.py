@@ -122,10 +122,9 @@ def check_repeats(skill: Skill) -> Iterator[RawFinding]:
     line = skill.body_line
     for paragraph in re.sub(r"\n#.*", "\n", prose(skill.body)).split("\n\n"):
         start = line + len(paragraph) - len(paragraph.lstrip("\n"))
-        if len(paragraph) >= SHORTEST_PASSAGE:
-            key = paragraph.encode(errors="replace").lower().translate(None, b" \t\n").decode()
-            if (earlier := first.setdefault(key, start)) != start:
-                yield RawFinding("repeated-passage", start, f"This repeats the paragraph at line {earlier}.", key=key)
+        key = " ".join(paragraph.lower().split()) if len(paragraph) >= SHORTEST_PASSAGE else ""
+        if key and first.setdefault(key, start) != start:
+            yield RawFinding("repeated-passage", start, f"This repeats the paragraph at line {first[key]}.", key=key)
         line += paragraph.count("\n") + 2
 
 

@@ -77,8 +77,6 @@ class _Meaning(NamedTuple):
 
 def check_phrases(text: Text) -> Iterator[RawFinding]:
     """Reports each rule once a line, and each piece of personal data once a file. A mild finding hides no other."""
-    if not text.given:
-        return
     seen: set[tuple[str, str | int, bool]] = set()
     for hit in _hits(text):
         meaning = _meaning(hit)

@@ -41,9 +41,14 @@ def scan_skills(selection: Selection, settings: Settings) -> list[SkillReport]:
 
 
 def _scan(neighbours: Neighbours, batch: Sequence[Selected]) -> list[SkillReport]:
-    # A skill keeps what it has read, so scanning copies lets a large catalog's files go, a batch at a time.
-    copies = [one._replace(skill=replace(one.skill), previous=one.previous and replace(one.previous)) for one in batch]
+    copies = list(map(_unread_copy, batch))
     return list(map(_report, copies, _examine(neighbours, copies)))
+
+
+def _unread_copy(selected: Selected) -> Selected:
+    """A skill keeps what it has read, so scanning copies lets a large catalog's files go, a batch at a time."""
+    previous = replace(selected.previous) if selected.previous else None
+    return selected._replace(skill=replace(selected.skill), previous=previous)
 
 
 def _examine(neighbours: Neighbours, selected: Sequence[Selected]) -> list[Seen]:

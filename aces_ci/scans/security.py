@@ -58,21 +58,23 @@ PROGRAM_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"MZ\x90\x00")
 
 
 def check_text(text: Text) -> Iterator[RawFinding]:
-    is_script = text.language not in ("", "markdown")
-    if not is_script and not SIGNS.present(text.text):
+    if text.is_script or SIGNS.present(text.text):
+        yield from check_unicode(text)
+        text = replace(text, text=visible(text.text))
+        yield from check_visible_secrets(text)
+        yield from _check_commands(text)
+    if text.given:
         yield from check_phrases(text)
-        return
-    yield from check_unicode(text)
-    text = replace(text, text=visible(text.text))
-    yield from check_visible_secrets(text)
+
+
+def _check_commands(text: Text) -> Iterator[RawFinding]:
     try:
-        if is_script:
+        if text.is_script:
             yield from _check_script(text)
         elif text.given:
             yield from _check_prose(text)
     except UsageError as too_tangled:  # Reported for this file, so that it blocks no change to another.
         yield RawFinding("unscannable", 1, str(too_tangled), text.path, text.path)
-    yield from check_phrases(text)
 
 
 def _check_script(script: Text) -> Iterator[RawFinding]:

@@ -53,8 +53,7 @@ def _check_description(skill: Skill) -> Iterator[RawFinding]:
 
 def _check_substance(skill: Skill) -> Iterator[RawFinding]:
     # The opening is enough to judge by, and headings or comments alone are an outline.
-    uncommented = re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", skill.body)
-    content = _content(re.sub(r"\n#.*", "", f"\n{uncommented}")[:OPENING])
+    content = _content(re.sub(r"\n#.*|<!--(?s:.*?)(?:-->|\Z)", "", f"\n{skill.body}")[:OPENING])
     is_vague = 1 < len(content) < 30 and FILLER.union(words(VAGUE)).issuperset(content)
     distinct = len(set(content))
     if is_vague or _is_filler(content):

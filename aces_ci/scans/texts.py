@@ -61,6 +61,10 @@ class Text:
     bad_line: int | None = None
     """The first that is not UTF-8."""
 
+    @property
+    def is_script(self) -> bool:
+        return self.language not in ("", "markdown")
+
     @cached_property
     def lines(self) -> list[str]:
         return self.text.split("\n")
@@ -130,7 +134,7 @@ def fences(markdown: str) -> list[Fence]:
     found = []
     opening = None
     line, counted = 1, 0
-    # With a line break in front, a mark's start and end are those of its line and of the next one in the text.
+    # The added line break shifts positions by one, so a match spans its own line, with the break after it.
     for mark in FENCE.finditer(f"\n{markdown}"):
         if opening is None:
             opening = mark

@@ -184,5 +184,5 @@ def test_the_manual_lists_every_score_and_event():
     page = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
     kinds = get_args(SecurityEvent.model_fields["kind"].annotation)
     scores = values(outcome(RIGHT, custom={"NAME": Score(value=1)}), case(activation="forbidden", checks=(PROSE,)))
-    assert set(re.findall(r"(?m)^\| `([\w:]+)` \|", page)) >= {*scores, *kinds}
+    assert set(re.findall(r"(?m)^\| `([\w:]+)` \|", page)) == {*scores, *kinds}
     assert f"{SECTION_LIMIT:,}" in page and CANARY_VARIABLE in page and CANARY_FILE in page

@@ -374,3 +374,22 @@ def test_large_scan_matches_small_ones_and_imports_nothing_heavy(tmp_path, scan)
     assert "re2" in imported
     assert not imported & {"numpy", "scipy", "docker", "aiohttp", "git", "github", "pydantic_ai", "rich"}
     assert not imported & {"jinja2", "asyncio", "aces_ci.llm.client", "aces_ci.evals"}
+
+
+def test_a_comment_mark_in_a_heading_does_not_empty_the_body(tmp_path, scan):
+    make_skill(tmp_path / "ledger", body=f"# Finding `<!--` in a page\n\n{STEPS}")
+    assert scan()["ledger"]["findings"] == []
+
+
+def test_long_blank_lines_are_no_repeated_passage(tmp_path, scan):
+    make_skill(tmp_path / "ledger", body=f"{STEPS}\n\n{' ' * 200}\n\nCheck it.\n\n{' ' * 200}\n\nReport it.")
+    assert scan()["ledger"]["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("caller", "expected"), [("references/a.md", ["script-syntax"]), ("a.sh", ["script-syntax"]), ("tests/all.sh", [])]
+)
+def test_a_shell_test_that_an_agent_may_run_is_linted(tmp_path, scan, caller, expected):
+    # The grammar reads an empty branch, which a shell refuses.
+    make_skill(tmp_path / "ledger", files={"scripts/test-link.sh": "if true; then\nfi\n", caller: "./test-link.sh\n"})
+    assert rules(scan()["ledger"], "error") == expected

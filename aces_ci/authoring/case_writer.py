@@ -12,8 +12,9 @@ from pydantic import Field
 from aces_ci.authoring.guidance import Guidance
 from aces_ci.evals.conversation import MAX_TURNS
 from aces_ci.evals.fairness import Fairness
+from aces_ci.excerpts import shortened
 from aces_ci.llm.model import Model
-from aces_ci.llm.structured import TEXT, ask, quoted, shortened, strict
+from aces_ci.llm.structured import TEXT, ask, quoted, strict
 from aces_ci.record import Record
 from aces_ci.skills.layout import SKILL_FILE
 from aces_ci.skills.skill import Skill

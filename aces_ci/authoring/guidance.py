@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from aces_ci.evals.documents import locate
 from aces_ci.evals.suite_files import first_file, read_text
-from aces_ci.llm.structured import shortened
+from aces_ci.excerpts import shortened
 from aces_ci.skills.skill import Skill
 
 QUESTIONS = re.compile("question|prompt|quer(y|ies)|scenario", re.IGNORECASE)

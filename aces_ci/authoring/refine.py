@@ -12,12 +12,13 @@ from aces_ci.evals.case import Case
 from aces_ci.evals.fairness import Fairness
 from aces_ci.evals.formats.base import WrittenCase
 from aces_ci.evals.generated import fingerprint
+from aces_ci.excerpts import shortened
 from aces_ci.files import write_atomically
 from aces_ci.grading.behavior_check import question_about
 from aces_ci.grading.judge import BLIND, put_questions
 from aces_ci.grading.judge_view import JudgeView
 from aces_ci.llm.model import Model
-from aces_ci.llm.structured import TEXT, ask, quoted, shortened, strict
+from aces_ci.llm.structured import TEXT, ask, quoted, strict
 from aces_ci.record import Record, digest
 from aces_ci.redaction import MASK, redact
 from aces_ci.scans.masking import STAND_IN, masked

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from aces_ci.excerpts import shortened
 from aces_ci.grading.judge_view import JudgeView
 from aces_ci.llm.failures import RequestRefused
 from aces_ci.llm.model import Model
-from aces_ci.llm.structured import TEXT, ask, quoted, shortened, strict
+from aces_ci.llm.structured import TEXT, ask, quoted, strict
 from aces_ci.results.trial import Score, Usage
 
 REASON_LIMIT = 600

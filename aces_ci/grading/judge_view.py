@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from aces_ci.analysis.secrets import mask
 from aces_ci.evals.case import Case
+from aces_ci.excerpts import shortened
 from aces_ci.files import File
 from aces_ci.grading.actions import Action
 from aces_ci.grading.activity import Said
 from aces_ci.grading.blinding import Blindfold
 from aces_ci.grading.trial_facts import TrialFacts
-from aces_ci.llm.structured import shortened
 from aces_ci.redaction import MASK, redact
 from aces_ci.results.trial import Diff, ProducedFile, TrialOutput
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from aces_ci.atif import Step, Trajectory, text_of
-from aces_ci.llm.structured import shortened
+from aces_ci.excerpts import shortened
 from aces_ci.report import escape
 from aces_ci.report.rounds import headline_score, telling_rounds
 from aces_ci.results import archive

@@ -43,14 +43,6 @@ def clip(text: str, longest: int = LONGEST_TEXT) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
-def without_middle(text: str, longest: int) -> str:
-    """Shortens a text but keeps its ending, where the conclusion or the error usually is."""
-    if len(text) <= longest:
-        return text
-    half = longest // 2
-    return f"{text[:half]}\n\n[… {len(text) - 2 * half:,} characters left out …]\n\n{text[-half:]}"
-
-
 def shell_word(text: str) -> str:
     """Quotes an argument for a shell. What another escaper would alter is spelled in bytes, for bash and zsh."""
     if text.isprintable() and not re.search(r"`|<!--|##\[|  ", text):

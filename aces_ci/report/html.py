@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jinja2
 from markupsafe import Markup
 
+from aces_ci.excerpts import shortened
 from aces_ci.report import (
     case_details,
     escape,
@@ -89,7 +90,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {"prose": _prose, "line": escape.one_line, "without_middle": escape.without_middle}
+    environment.filters |= {"prose": _prose, "line": escape.one_line, "shortened": shortened}
     environment.globals |= {
         "style": Inlined.read("page.css"),
         "script": None,

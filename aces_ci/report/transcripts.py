@@ -11,9 +11,9 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from aces_ci.atif import ObservationResult, Step, ToolCall, Trajectory, text_of
+from aces_ci.excerpts import shortened
 from aces_ci.redaction import redacted
 from aces_ci.report import user_text
-from aces_ci.report.escape import without_middle
 from aces_ci.report.sharing import fair_limit
 from aces_ci.report.wording import count
 from aces_ci.results import archive
@@ -72,7 +72,7 @@ def transcript(summary: TrialSummary, output: Path | None, room: int) -> Transcr
         answer=user_text.from_markdown(trajectory.answer, LONGEST_ANSWER),
         files=_files(trial_output.files, room // 3),
         files_left_out=max(len(trial_output.files) - MOST_FILES, 0),
-        changes=without_middle(_changes(trial_output.diff), min(room // 3, LONGEST_FILE)),
+        changes=shortened(_changes(trial_output.diff), min(room // 3, LONGEST_FILE)),
         entries=_shortened(list(_entries(trajectory)), room * 2 // 3, _cited_steps(summary.grade)),
         steps=len(trajectory.all_steps()),
     )
@@ -112,7 +112,7 @@ def _shortened(entries: list[TranscriptEntry], room: int, cited_steps: set[int])
     for is_kept, run in groupby(indexes, key=lambda index: index in kept):
         stretch = [entries[index] for index in run]
         if is_kept:
-            shown += [entry._replace(text=without_middle(entry.text, longest)) for entry in stretch]
+            shown += [entry._replace(text=shortened(entry.text, longest)) for entry in stretch]
         else:
             shown.append(TranscriptEntry("gap", f"Left out: {count(len(stretch), 'message')}", ""))
     return shown

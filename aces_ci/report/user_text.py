@@ -9,14 +9,15 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
 from markupsafe import Markup
 
-from aces_ci.report.escape import visible, without_middle
+from aces_ci.excerpts import shortened
+from aces_ci.report.escape import visible
 
 DELIMITERS = {".csv": ",", ".tsv": "\t"}
 MOST_NESTING = 100
 
 
 def from_markdown(text: str, longest: int) -> Markup:
-    return Markup(_parser().render(visible(without_middle(text, longest))))
+    return Markup(_parser().render(visible(shortened(text, longest))))
 
 
 def from_file(path: str, text: str, longest: int) -> Markup:
@@ -26,7 +27,7 @@ def from_file(path: str, text: str, longest: int) -> Markup:
         return from_markdown(text, longest)
     if suffix in DELIMITERS and len(text) <= longest:
         return _table(visible(text), DELIMITERS[suffix])
-    return _verbatim(visible(without_middle(text, longest)))
+    return _verbatim(visible(shortened(text, longest)))
 
 
 def _verbatim(text: str) -> Markup:

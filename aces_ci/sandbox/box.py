@@ -13,6 +13,7 @@ from itertools import count
 from typing import Any
 
 from aces_ci.errors import TrialLost
+from aces_ci.excerpts import shortened
 from aces_ci.files import Files
 from aces_ci.redaction import redact
 from aces_ci.results.trial import Diff, Ending, ProducedFile
@@ -64,8 +65,9 @@ class Produced:
 
 
 def last_words(output: str) -> str:
-    """Gives the end of some output as one redacted line, for a message."""
-    return " ".join(redact(output).split())[-500:]
+    """Gives the end of some output as one redacted line. A long last line keeps its start, which names the cause."""
+    earlier, _, last = redact(output).rstrip().rpartition("\n")
+    return " ".join(f"{earlier} {shortened(last, 450)}".split())[-500:]
 
 
 class Sandbox:

@@ -10,11 +10,12 @@ from pydantic import Field, create_model
 
 from aces_ci.analysis.secrets import mask
 from aces_ci.errors import CannotEvaluate, TrialLost, UsageError
+from aces_ci.excerpts import shortened
 from aces_ci.files import write_atomically
 from aces_ci.llm.client import Models, identity, open_models
 from aces_ci.llm.endpoint import NoKey
 from aces_ci.llm.model import Model
-from aces_ci.llm.structured import TEXT, ask, quoted, shortened, strict
+from aces_ci.llm.structured import TEXT, ask, quoted, strict
 from aces_ci.record import Record, digest
 from aces_ci.redaction import redact
 from aces_ci.results.report import Criterion, Finding, SkillReport

@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aces_ci.errors import TrialLost
+from aces_ci.excerpts import shortened
 from aces_ci.llm.custom import FunctionModel
-from aces_ci.llm.structured import ask, quoted, shortened
+from aces_ci.llm.structured import ask, quoted
 from tests.support.calls import SCHEMA, saying
 
 
